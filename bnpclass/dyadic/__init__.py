@@ -1,0 +1,1 @@
+"""The dyadic prior of Diaconis and Freedman."""

@@ -1,0 +1,19 @@
+"""Stated limits on size, checked before anything large is allocated."""
+
+MAX_ROWS = 100_000_000
+MAX_FEATURES = 10_000
+MAX_VALUES = 1_000_000_000  # rows times features
+MAX_MATRIX_SIDE = 30_000
+MAX_TRIALS = 10**12  # in all; past it, rounding in log Gamma reaches the posterior
+MAX_COUNT = 10_000  # jumps or cells
+MAX_EXACT_VALUES = 25_000
+MAX_ARRAY_BYTES = 4 * 2**30
+
+
+def check_array_size(what: str, n_values: int, remedy: str) -> None:
+    """Refuse to build `n_values` eight-byte numbers where they pass `MAX_ARRAY_BYTES`."""
+    if 8 * n_values > MAX_ARRAY_BYTES:
+        raise ValueError(
+            f"{what} would take {8 * n_values / 2**30:,.1f} GB, and the limit is "
+            f"{MAX_ARRAY_BYTES // 2**30} GB. {remedy}"
+        )
