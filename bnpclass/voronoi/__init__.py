@@ -1,0 +1,1 @@
+"""Voronoi partitions: each point belongs to its nearest center."""
