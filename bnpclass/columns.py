@@ -1,7 +1,9 @@
 """Splitting the containers that users hold into columns, without interpreting the values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,8 @@ import xarray as xr
 from bnpclass import limits
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Column:
     """One variable. Rows pair by position: `index` is kept only to catch a mismatch."""
 
     name: str
@@ -88,7 +91,7 @@ def select(table: Any, wanted: Sequence[Any]) -> list[Column]:
             raise ValueError(f"There is no column {name!r}. The columns are {listing(names, 40)}.")
         if len(keys[name]) > 1:
             raise ValueError(f"{len(keys[name])} columns are named {name!r}. Rename all but one.")
-        columns.append(one_column(table[keys[name][0]], name)._replace(name=name, is_named=True))
+        columns.append(replace(one_column(table[keys[name][0]], name), name=name, is_named=True))
     return columns
 
 
@@ -107,12 +110,12 @@ def split(values: Any, default_name: str) -> list[Column]:
     else:
         columns = _split_array(values, default_name)
     if isinstance(values, xr.DataArray) and values.ndim:
-        columns = [column._replace(index=values.indexes.get(values.dims[0])) for column in columns]
+        columns = [replace(column, index=values.indexes.get(values.dims[0])) for column in columns]
         if values.ndim == 2 and values.dims[1] in values.indexes:
             labels = map(str, values.indexes[values.dims[1]])
-            return [c._replace(name=n, is_named=True) for c, n in zip(columns, labels, strict=True)]
+            return [replace(c, name=n, is_named=True) for c, n in zip(columns, labels, strict=True)]
     if len(columns) == 1 and getattr(values, "name", None) is not None:
-        return [columns[0]._replace(name=str(values.name), is_named=True)]
+        return [replace(columns[0], name=str(values.name), is_named=True)]
     return columns
 
 
@@ -148,7 +151,8 @@ def _split_array(values: Any, default_name: str) -> list[Column]:
         check_shape(len(values), 1, default_name)
     if hasattr(values, "tocsr"):
         raise TypeError(f"{default_name} is a sparse matrix. Convert it with .toarray().")
-    if len(shape := getattr(values, "shape", ())) in (1, 2):
+    shape: Sequence[int] = getattr(values, "shape", ())
+    if len(shape) in (1, 2):
         check_shape(shape[0], shape[1] if len(shape) == 2 else 1, default_name)
     array = _as_array(values, default_name)
     if array.ndim > 2:
@@ -164,7 +168,7 @@ def _split_array(values: Any, default_name: str) -> list[Column]:
 
 def _with_default_names(columns: list[Column], stem: str) -> list[Column]:
     return [
-        column._replace(name=f"{stem}{number}" if len(columns) > 1 else stem, is_named=False)
+        replace(column, name=f"{stem}{number}" if len(columns) > 1 else stem, is_named=False)
         for number, column in enumerate(columns)
     ]
 
@@ -178,8 +182,11 @@ def _as_array(values: Any, name: str) -> np.ndarray:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {name} have different lengths.") from error
-    if isinstance(values, list | tuple) and array.dtype.kind in "US":
-        return np.array(values, dtype=object)  # NumPy would spell numbers and NaN as text
+    if isinstance(values, list | tuple):
+        # To find one dtype, NumPy spells numbers and NaN as text, and rounds large integers.
+        kind = array.dtype.kind
+        if kind in "US" or (kind == "f" and (np.abs(array.astype(float)) >= 2**53).any()):
+            return np.array(values, dtype=object)
     return array
 
 
@@ -191,10 +198,12 @@ def _as_series(vector: np.ndarray) -> pd.Series:
         plain = plain.astype(object)
     elif not plain.dtype.isnative:
         plain = plain.astype(plain.dtype.newbyteorder("="))
-    series = pd.Series(plain, copy=False)
-    if np.ma.is_masked(vector):
-        return series.convert_dtypes().mask(np.ma.getmaskarray(vector))
-    return series
+    if not np.ma.is_masked(vector):
+        return pd.Series(plain, copy=False)
+    absent = np.ma.getmaskarray(vector)
+    if plain.dtype.kind in "iu":
+        return pd.Series(pd.arrays.IntegerArray(plain, absent))
+    return pd.Series(plain).mask(absent)
 
 
 def _typed(values: pd.Series) -> pd.Series:
@@ -208,14 +217,26 @@ def _typed(values: pd.Series) -> pd.Series:
     content = pd.api.types.infer_dtype(values, skipna=True)
     if content in ("floating", "mixed-integer-float", "decimal"):
         return values.astype(object).where(values.notna(), np.nan).astype(float)
-    if content in ("integer", "boolean"):
-        return values.convert_dtypes()
+    if content == "boolean":
+        return values.astype("boolean")
+    if content == "integer":
+        return _exact_integers(values)
     if content in ("date", "datetime", "datetime64"):
         return values if isinstance(values.array, pd.arrays.DatetimeArray) else to_dates(values)
     if content in ("timedelta", "timedelta64"):
         return pd.to_timedelta(values)
     blanks = [label for label in values.dropna().unique() if not label_text(label)]
     return values.mask(values.isin(blanks)) if blanks else values
+
+
+def _exact_integers(values: pd.Series) -> pd.Series:
+    """Avoid the detour through floats that pandas takes when some integers are missing."""
+    absent = values.isna().to_numpy()
+    filled = np.where(absent, 0, values.to_numpy())
+    for dtype in (np.int64, np.uint64):
+        with suppress(OverflowError):
+            return pd.Series(pd.arrays.IntegerArray(filled.astype(dtype), absent))
+    return values
 
 
 def to_dates(values: pd.Series) -> pd.Series:

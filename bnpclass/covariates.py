@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bnpclass.columns import (
     Column,
@@ -25,8 +26,11 @@ from bnpclass.records import Record
 
 _DAY = np.timedelta64(1, "D")
 _EXACT_INTEGERS = 2**52  # up to here, distinct integers stay distinct through one division
-# Loose on purpose: "1,5", "<0.1", "$1 200" and "12%" are all measurements, not categories.
-NUMBER_LIKE = re.compile(r"[-+\u2212<>=~$€£(\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[\s%$€£)]*")
+# Loose on purpose: "1,5", "<0.1", "$1 200", "12:30" and "5 mg" are measurements, but "1st" is not.
+NUMBER_LIKE = re.compile(
+    r"[-+\u2212<>=~$€£(\s]*[.,]?\d[\d.,:'\u2019\s]*([eE][-+]?\d+)?"
+    r"(?!(st|nd|rd|th)\b)\s?([^\W\d]|[%$€£°/)])*"
+)
 DATE_LIKE = re.compile(
     r"(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
     r"([T, ]+\d{1,2}:\d\d.*)?|\d{4}-(0[1-9]|1[0-2])"
@@ -106,7 +110,7 @@ class Covariate(Record):
                 f"{listing(values.iloc[:3])}."
             )
         numbers = values.to_numpy(dtype=float)
-        if n_infinite := np.count_nonzero(np.isinf(numbers)):
+        if n_infinite := int(np.isinf(numbers).sum()):
             raise ValueError(
                 f"{self.name!r} has {counted(n_infinite, 'infinite value')}. "
                 "Remove those rows or give them finite values."
@@ -205,8 +209,7 @@ class Covariates(Record):
 
     def _match(self, x: Any) -> list[Column]:
         width = len(self.columns)
-        if width > 1 and isinstance(x, pd.Series):
-            x = x.tolist() if x.index.equals(pd.RangeIndex(len(x))) else x.to_dict()
+        x = self._as_row(x)
         names = column_names(x)
         if names is not None and (self.is_named or set(self.names) <= set(map(str, names))):
             return select(x, self.names)
@@ -222,6 +225,14 @@ class Covariates(Record):
                 f"but x has {counted(len(columns), 'column')}."
             )
         return columns
+
+    def _as_row(self, x: Any) -> Any:
+        """Return a labelled vector as a dict if it is one point, and anything else unchanged."""
+        if isinstance(x, xr.DataArray) and x.ndim == 1:
+            x = x.to_series()
+        if not isinstance(x, pd.Series) or x.index.equals(pd.RangeIndex(len(x))):
+            return x
+        return x.to_dict() if len(self.names) > 1 or self.names[0] in x.index.tolist() else x
 
     def _matrix(self, columns: Sequence[Column]) -> np.ndarray:
         shape = len(columns[0].values), len(self.sources)

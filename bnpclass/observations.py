@@ -75,7 +75,7 @@ def read_observations(
     inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
     outputs = _outcome_columns(y, trials, data)
     check_pairing(inputs + outputs)
-    complete, missing_counts = _complete_rows(inputs + outputs, missing)
+    complete, missing_counts = complete_rows(inputs + outputs, missing)
     if not complete.any() and not allow_empty:
         cause = f" without missing values ({_by_column(missing_counts)})" if missing_counts else ""
         raise ValueError(f"The data are empty: there are no rows{cause}.")
@@ -149,7 +149,7 @@ def _matrix_rows(x: Any) -> Column:
     return Column("x", pd.Series(range(len(x))), index)
 
 
-def _complete_rows(
+def complete_rows(
     columns: list[Column], missing: str
 ) -> tuple[np.ndarray, tuple[tuple[str, int], ...]]:
     """Flag the rows with no missing value, and count the missing values by column."""
@@ -170,7 +170,7 @@ def _complete_rows(
 
 def _keep(columns: list[Column], rows: np.ndarray) -> list[Column]:
     return [
-        column._replace(values=pd.Series(column.values.array[rows], copy=False), index=None)
+        replace(column, values=pd.Series(column.values.array[rows], copy=False), index=None)
         for column in columns
     ]
 

@@ -1,0 +1,250 @@
+"""The flags of each command. This module imports no numerical library."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from bnpclass import __version__
+
+PRIORS = {
+    "step": "StepFunction",
+    "smooth-step": "SmoothStepFunction",
+    "dyadic": "Dyadic",
+    "voronoi": "Voronoi",
+    "smooth-voronoi": "SmoothVoronoi",
+}
+# Flags that go to the prior under the same name.
+PRIOR_OPTIONS = (
+    "alpha",
+    "beta",
+    "base_rate",
+    "domain",
+    "scale",
+    "monotone",
+    "max_jumps",
+    "centers",
+    "metric",
+    "standardize",
+    "weighted",
+    "relevance",
+    "max_cells",
+)
+
+_FIT_EXAMPLES = """\
+examples:
+  bnpclass fit titanic.csv --x age --y survived --missing drop --out titanic
+  bnpclass fit assay.xlsx --x dose --y killed --trials exposed --prior smooth-step
+  bnpclass fit sites.tsv --x east --x north --y state --positive occupied
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **kwargs
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"bnpclass: error: {message}. See '{self.prog} --help'.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command line."""
+    parser = _Parser(
+        prog="bnpclass",
+        description="Estimate how the probability of a yes/no outcome depends on covariates.",
+        epilog="Start with 'bnpclass demo'. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=f"bnpclass {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+    for command in (_demo(commands), _fit(commands), _predict(commands)):
+        command.add_argument("--quiet", action="store_true", help="print only warnings and errors")
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+    return parser
+
+
+def _demo(commands: Any) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        "demo",
+        help="fit a small real table and write its report",
+        description="Fit Thornton's (2008) experiment in Malawi: whether people collected an HIV\n"
+        "test result, against a cash incentive. Writes report.html, fit.nc and curve.csv.",
+    )
+    _add_folder(parser, "bnpclass-demo")
+    return parser
+
+
+def _fit(commands: Any) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        "fit",
+        help="fit a CSV, TSV or xlsx table and write its report",
+        usage="%(prog)s FILE --x COLUMN [--x COLUMN ...] --y COLUMN [options]",
+        description="Fit a table. Writes report.html, fit.nc and, for one covariate, curve.csv.",
+        epilog=_FIT_EXAMPLES,
+    )
+    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
+    _add_folder(parser, "bnpclass-fit")
+    _add_interval(parser, "curve.csv")
+    _add_columns(parser.add_argument_group("columns").add_argument)
+    _add_prior(parser.add_argument_group("prior").add_argument)
+    _add_line_prior(parser.add_argument_group("step and smooth-step priors").add_argument)
+    _add_cell_prior(parser.add_argument_group("voronoi and smooth-voronoi priors").add_argument)
+    _add_sampling(parser.add_argument_group("sampling").add_argument)
+    _add_reading(parser.add_argument_group("reading the table").add_argument)
+    return parser
+
+
+def _predict(commands: Any) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        "predict",
+        help="add a saved fit's probabilities to a table",
+        usage="%(prog)s FIT FILE [--out CSV] [options]",
+        description="Write a table as CSV with three more columns: the posterior mean of the\n"
+        "probability (mean) and its credible interval (lower, upper).",
+        epilog="example:\n  bnpclass predict titanic/fit.nc passengers.csv --out predictions.csv",
+    )
+    add = parser.add_argument
+    add("fit", type=Path, metavar="FIT", help="a saved fit, or the folder that holds fit.nc")
+    add("file", type=Path, metavar="FILE", help="a table with the fit's covariates as columns")
+    add("--out", type=Path, metavar="CSV", help="the file to write (default: standard output)")
+    _add_interval(parser, "the output")
+    _add_reading(parser.add_argument_group("reading the table").add_argument)
+    return parser
+
+
+def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
+    text = "the folder to write to (default: %(default)s)"
+    parser.add_argument("--out", type=Path, default=Path(default), metavar="DIR", help=text)
+
+
+def _add_interval(parser: argparse.ArgumentParser, where: str) -> None:
+    text = f"probability of the credible interval in {where} (default: %(default)s)"
+    parser.add_argument("--ci-prob", type=_probability, default=0.9, metavar="P", help=text)
+
+
+def _add_columns(add: Callable[..., Any]) -> None:
+    add(
+        "--x",
+        action="append",
+        required=True,
+        metavar="COLUMN",
+        help="a covariate: numbers, dates or text; repeat for several",
+    )
+    add("--y", required=True, metavar="COLUMN", help="the outcome, or the count of successes")
+    add("--trials", metavar="COLUMN", help="the count of trials, where --y counts successes")
+    add(
+        "--positive",
+        metavar="LABEL",
+        help="the label of --y that counts as 1; not needed for 0/1, yes/no or true/false",
+    )
+    add(
+        "--categorical",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a covariate whose numbers or dates are only labels; may be repeated",
+    )
+
+
+def _add_prior(add: Callable[..., Any]) -> None:
+    add("--prior", choices=PRIORS, help="default: step for one covariate, voronoi for several")
+    add("--alpha", type=_positive, help="heights are Beta(alpha, beta) (default: 1)")
+    add("--beta", type=_positive, help="see --alpha (default: 1)")
+    add(
+        "--base-rate",
+        type=lambda text: text if text == "auto" else _probability(text),
+        metavar="P",
+        help="center the heights on this rate, or on the observed one with 'auto'",
+    )
+    add(
+        "--domain",
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="the range of one covariate, as numbers or YYYY-MM-DD (default: that of the data)",
+    )
+
+
+def _add_line_prior(add: Callable[..., Any]) -> None:
+    add("--scale", choices=["linear", "rank"], help="place jumps uniformly in x or in its ranks")
+    add("--monotone", choices=["increasing", "decreasing"], help="smooth-step only")
+    add("--mean-jumps", type=_positive, metavar="M", help="mean of a geometric prior on the jumps")
+    add("--max-jumps", type=_at_least(1), metavar="N", help="the most jumps that a draw can hold")
+
+
+def _add_cell_prior(add: Callable[..., Any]) -> None:
+    switch = argparse.BooleanOptionalAction
+    add("--centers", choices=["data", "uniform"], help="where the centers of cells may lie")
+    add("--metric", metavar="NAME", help="a SciPy distance, or haversine")
+    add("--standardize", action=switch, help="put the covariates on a common scale")
+    add("--weighted", action=switch, help="let cells differ in reach")
+    add("--relevance", action=switch, help="learn how much each covariate matters")
+    add("--max-cells", type=_at_least(1), metavar="N", help="the most cells that a draw can hold")
+
+
+def _add_sampling(add: Callable[..., Any]) -> None:
+    add("--method", choices=["mcmc", "exact"], help="default: mcmc; exact is for step and dyadic")
+    add("--seed", type=_at_least(0), metavar="N", help="the random seed, to repeat a fit")
+    add("--draws", type=_at_least(1), metavar="N", help="draws to keep per chain")
+    add("--tune", type=_at_least(0), metavar="N", help="draws to discard first per chain")
+    add("--chains", type=_at_least(1), metavar="N", help="the number of chains")
+    add("--cores", type=_at_least(1), metavar="N", help="the number of chains to run at once")
+
+
+def _add_reading(add: Callable[..., Any]) -> None:
+    add(
+        "--missing",
+        choices=["raise", "drop"],
+        default="raise",
+        help="stop at missing values (the default), or drop their rows",
+    )
+    add(
+        "--missing-value",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="another code for a missing value, such as 999; may be repeated",
+    )
+    add("--delimiter", type=_delimiter, metavar="CHAR", help="one character, or 'tab'")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: '.' or ','")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y or %%m/%%d/%%Y")
+    add("--header-row", type=_at_least(1), metavar="N", help="the row of column names, from 1")
+    add("--skip-footer", type=_at_least(0), metavar="N", help="rows to leave out at the end")
+    add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        return int(text)
+
+    return integer
+
+
+def _between(text: str, upper: float, expected: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < upper:
+        raise argparse.ArgumentTypeError(f"must be {expected}, not {text!r}")
+    return number
+
+
+def _positive(text: str) -> float:
+    return _between(text, math.inf, "a positive number")
+
+
+def _probability(text: str) -> float:
+    return _between(text, 1, "a number between 0 and 1")
+
+
+def _delimiter(text: str) -> str:
+    character = "\t" if text in ("tab", r"\t") else text
+    if len(character) != 1:
+        raise argparse.ArgumentTypeError(f"must be one character or 'tab', not {text!r}")
+    return character

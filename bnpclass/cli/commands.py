@@ -1,0 +1,189 @@
+"""What each command does. PyMC loads only after the table has been read and checked."""
+
+import dataclasses
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+import bnpclass as bnp
+from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
+from bnpclass.cli.tables import Layout, read_table
+from bnpclass.cli.values import Spelling, read_values
+from bnpclass.cli.writing import with_curve, write_csv
+from bnpclass.columns import Column, counted
+from bnpclass.covariates import Covariates
+from bnpclass.observations import complete_rows, read_observations
+
+if TYPE_CHECKING:
+    from bnpclass.fitting import Fit
+    from bnpclass.prior import Prior
+
+_FIT, _CURVE, _REPORT = "fit.nc", "curve.csv", "report.html"
+_DEMO_SEED = 2008
+
+
+def demo(options: Namespace) -> None:
+    """Fit the bundled table."""
+    options.out.mkdir(parents=True, exist_ok=True)
+    _note(
+        options, "Fitting Thornton's (2008) experiment: HIV test results collected, by incentive."
+    )
+    result = bnp.fit(
+        "incentive",
+        "collected",
+        trials="offered",
+        data=bnp.datasets.thornton(),
+        random_seed=_DEMO_SEED,
+        progressbar=_shows_progress(options),
+    )
+    _write_results(result, options, ci_prob=0.9)
+
+
+def fit(options: Namespace) -> None:
+    """Fit the user's table."""
+    for name in (_FIT, _CURVE, _REPORT):
+        _check_not_input(options.out / name, options.file)
+    data = {name: getattr(options, name) for name in ("x", "y", "trials", "positive", "missing")}
+    data["data"] = read_frame(options, _column_kinds(options))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
+        covariates = read_observations(**data).covariates
+    _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
+    prior = _build_prior(options, covariates)
+    options.out.mkdir(parents=True, exist_ok=True)
+    result = bnp.fit(
+        **data,
+        **_given(options, ("method", "draws", "tune", "chains", "cores")),
+        prior=prior,
+        random_seed=options.seed,
+        progressbar=_shows_progress(options),
+    )
+    _write_results(result, options, ci_prob=options.ci_prob)
+
+
+def predict(options: Namespace) -> None:
+    """Add a saved fit's probabilities to a table."""
+    saved = options.fit / _FIT if options.fit.is_dir() else options.fit
+    for source in (saved, options.file):
+        source.stat()  # report a wrong path before the slow import
+        _check_not_input(options.out, source)
+    result = bnp.load(saved)
+    covariates = result.observations.covariates
+    if covariates.is_pairwise:
+        raise ValueError("This fit is on a distance matrix. Predict from it in Python.")
+    kinds = {column.name: column.kind for column in covariates.columns}
+    frame = read_frame(options, kinds, keep_all=True)
+    complete, _ = complete_rows([Column(name, frame[name]) for name in kinds], options.missing)
+    if not complete.any():
+        raise ValueError("Every row has a missing covariate, so there is nothing to predict.")
+    if not complete.all():
+        warnings.warn(
+            f"Dropped {(~complete).sum():,} of {len(frame):,} rows for missing values.",
+            stacklevel=1,
+        )
+    frame = frame[complete]
+    curve = result.curve(frame[list(kinds)], ci_prob=options.ci_prob)
+    write_csv(with_curve(frame, curve), options.out)
+    if options.out is not None:
+        _note(options, f"Wrote {counted(len(frame), 'row')} to {options.out}.")
+
+
+def read_frame(
+    options: Namespace, kinds: Mapping[str, str | None], *, keep_all: bool = False
+) -> pd.DataFrame:
+    """Read the named columns as the given kinds. With `keep_all`, the others stay as they are."""
+    layout = Layout(**_given(options, _fields(Layout)))
+    spelling = Spelling(**_given(options, _fields(Spelling)))
+    table = read_table(options.file, list(kinds), layout, keep_all=keep_all)
+    return read_values(table, kinds, spelling)
+
+
+def _column_kinds(options: Namespace) -> dict[str, str | None]:
+    names = [*options.x, options.y, *([] if options.trials is None else [options.trials])]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"{name!r} is given more than once among --x, --y and --trials.")
+    for name in options.categorical:
+        if name not in options.x:
+            raise ValueError(f"--categorical names {name!r}, which is not given with --x.")
+    kinds = {name: "category" if name in options.categorical else None for name in options.x}
+    if options.trials is None:
+        return {**kinds, options.y: "outcome"}
+    return {**kinds, options.y: "number", options.trials: "number"}
+
+
+def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
+    settings = _given(options, (*PRIOR_OPTIONS, "mean_jumps"))
+    if options.prior is None and not settings:
+        return None
+    choice = options.prior or ("step" if _is_line(covariates) else "voronoi")
+    prior_class = getattr(bnp, PRIORS[choice])
+    for name in settings:
+        if ("n_jumps" if name == "mean_jumps" else name) not in _fields(prior_class):
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to --prior {choice}.")
+    if "domain" in settings:
+        settings["domain"] = _read_domain(options.domain, covariates)
+    if "mean_jumps" in settings:
+        import pymc as pm
+
+        settings["n_jumps"] = pm.NegativeBinomial.dist(n=1, p=1 / (1 + settings.pop("mean_jumps")))
+    return prior_class(**settings)
+
+
+def _read_domain(ends: list[str], covariates: Covariates) -> tuple[Any, ...]:
+    if not _is_line(covariates):
+        raise ValueError("--domain applies only to a single covariate of numbers or dates.")
+    try:
+        return tuple(ends if covariates.is_date else map(float, ends))
+    except ValueError as error:
+        raise ValueError(f"--domain takes two numbers, not {ends[0]!r} and {ends[1]!r}.") from error
+
+
+def _write_results(result: "Fit", options: Namespace, ci_prob: float) -> None:
+    folder, covariates = options.out, result.observations.covariates
+    result.save(folder / _FIT)
+    written = [_REPORT, _FIT]
+    if _is_line(covariates):
+        curve = result.curve(ci_prob=ci_prob)
+        points = pd.DataFrame({covariates.names[0]: curve["x"].to_pandas().array})
+        write_csv(with_curve(points, curve), folder / _CURVE)
+        written.append(_CURVE)
+    elif (folder / _CURVE).exists():
+        warnings.warn(f"{folder / _CURVE} is from an earlier fit, not this one.", stacklevel=1)
+    if not options.quiet:
+        print(result, flush=True)
+    _note(options, "Writing the report.")
+    result.report(folder / _REPORT)
+    _note(options, f"Wrote {', '.join(str(folder / name) for name in written)}.")
+
+
+def _is_line(covariates: Covariates) -> bool:
+    return len(covariates.names) == 1 and not covariates.is_indicator.any()
+
+
+def _check_not_input(output: Path | None, source: Path) -> None:
+    if output is not None and output.exists() and output.samefile(source):
+        raise ValueError(f"Writing {output} would replace the input. Choose another --out.")
+
+
+def _fields(dataclass: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(dataclass))
+
+
+def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    """Return the flags that were set, so that the defaults stand only in the library."""
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def _shows_progress(options: Namespace) -> bool:
+    return not options.quiet and sys.stderr.isatty()
+
+
+def _note(options: Namespace, text: str) -> None:
+    if not options.quiet:
+        print(text, file=sys.stderr)

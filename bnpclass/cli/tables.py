@@ -1,0 +1,250 @@
+"""Finding the header and the cells of a CSV, TSV or xlsx file. `values` interprets the cells."""
+
+import csv
+import datetime
+import re
+import unicodedata
+import warnings
+import zipfile
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import openpyxl
+import pandas as pd
+
+from bnpclass import limits
+from bnpclass.columns import check_shape, counted, listing
+
+_DELIMITERS = ",;\t|"
+_HEADER_SEARCH_ROWS = 100
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|overall", re.IGNORECASE)
+
+# A row's number in the file, from 1, and its cells: text, or a workbook's numbers.
+Row = tuple[int, list[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The flags that say where the table is. None leaves it to be found."""
+
+    delimiter: str | None = None
+    header_row: int | None = None
+    skip_footer: int | None = None
+    sheet: str | None = None
+    encoding: str = "utf-8-sig"
+
+
+class Table(NamedTuple):
+    """Uninterpreted cells, indexed by their row in the file."""
+
+    cells: pd.DataFrame
+    delimiter: str | None  # None for a workbook
+
+
+class _Header(NamedTuple):
+    n_wanted: int
+    n_named: int
+    row: int
+    names: list[str]
+
+
+def read_table(
+    path: Path, wanted: Sequence[str], layout: Layout, *, keep_all: bool = False
+) -> Table:
+    """Read the wanted columns, or all. The header is the row that holds the wanted names."""
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return _read_workbook(path, wanted, layout, keep_all)
+    if suffix in (".xls", ".ods", ".parquet", ".dta", ".sav", ".rds", ".gz", ".zip"):
+        raise ValueError(f"Cannot read {suffix} files. Save the table as CSV, TSV or xlsx.")
+    if layout.sheet is not None:
+        raise ValueError("--sheet applies only to xlsx files.")
+    try:
+        return _read_text(path, wanted, layout, keep_all)
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is not {layout.encoding.removesuffix('-sig')} text. Name its encoding, as "
+            "in --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+        ) from error
+
+
+def tidy(name: Any) -> str:
+    """Spell a column name as it looks, whatever its spacing or the form of its accents."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).split())
+
+
+def _read_text(path: Path, wanted: Sequence[str], layout: Layout, keep_all: bool) -> Table:
+    with path.open(encoding=layout.encoding, newline="") as file:
+        head = list(islice(file, layout.header_row or _HEADER_SEARCH_ROWS))
+        headers = {}
+        for delimiter in layout.delimiter or _DELIMITERS:
+            rows = _text_rows(head, delimiter, strict=False)
+            headers[delimiter] = _find_header(rows, wanted, layout)
+        delimiter = max(headers, key=lambda candidate: headers[candidate][:2])
+        header = headers[delimiter]
+        if len(header.names) == 1 and layout.delimiter is None:
+            delimiter = "\t"  # in a single column, a comma is part of a number
+        _check_header(header, wanted, path, "--delimiter, --header-row or --encoding")
+        body = islice(chain(head, file), header.row, None)
+        rows = _text_rows(body, delimiter, offset=header.row)
+        rows = _rectangular(_data_rows(rows, layout), header)
+        return Table(_collect(rows, header, wanted, keep_all), delimiter)
+
+
+def _text_rows(
+    lines: Iterable[str], delimiter: str, *, offset: int = 0, strict: bool = True
+) -> Iterator[Row]:
+    # Strict parsing keeps a stray quote from swallowing rows, but refuses spaces after a quote.
+    padding = re.compile(rf'" +(?={re.escape(delimiter)}|\r?$)')
+    lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    row = offset
+    try:
+        for cells in reader:
+            row = offset + reader.line_num
+            yield row, cells
+    except csv.Error as error:
+        raise ValueError(
+            f"Cannot read row {row + 1} ({error}). Look there for a quotation mark with no partner."
+        ) from error
+
+
+def _read_workbook(path: Path, wanted: Sequence[str], layout: Layout, keep_all: bool) -> Table:
+    with warnings.catch_warnings():
+        # openpyxl warns of styles and extensions that it would lose in saving.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        try:
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise ValueError(
+                f"{path} is not an xlsx workbook, or is damaged or has a password. Save it again."
+            ) from error
+        with closing(book):
+            sheet, header = _find_sheet(book, wanted, layout)
+            _check_header(header, wanted, path, "--sheet or --header-row")
+            rows = islice(_sheet_rows(sheet, len(header.names)), header.row, None)
+            return Table(_collect(_data_rows(rows, layout), header, wanted, keep_all), None)
+
+
+def _find_sheet(book: Any, wanted: Sequence[str], layout: Layout) -> tuple[Any, _Header]:
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    if layout.sheet is not None and layout.sheet not in sheets:
+        raise ValueError(f"There is no sheet {layout.sheet!r}. The sheets are {listing(sheets)}.")
+    headers = {
+        title: _find_header(_sheet_rows(sheets[title]), wanted, layout)
+        for title in (sheets if layout.sheet is None else [layout.sheet])
+    }
+    fitting = [title for title, header in headers.items() if header.n_wanted == len(set(wanted))]
+    if len(fitting) > 1:
+        raise ValueError(f"The sheets {listing(fitting)} all have these columns. Choose a --sheet.")
+    title = max(headers, key=lambda candidate: headers[candidate][:2])
+    return sheets[title], headers[title]
+
+
+def _sheet_rows(sheet: Any, width: int = 0) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs record too small a range, which would cut rows off
+    for row, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
+        yield row, [_cell(value) for value in cells] + [""] * (width - len(cells))
+
+
+def _cell(value: Any) -> Any:
+    if value is None:
+        return ""
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+    return value if type(value) in (int, float) else str(value)
+
+
+def _find_header(rows: Iterable[Row], wanted: Sequence[str], layout: Layout) -> _Header:
+    """Return the first row with the most wanted names and, among such rows, the most cells."""
+    keys = set(map(tidy, wanted))
+    candidates = []
+    for row, cells in islice(rows, layout.header_row or _HEADER_SEARCH_ROWS):
+        if layout.header_row in (None, row):
+            names = [tidy(cell) for cell in cells]
+            # Counting words alone keeps a row of numbers from outranking a header with a gap.
+            n_named = sum(any(map(str.isalpha, name)) for name in names)
+            candidates.append(_Header(len(keys.intersection(names)), n_named, row, names))
+    return max(candidates, key=lambda header: header[:2], default=_Header(0, 0, 0, []))
+
+
+def _check_header(header: _Header, wanted: Sequence[str], path: Path, flags: str) -> None:
+    names = [name for name in header.names if name]
+    if not names:
+        raise ValueError(f"Found no column names in {path}. If it is not empty, set {flags}.")
+    for name in wanted:
+        count = names.count(tidy(name))
+        if count > 1:
+            raise ValueError(f"{count} columns of {path} are named {name!r}. Rename all but one.")
+        if count == 0:
+            hint = "" if header.n_wanted else f" If these are not its columns, set {flags}."
+            raise ValueError(
+                f"There is no column {name!r} in {path}. The columns are "
+                f"{listing(names, 40)}.{hint}"
+            )
+
+
+def _data_rows(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
+    """Leave out blank rows and the footer, and stop at a last row that looks like a total."""
+    held: deque[Row] = deque()
+    first = last = None
+    for row in rows:
+        if "".join(map(str, row[1])).strip():
+            held.append(row)
+            if len(held) > (layout.skip_footer or 0):
+                last = held.popleft()
+                first = first or last
+                yield last
+    if layout.skip_footer is None and first and last:
+        for cell, above in zip(last[1], first[1], strict=False):
+            if _SUMMARY.fullmatch(tidy(cell).rstrip(":")) and cell != above:
+                raise ValueError(
+                    f"The last row, {last[0]}, says {tidy(cell)!r} and may be a summary. Pass "
+                    "--skip-footer 1 to leave it out, or --skip-footer 0 to keep it."
+                )
+
+
+def _rectangular(rows: Iterable[Row], header: _Header) -> Iterator[Row]:
+    """Refuse rows whose fields may have shifted. A delimiter may end the header or every row."""
+    n_names = max(index + 1 for index, name in enumerate(header.names) if name)
+    width = None
+    for row, cells in rows:
+        if width is None:
+            width = max(len(cells), n_names)
+        if len(cells) != width or "".join(cells[len(header.names) :]).strip():
+            others = width if len(cells) == len(header.names) else len(header.names)
+            raise ValueError(
+                f"Row {row} has {counted(len(cells), 'field')}, but the rows above have {others}. "
+                "Look there for a lost or unquoted delimiter, such as a decimal comma. "
+                "--skip-footer leaves out notes below the table."
+            )
+        yield row, cells + [""] * (len(header.names) - width)
+
+
+def _collect(
+    rows: Iterable[Row], header: _Header, wanted: Sequence[str], keep_all: bool
+) -> pd.DataFrame:
+    spelling = {tidy(name): name for name in wanted}
+    columns: dict[int, list[Any]] = {
+        index: [] for index, name in enumerate(header.names) if keep_all or name in spelling
+    }
+    most_rows = min(limits.MAX_ROWS, limits.MAX_VALUES // len(columns))
+    numbers = array("q")
+    for row, cells in islice(rows, most_rows + 1):
+        numbers.append(row)
+        for index, column in columns.items():
+            column.append(cells[index])
+    check_shape(len(numbers), len(columns), "The table, as far as it was read,")
+    if not numbers:
+        raise ValueError(
+            f"The table is empty: there are no rows below the header in row {header.row}."
+        )
+    frame = pd.DataFrame(columns, index=pd.Index(numbers), dtype=object)
+    names = [header.names[index] for index in columns]
+    return frame.set_axis([spelling.get(name, name) for name in names], axis="columns")

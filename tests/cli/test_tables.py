@@ -1,0 +1,197 @@
+"""Reading users' files, through the flags of `bnpclass fit`."""
+
+import datetime
+import shlex
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from bnpclass import limits
+from bnpclass.cli.arguments import build_parser
+from bnpclass.cli.commands import read_frame
+
+CLEAN = "dose,cured\n1.5,yes\n-2,no\n1200.25,yes\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, flags="", name="table.csv", kinds=None):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        arguments = ["fit", str(path), "--x", "dose", "--y", "cured", *shlex.split(flags)]
+        kinds = kinds or {"dose": None, "cured": "outcome"}
+        return read_frame(build_parser().parse_args(arguments), kinds)
+
+    return read
+
+
+@pytest.fixture
+def read_book(read, tmp_path):
+    def read_book(sheets, flags=""):
+        book = openpyxl.Workbook()
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "book.xlsx")
+        return read(None, flags, name="book.xlsx")
+
+    return read_book
+
+
+def column(*cells, delimiter=";"):
+    return f"dose{delimiter}cured\n" + "".join(f"{cell}{delimiter}1\n" for cell in cells)
+
+
+SAME = {
+    "clean": (CLEAN, ""),
+    "byte order mark": ("\ufeff" + CLEAN, ""),
+    "crlf": (CLEAN.replace("\n", "\r\n"), ""),
+    "cr": (CLEAN.replace("\n", "\r"), ""),
+    "tabs": (CLEAN.replace(",", "\t"), ""),
+    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), ""),
+    "quoted decimal commas": ('dose,cured\n"1,5",yes\n-2,no\n"1.200,25",yes', ""),
+    "thousands": (CLEAN.replace("1200.25", '"1,200.25"').replace("-", "\u2212"), ""),
+    "blank rows": ("\n" + CLEAN.replace("\n", "\n,\n \n"), ""),
+    "title": ('Trial 7, "dose" study; by site\ndose\n\n' + CLEAN, ""),
+    "spaces": (' dose , "cured" \n 1.5\u00a0, yes\n"-2" ,no \n1200.25 ,yes\n', ""),
+    "trailing delimiters": (CLEAN.replace("\n", ",\n"), ""),
+    "after the rows only": ("dose,cured\n1.5,yes,\n-2,no,\n1200.25,yes,\n", ""),
+    "quoted line break": ('dose,note,cured\n1.5,"a\nb,c",yes\n-2,,no\n1200.25,5" ,yes\n', ""),
+    "utf-16": (CLEAN.encode("utf-16"), "--encoding utf-16"),
+    "other delimiter": (CLEAN.replace(",", ":"), "--delimiter :"),
+    "long preamble": ("dose,cured\n" * 150 + CLEAN, "--header-row 151"),
+    "footer": (CLEAN + "Total,3\n\nSource: us\n", "--skip-footer 2"),
+}
+
+
+@pytest.mark.parametrize(("content", "flags"), SAME.values(), ids=SAME)
+def test_untidy_files_give_the_clean_result(read, content, flags):
+    frame = read(content, flags)
+    assert frame.to_dict("list") == {"dose": [1.5, -2, 1200.25], "cured": ["yes", "no", "yes"]}
+
+
+REFUSED = {
+    "wrong name": ("Title\nDose,cured,\n1,0,", "no column 'dose'.*are 'Dose', 'cured'\\.$"),
+    "no name found": ("Title\na;b\n1,5;2,5", "are 'a', 'b'.*--header-row"),
+    "repeated name": ("dose,dose,cured\n1,2,0", "2 columns"),
+    "empty": ("", "no column names"),
+    "header only": ("dose,cured\n", "no rows"),
+    "encoding": ("dose,cured\n1,sí".encode("cp1252"), "--encoding"),
+    "unquoted decimal comma": ("cured,dose\n1,2\n0,2,5\n", "Row 3 has 3 fields"),
+    "one in every row": ("cured,dose\n0,2,5\n1,3,5", "Row 2 has 3 fields"),
+    "one before an empty cell": ("dose,cured,note\n2,1,\n2,0,1,\n", "Row 3 has 4 fields"),
+    "short row": ("id,dose,cured,n\n1,2,0,1\n2,1,1\n", "Row 3 has 3 fields"),
+    "stray quote": ('dose,cured,note\n1,0,"a\n2,1,b\n3,1,c\n', "row 2.*quotation mark"),
+    "total": ("id,dose,cured\na,1,0\nb,2,1\nTotal,3,1\n", "row, 4.*--skip-footer 1"),
+    "stray word": (column(1, "about 2", 3), "'about 2' in row 3 of column 'dose'"),
+    "units": (column("1 mg", "2 g"), "'1 mg' in row 2"),
+    "spreadsheet error": (column(1, 2, "#DIV/0!"), "'#DIV/0!' in row 4"),
+    "mixed marks": (column("1.5", "2.5", "3,5"), "'3,5' in row 4"),
+    "comma or thousands": (column("950", "1,234"), "'1,234' in row 3.*--decimal"),
+    "point or thousands": (column("1.234", "34.343", delimiter="\t"), "--decimal"),
+    "day or month": (column("01/02/2024", "01/03/2024"), "'%d/%m/%Y' or .*'%m/%d/%Y'"),
+    "both orders": (column("13/02/2024", "02/13/2024"), "one format"),
+    "short year": (column("13/02/24", "14/02/24"), "--date-format"),
+    "no such day": (column("2024-02-01", "2024-02-30"), "'2024-02-30' in row 3"),
+    "some time zones": (column("2024-02-01 10:00Z", "2024-02-01 11:00"), "time zone"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_faults_and_ambiguities_are_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        (column("950", "1,234"), "--decimal ,", [950, 1.234]),
+        (column("950", "1,234"), "--decimal .", [950, 1234]),
+        (column("950", "1.234", delimiter=","), "", [950, 1.234]),
+        (column("0,125", "1,234"), "", [0.125, 1.234]),
+        (column("$1 200.50", "1e-3"), "", [1200.5, 0.001]),
+        (column("1700000000.0000012"), "", [1700000000.0000012]),
+        (column(2**60, 2**60 + 1), "", [2**60, 2**60 + 1]),
+        (column("None", "Mild", "-"), "", ["None", "Mild", "-"]),
+        ("dose,cured\nlow,0\nTotal,1\n", "--skip-footer 0", ["low", "Total"]),
+    ],
+)
+def test_values(read, content, flags, expected):
+    assert read(content, flags)["dose"].tolist() == expected
+
+
+def test_a_decimal_comma_elsewhere_makes_points_thousands(read):
+    frame = read("dose\tpay\n1,5\t34.343\n2\t61.793\n", kinds={"dose": None, "pay": None})
+    assert frame["pay"].tolist() == [34343, 61793]
+
+
+def test_a_single_column_with_decimal_commas(read):
+    assert read("dose\n1,5\n2\n", kinds={"dose": "number"})["dose"].tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags"),
+    [
+        (["2024-05-01", "2024-06-13"], ""),
+        (["2024/05/01", "2024/06/13"], ""),
+        (["01.05.2024", "13.06.2024"], ""),
+        (["5/1/2024", "6/13/2024"], ""),
+        (["1 May 2024", "13 Jun 2024"], ""),
+        (["01/05/24", "13/06/24"], "--date-format %d/%m/%y"),
+        (["20240501", "20240613"], "--date-format %Y%m%d"),
+    ],
+)
+def test_dates(read, cells, flags):
+    expected = pd.to_datetime(["2024-05-01", "2024-06-13"])
+    assert read(column(*cells), flags)["dose"].tolist() == expected.tolist()
+
+
+def test_missing_values(read):
+    frame = read(
+        column(1, "", "NA", ".", "-999.0", "refused"),
+        "--missing-value=-999 --missing-value refused",
+    )
+    assert frame["dose"].isna().tolist() == [False] + [True] * 5
+
+
+@pytest.mark.parametrize("labels", [["<=50K", ">50K"], ["+", "-"], ["1", "-"], ["None", "Some"]])
+def test_outcome_labels_stay_labels(read, labels):
+    assert read("dose,cured\n1,{}\n2,{}\n".format(*labels))["cured"].tolist() == labels
+
+
+def test_the_row_limit_stops_the_reading(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    with pytest.raises(ValueError, match="the limit is 2"):
+        read(CLEAN + "a row that is never reached")
+
+
+def test_workbook_with_a_title_and_numbers_as_text(read_book):
+    rows = [["Trial"], [], [None, "dose ", "cured"], [None, 1.234, True], [], [None, "2,5", False]]
+    frame = read_book({"Notes": [["dose"]], "Data": rows})
+    assert frame.to_dict("list") == {"dose": [1.234, 2.5], "cured": ["True", "False"]}
+
+
+def test_workbook_dates_and_short_rows(read_book):
+    dates = [datetime.datetime(2024, 2, 1), datetime.datetime(2024, 2, 3, 12, 30)]
+    frame = read_book({"Data": [["dose", "cured"], [dates[0], 1], [dates[1]]]})
+    assert frame["dose"].tolist() == dates
+    assert frame["cured"].isna().tolist() == [False, True]
+
+
+def test_two_sheets_that_fit_need_a_choice(read_book):
+    sheets = {year: [["dose", "cured"], [int(year), 1]] for year in ("2023", "2024")}
+    with pytest.raises(ValueError, match=r"'2023', '2024'.*--sheet"):
+        read_book(sheets)
+    with pytest.raises(ValueError, match=r"no sheet '2025'.*'2023', '2024'"):
+        read_book(sheets, "--sheet 2025")
+    assert read_book(sheets, "--sheet 2024")["dose"].tolist() == [2024]
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.xlsx", "not an xlsx"), ("a.xls", "Save the")])
+def test_other_formats(read, name, message):
+    with pytest.raises(ValueError, match=message):
+        read(CLEAN, name=name)
