@@ -1,7 +1,7 @@
 """The frozen map between a user's covariates and the float matrix that the models see."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -100,6 +100,18 @@ class Covariate(Record):
             return dates
         local = pd.DatetimeIndex(dates.ravel(), tz="UTC").tz_convert(self.time_zone)
         return local.to_numpy(dtype=object).reshape(dates.shape)
+
+    def spellings(self, values: np.ndarray) -> Iterator[list[str]]:
+        """Yield ever more precise labels for encoded values."""
+        if self.kind != "date":
+            whole_digits = len(f"{np.abs(np.nan_to_num(values)).max(initial=0):.0f}")
+            for digits in range(min(max(4, whole_digits), 17), 18):
+                yield [f"{value:.{digits}g}" for value in values]
+            return
+        dates = pd.DatetimeIndex(self.decode(values))
+        for form in ("", " %H:%M", " %H:%M:%S"):
+            yield [str(label) for label in dates.strftime(f"%Y-%m-%d{form}")]
+        yield [str(date) for date in dates]
 
     def _numbers(self, values: pd.Series) -> np.ndarray:
         if values.dtype.kind not in "biuf":
@@ -206,6 +218,15 @@ class Covariates(Record):
         Dates come back as `datetime64`, or as Timestamps if they had a time zone.
         """
         return self.columns[self.sources[column]].decode(np.asarray(values, dtype=float))
+
+    def format(self, values: Any, column: int = 0) -> list[str]:
+        """Return short labels for a vector of encoded values, distinct where the values are."""
+        values = np.asarray(values, dtype=float).ravel()
+        covariate = self.columns[self.sources[column]]
+        for labels in covariate.spellings(values):
+            if len(set(labels)) == len(np.unique(values)):
+                break
+        return labels
 
     def _match(self, x: Any) -> list[Column]:
         width = len(self.columns)

@@ -197,3 +197,20 @@ def test_durations_are_days():
     assert observed.covariates.feature_names == ("wait (days)",)
     assert_array_equal(observed.covariates.encode(datetime.timedelta(hours=6)), [[0.25]])
     assert_array_equal(observed.covariates.encode(0.25), [[0.25]])
+
+
+@pytest.mark.parametrize(
+    ("x", "labels"),
+    [
+        ([1 / 3, 2.0, 2.0], ["0.3333", "2", "2"]),
+        ([1.7e9, 1.7e9 + 0.25], ["1700000000", "1700000000.2"]),
+        (DAYS[:2], ["2024-02-01", "2024-02-03"]),
+        (
+            pd.date_range("2024-02-01", periods=2, freq="h"),
+            ["2024-02-01 00:00", "2024-02-01 01:00"],
+        ),
+    ],
+)
+def test_labels_are_short_but_distinct(x, labels):
+    observed = observe(x)
+    assert observed.covariates.format(observed.x[:, 0]) == labels
