@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from bnpclass import datasets as datasets
     from bnpclass.dyadic.prior import Dyadic as Dyadic
     from bnpclass.estimator import PartitionClassifier as PartitionClassifier
-    from bnpclass.fitting import Fit as Fit
     from bnpclass.fitting import fit as fit
     from bnpclass.fitting import load as load
     from bnpclass.jumps.prior import StepFunction as StepFunction
+    from bnpclass.result import Fit as Fit
     from bnpclass.smooth_jumps.prior import SmoothStepFunction as SmoothStepFunction
     from bnpclass.smooth_voronoi.prior import SmoothVoronoi as SmoothVoronoi
     from bnpclass.step import BirthDeathMove as BirthDeathMove
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "BirthDeathMove": "step",
     "Dyadic": "dyadic.prior",
-    "Fit": "fitting",
+    "Fit": "result",
     "PartitionClassifier": "estimator",
     "SmoothStepFunction": "smooth_jumps.prior",
     "SmoothVoronoi": "smooth_voronoi.prior",

@@ -78,6 +78,7 @@ class Family(Record, ABC):
     capacity_option: ClassVar[str]  # the prior's option that raises the capacity
     moves: ClassVar[tuple[str, ...]]
     min_count: ClassVar[int] = 0
+    is_line: ClassVar[bool] = False  # whether it has an axis
     marginalized: ClassVar[bool] = True  # whether the heights integrate out
     tempering: ClassVar[bool] = False  # whether `BirthDeathMove` tempers by default
     default_draws: ClassVar[int] = 1000
@@ -89,6 +90,18 @@ class Family(Record, ABC):
     @abstractmethod
     def n_heights(self) -> int:
         """The length of `heights`."""
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether a larger capacity is possible, so that reaching this one merits a warning."""
+        return True
+
+    @property
+    def capacity_warning(self) -> str:
+        return (
+            f"The posterior of {self.count_name} reaches the capacity of {self.capacity}, so it is "
+            f"cut off there. Fit again with {self.capacity_option}={2 * self.capacity + 1} or more."
+        )
 
     @abstractmethod
     def start(self, rng: np.random.Generator, count: int) -> State:
@@ -114,6 +127,20 @@ class Family(Record, ABC):
             result[block] = self.evaluate(averaged, x[block]).mean(axis=0)
         return result
 
+    def log_evidence_by_count(
+        self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float
+    ) -> np.ndarray:
+        """Return log p(y | count) up to the capacity, where that can be computed exactly."""
+        raise ValueError("p(y | count) is available for StepFunction and Dyadic only.")
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        """Return the default points for a curve, given the training data: here, those data."""
+        return x
+
+    def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        """Return a few fixed points, spread over the training data, at which to diagnose f."""
+        return x[np.random.default_rng(0).choice(len(x), min(n_points, len(x)), replace=False)]
+
     def label_free(self, draws: Draws) -> Draws:
         """Return further quantities to diagnose, each with one value per draw."""
         return {}
@@ -131,6 +158,19 @@ class LineFamily(Family):
     """A family for one covariate. Its locations are on the unit scale of `axis`."""
 
     axis: Axis
+
+    is_line = True
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        even = np.linspace(self.axis.lower, self.axis.upper, n_points)
+        if self.axis.values is None:
+            return even[:, None]
+        return np.union1d(even, self.axis.from_unit(np.linspace(0, 1, n_points)))[:, None]
+
+    def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        quantiles = (np.arange(n_points) + 0.5) / n_points
+        values = x[:: max(1, len(x) // 10_000), 0] if len(x) else self.grid(x, 100)
+        return np.unique(np.quantile(values, quantiles, method="nearest"))[:, None]
 
     def require_axis(self, purpose: str) -> Axis:
         return self.axis

@@ -1,6 +1,8 @@
 """Compiled pieces that every family's moves share."""
 
 import math
+import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -9,6 +11,15 @@ import numpy as np
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 PROPOSED, ACCEPTED = 0, 1
+
+
+def is_first_use(family_class: type) -> bool:
+    """Return whether Numba's disk cache has nothing yet for the moves beside a family."""
+    module = sys.modules.get(family_class.__module__.rpartition(".")[0] + ".moves")
+    for value in vars(module).values() if module else ():
+        if numba.extending.is_jitted(value) and value.__module__ == getattr(module, "__name__", ""):
+            return not any(Path(value.stats.cache_path).glob("moves.*.nbi"))
+    return False
 
 
 @kernel

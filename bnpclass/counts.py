@@ -1,0 +1,145 @@
+"""The prior on the number of jumps or cells, as a table of log probabilities."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.pytensorf import compile as compile_graph
+from pymc.pytensorf import rvs_in_graph
+from pytensor.compile.mode import Mode
+from pytensor.graph.replace import vectorize_graph
+from pytensor.tensor import TensorVariable
+from scipy.special import logsumexp
+
+from bnpclass.limits import MAX_COUNT
+from bnpclass.records import Record
+
+HYPERPRIOR_DRAWS = 1000
+_WIDE_CAPACITY = 500
+
+
+@dataclass(frozen=True, eq=False)
+class CountTable(Record):
+    """A prior on the count, as numbers that can be saved."""
+
+    log_probabilities: np.ndarray  # from a count of zero
+    description: str
+    has_hyperprior: bool = False  # if so, the table is a Monte Carlo average over it
+
+    @classmethod
+    def geometric(cls, start: int, p: float = 0.5) -> "CountTable":
+        """Return P(start + m) = p (1 - p)**m."""
+        steps = np.arange(MAX_COUNT + 2) - start
+        table = np.where(steps < 0, -np.inf, np.log(p) + steps * np.log1p(-p))
+        return cls(table, f"geometric from {start} (p={p:g})")
+
+    @classmethod
+    def from_dist(cls, dist: TensorVariable) -> "CountTable":
+        """Tabulate a PyMC distribution, averaging over its hyperpriors if it has any."""
+        description = describe(dist)
+        if not hyperpriors(dist):
+            return cls(interpret([], log_prior_graph(dist, MAX_COUNT + 2))(), description)
+        draw_table = interpret([], log_prior_graph(dist, 2 * _WIDE_CAPACITY))
+        tables = [draw_table() for _ in range(HYPERPRIOR_DRAWS)]
+        return cls(logsumexp(tables, axis=0) - np.log(HYPERPRIOR_DRAWS), description, True)
+
+    def head(self, length: int) -> np.ndarray:
+        """Return the first `length` log probabilities."""
+        table = self.log_probabilities[:length]
+        return np.pad(table, (0, length - len(table)), constant_values=-np.inf)
+
+    def quantile(self, tail: float) -> int:
+        """Return the least count with at most `tail` above it, or the table's length."""
+        return int(np.searchsorted(np.cumsum(np.exp(self.log_probabilities)), 1 - tail))
+
+    def reach(self) -> int:
+        """Return a count that the prior hardly passes. A long tail is cut earlier."""
+        if self.has_hyperprior:
+            return min(self.quantile(1e-6), max(_WIDE_CAPACITY, 2 * self.quantile(0.5)))
+        return min(self.quantile(1e-9), max(self.quantile(1e-4), _WIDE_CAPACITY))
+
+    def dist(self) -> TensorVariable:
+        """Return the table as a PyMC distribution."""
+        return pm.Categorical.dist(logit_p=self.log_probabilities)
+
+
+def fresh_copy(dist: TensorVariable) -> TensorVariable:
+    """Clone a `.dist()`, which registering would rename, with a random stream of its own."""
+    return change_dist_size(dist, ())
+
+
+def check_count_dist(name: str, dist: Any) -> None:
+    """Require one discrete PyMC distribution."""
+    if not (isinstance(dist, TensorVariable) and dist.owner and dist in rvs_in_graph(dist)):
+        raise TypeError(
+            f"{name} must be a whole number or a PyMC distribution such as pm.Poisson.dist(3), "
+            f"not {dist!r}."
+        )
+    if dist.ndim != 0 or not dist.dtype.startswith("int"):
+        raise ValueError(f"{name} needs a discrete scalar distribution, not {describe(dist)}.")
+
+
+def hyperpriors(dist: TensorVariable) -> set[TensorVariable]:
+    """Return the named random variables that a distribution's parameters depend on."""
+    return {variable for variable in rvs_in_graph(dist.owner.inputs) if variable.name}
+
+
+def log_prior_graph(count: TensorVariable, length: int) -> TensorVariable:
+    """Return the graph of log P(count = k) for k below `length`."""
+    value = pt.scalar(dtype="int64")
+    table = vectorize_graph(pm.logp(count, value), {value: pt.arange(length)})
+    if rvs_in_graph(table) - rvs_in_graph(list(hyperpriors(count))):
+        raise ValueError(
+            "A parameter of the prior on the count is itself a .dist(). Give a hyperprior a name "
+            'in a model, as in p = pm.Beta("p", 2, 2), and pass that variable.'
+        )
+    return table
+
+
+def interpret(inputs: Sequence[TensorVariable], outputs: Any) -> Callable[..., Any]:
+    """Return a function for a small graph. Compiling would take far longer than running it."""
+    function = compile_graph(
+        inputs, outputs, mode=Mode("py", None), random_seed=0, on_unused_input="ignore"
+    )
+    return _Quiet(function)
+
+
+@dataclass(frozen=True)
+class _Quiet:
+    """A logp graph computes both sides of each switch, and NumPy warns about the unused one."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, *values: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.function(*values)
+
+
+def describe(dist: TensorVariable) -> str:
+    """Name a distribution and its parameters as PyMC prints them."""
+    return str(pm.printing.str_for_dist(dist)).split("~")[-1].strip()
+
+
+def support(name: str, log_prior: np.ndarray, min_count: int) -> tuple[int, int]:
+    """Return the least and largest counts allowed, which births and deaths must connect."""
+    allowed = np.flatnonzero(log_prior > -np.inf)
+    if len(allowed) == 0:
+        raise ValueError(
+            f"The prior on {name} has no mass from {min_count} to the capacity of "
+            f"{len(log_prior) - 1}. Change the prior or raise the capacity."
+        )
+    if allowed[0] < min_count:
+        raise ValueError(
+            f"The prior on {name} allows {allowed[0]}, but the least possible is {min_count}. "
+            "Use one that starts there, such as pm.Geometric.dist(0.5) or a pm.Truncated one."
+        )
+    if allowed[-1] - allowed[0] >= len(allowed):
+        raise ValueError(
+            f"The prior on {name} skips values, which births and deaths cannot cross. "
+            "Give every value in between some probability."
+        )
+    return int(allowed[0]), int(allowed[-1])

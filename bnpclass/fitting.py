@@ -1,0 +1,119 @@
+"""The front door: `fit` and `load`."""
+
+import os
+import warnings
+from typing import Any
+
+import bnpclass
+from bnpclass.inference import infer
+from bnpclass.jumps.prior import StepFunction
+from bnpclass.observations import read_observations
+from bnpclass.prior import Prior
+from bnpclass.result import Fit
+from bnpclass.settings import Settings
+from bnpclass.storage import load_posterior
+from bnpclass.user_models import sample_with_hyperpriors
+
+
+def fit(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    trials: Any = None,
+    positive: Any = None,
+    missing: str = "raise",
+    prior: Prior | None = None,
+    method: str = "mcmc",
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+) -> Fit:
+    r"""Estimate f(x) = P(y = 1 | x) by averaging over random partitions.
+
+    .. math:: p(\text{partition} \mid y) \propto p(\text{partition})
+              \prod_\text{cells} \frac{B(\alpha + s, \beta + t)}{B(\alpha, \beta)}
+
+    for cells with s events and t non-events. A warning with a remedy follows if the chains have
+    not converged, or if the default prior suits the data badly.
+
+    Parameters
+    ----------
+    x : array_like, DataFrame, str or list of str
+        Covariates, or their names in `data`. For ``metric="precomputed"``, a distance matrix.
+    y : array_like or str
+        Outcomes: 0/1, booleans, yes/no, or two labels with `positive`. With `trials`, counts.
+    data : DataFrame or mapping, optional
+        Where names are looked up.
+    trials : array_like, int or str, optional
+        The number of trials in each row.
+    positive : optional
+        The label that counts as 1.
+    missing : {"raise", "drop"}
+        What to do about rows with missing values.
+    prior : optional
+        By default `StepFunction()` for one ordered covariate, and `Voronoi()` otherwise.
+    method : {"mcmc", "exact"}
+        "exact" serves `StepFunction` and `Dyadic` with no hyperprior. Its draws are independent.
+    draws, tune : int, optional
+        Kept and warm-up draws per chain. The defaults depend on the prior.
+    chains : int, default 4
+    cores : int, optional
+        How many chains run at once. The result does not depend on it.
+    random_seed : int or numpy.random.Generator, optional
+    progressbar : bool, default True
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> table = bnp.datasets.thornton()
+    >>> fit = bnp.fit("incentive", "collected", trials="offered", data=table, random_seed=1)
+    >>> fit.predict([0.0, 1.0]).round(2)
+    array([0.34, 0.78])
+    """
+    if not isinstance(prior, Prior | None):
+        raise TypeError(f"prior must be a prior such as bnpclass.StepFunction(), not {prior!r}.")
+    settings = Settings(
+        method=method,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        cores=cores,
+        random_seed=random_seed,
+        progressbar=progressbar,
+    )
+    observations = read_observations(
+        x,
+        y,
+        data=data,
+        trials=trials,
+        positive=positive,
+        missing=missing,
+        pairwise=prior is not None and prior._pairwise,
+    )
+    if prior is None:
+        is_line = observations.x.shape[1] == 1 and not observations.covariates.is_indicator.any()
+        prior = StepFunction() if is_line else bnpclass.Voronoi()
+    if prior._hyperpriors:
+        result = Fit(*sample_with_hyperpriors(prior, observations, settings))
+    else:
+        result = Fit(infer(prior, observations, settings))
+    for message in result.warnings:
+        warnings.warn(message, stacklevel=2)
+    return result
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Open a fit that `Fit.save` wrote. No code in the file is run.
+
+    Examples
+    --------
+    >>> bnp.load("fit.nc").predict([0.0, 1.0])
+    """
+    return Fit(load_posterior(path))

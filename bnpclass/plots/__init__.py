@@ -1,0 +1,1 @@
+"""Figures, each a function of a posterior that takes and returns Matplotlib axes."""

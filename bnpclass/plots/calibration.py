@@ -1,0 +1,51 @@
+"""A posterior predictive check that serves rows and counts alike."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bnpclass.plots.curve import new_axes
+from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
+
+MAX_ROWS = 10_000
+N_DRAWS = 400
+
+
+def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) -> pd.DataFrame:
+    """Group rows by predicted rate, and compare each group's rate with replicated data."""
+    rng, data = np.random.default_rng(0), posterior.observations
+    if len(data.x) > MAX_ROWS:
+        data = data.take(rng.choice(len(data.x), MAX_ROWS, replace=False))
+    data = data.take(data.trials > 0)
+    predicted = posterior.mean(data.x)
+    levels, index = np.unique(predicted, return_inverse=True)
+    trials = np.bincount(index, data.trials, len(levels))
+    group = (bins * (np.cumsum(trials) - trials / 2) / trials.sum()).astype(int)[index]
+    members = (group[:, None] == np.unique(group)).astype(float)
+    shares = members / (data.trials @ members)
+    f = posterior.family.evaluate(posterior.thinned(N_DRAWS), data.x)
+    replicated = rng.binomial(data.trials, np.clip(f, 0, 1)) @ shares
+    lower, upper = np.quantile(replicated, interval_probabilities(ci_prob), axis=0)
+    return pd.DataFrame(
+        {
+            "predicted": (predicted * data.trials) @ shares,
+            "observed": data.successes @ shares,
+            "lower": lower,
+            "upper": upper,
+        }
+    )
+
+
+def plot_calibration(
+    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB, bins: int = 10
+) -> Axes:
+    """Draw observed against predicted rates, with the range of replicated data."""
+    table, ax = calibration(posterior, ci_prob, bins), new_axes(ax)
+    label = f"{100 * ci_prob:g}% of replicated data"
+    ax.vlines(table["predicted"], table["lower"], table["upper"], lw=5, alpha=0.4, label=label)
+    ax.plot(table["predicted"], table["observed"], "o", color="0.2", ms=5, label="observed")
+    ends = table["predicted"].agg(["min", "max"])
+    ax.plot(ends, ends, color="0.5", lw=1, ls=":", zorder=0)
+    ax.set(xlabel="predicted rate", ylabel="rate in rows with that prediction")
+    ax.legend(frameon=False)
+    return ax

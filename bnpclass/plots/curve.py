@@ -1,0 +1,169 @@
+"""Curves against one covariate."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from bnpclass.plots.text import plain, probability_label
+from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced
+from bnpclass.statements import views
+from bnpclass.statements.sensitivity import Sensitivity, sensitivity
+
+EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
+
+
+def new_axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new figure."""
+    return plt.subplots(figsize=(7, 4.2), layout="constrained")[1] if ax is None else ax
+
+
+def plot_curve(
+    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB, bins: int = 30
+) -> Axes:
+    """Draw the mean, its band, observed rates and a rug."""
+    x = _line(posterior)
+    ax, decode = _frame(posterior, ax), posterior.observations.covariates.decode
+    at, band = decode(x[:, 0]), posterior.band(x, ci_prob)
+    label = f"{100 * ci_prob:g}% pointwise band"
+    if x[0, 0] == x[-1, 0]:
+        ax.plot(at[:1], posterior.mean(x[:1]), "_", ms=30, mew=2, label="posterior mean")
+        ax.vlines(at[:1], *band[:, 0], color="C0", alpha=0.25, lw=20, label=label)
+    else:
+        ax.plot(at, posterior.mean(x), color="C0", lw=2, label="posterior mean")
+        ax.fill_between(at, *band, color="C0", alpha=0.25, lw=0, label=label)
+    _observed_rates(posterior, ax, bins)
+    _rug(posterior, ax)
+    _rate_limits(ax, band)
+    return _legend(ax)
+
+
+def plot_draws(posterior: Posterior, ax: Axes | None = None, *, n_draws: int = 30) -> Axes:
+    """Draw sampled curves behind their mean."""
+    x = _line(posterior)
+    ax, at = _frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
+    f = posterior.family.evaluate(posterior.thinned(n_draws), x)
+    ax.plot(at, f.T, color="C0", lw=0.7, alpha=0.4)[0].set_label("sampled curves")
+    ax.plot(at, posterior.mean(x), color="black", lw=2, label="posterior mean")
+    return _legend(ax)
+
+
+def plot_decomposition(posterior: Posterior, ax: Axes | None = None, *, n_counts: int = 5) -> Axes:
+    """Draw the mean curve given each of the most probable counts."""
+    parts, name = views.decomposition(posterior, _line(posterior)), posterior.family.count_name
+    ax = _frame(posterior, ax)
+    for index in np.sort(np.argsort(-parts["probability"].to_numpy())[:n_counts]):
+        part = parts.isel({name: index})
+        label = f"{name} = {int(part[name])} ({float(part['probability']):.0%})"
+        ax.plot(part["x"].to_numpy(), part["mean"], lw=1.3, label=label)
+    return _legend(ax)
+
+
+def plot_jumps(posterior: Posterior, ax: Axes | None = None, *, bins: int = 100) -> Axes:
+    """Draw the probability of a jump in each bin, beside its prior."""
+    table = views.jump_probabilities(posterior, bins)
+    ax, edges = _frame(posterior, ax), np.append(table["lower"], table["upper"][-1:])
+    heights = {name: np.append(values, values[-1]) for name, values in table.items()}
+    ax.fill_between(edges, heights["probability"], step="post", lw=0, label="posterior")
+    ax.step(edges, heights["prior_probability"], where="post", color="C1", label="prior")
+    ax.set(ylabel=f"P(a jump in the bin), {bins} bins", ylim=(0, None))
+    return _legend(ax)
+
+
+def plot_sensitivity(
+    posterior: Posterior, ax: Axes | None = None, *, result: Sensitivity | None = None
+) -> Axes:
+    """Draw the mean under other priors: along the covariate, or else against the fitted mean."""
+    _, x, means = result or sensitivity(posterior)
+    fitted, others = means["as fitted"], list(means.items())[1:]
+    if posterior.family.is_line:
+        ax, at = _frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
+        ax.plot(at, fitted, color="black", lw=2.5, label="as fitted")
+        for label, mean in others:
+            ax.plot(at, mean, lw=1.2, label=plain(label))
+    else:
+        ax = new_axes(ax)
+        ax.axline((fitted[0], fitted[0]), slope=1, color="black", lw=1)
+        for label, mean in others:
+            ax.plot(fitted, mean, ".", ms=3, label=plain(label))
+        ax.set(xlabel="mean as fitted", ylabel="mean under another prior")
+    return _legend(ax)
+
+
+def _line(posterior: Posterior) -> np.ndarray:
+    posterior.family.require_axis("This plot")
+    return posterior.grid()
+
+
+def _frame(posterior: Posterior, ax: Axes | None) -> Axes:
+    """Label the axes, and shade long stretches without data, where f falls toward the prior."""
+    ax, data = new_axes(ax), posterior.observations
+    axis = posterior.family.require_axis("This plot")
+    ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=probability_label(data))
+    observed = data.x[:, 0] if data.trials.all() else data.x[data.trials > 0, 0]
+    edges = np.sort(np.append(observed, [axis.lower, axis.upper]))
+    gaps = np.diff(edges)
+    # On an even grid, such as five doses, the spacing itself is no hole in the data.
+    typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
+    is_long = gaps > max(EMPTY_SHARE * (axis.upper - axis.lower), 1.5 * typical)
+    for number, gap in enumerate(np.flatnonzero(is_long)):
+        ends = data.covariates.decode(edges[gap : gap + 2])
+        ax.axvspan(*ends, color="0.92", lw=0, zorder=0, label=None if number else "no data")
+    if data.covariates.is_date:
+        zone = data.covariates.columns[0].time_zone
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(tz=zone))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=zone))
+    return ax
+
+
+def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
+    """Draw the rate at each distinct x or, if there are many, in bins of about equal trials."""
+    data = posterior.observations
+    x = data.x[:, 0]
+    edges = np.unique(x[evenly_spaced(len(x), 100_000)])
+    if len(edges) > 2 * bins or (len(edges) > 6 and data.trials.sum() < 10 * len(edges)):
+        n_bins = int(np.clip(data.trials.sum() // 20, 4, bins))
+        edges = np.unique(np.quantile(edges, np.arange(n_bins) / n_bins))
+    index = np.searchsorted(edges[1:], x, side="right")
+    trials = np.bincount(index, data.trials)
+    used = trials > 0
+    if not used.any():
+        return
+    centers = edges[0] + np.bincount(index, (x - edges[0]) * data.trials)[used] / trials[used]
+    rates = np.bincount(index, data.successes)[used] / trials[used]
+    sizes = 4 + 36 * trials[used] / trials.max()
+    label = (
+        "observed rate" if trials.max() < 2 * trials[used].min() else "observed rate (area: trials)"
+    )
+    ax.scatter(data.covariates.decode(centers), rates, sizes, "0.2", lw=0, zorder=3, label=label)
+
+
+def _rug(posterior: Posterior, ax: Axes) -> None:
+    """Mark rows with events along the top, and rows with non-events along the bottom."""
+    data = posterior.observations.take(evenly_spaced(len(posterior.observations.x), 3000))
+    for height, rows in [(0.985, data.successes > 0), (0.015, data.successes < data.trials)]:
+        at = data.covariates.decode(data.x[rows, 0])
+        alpha = float(np.clip(100 / max(len(at), 1), 0.1, 0.7))
+        style = {"color": "0.2", "ms": 6, "mew": 0.7, "alpha": alpha, "scaley": False}
+        ax.plot(at, np.full(len(at), height), "|", transform=ax.get_xaxis_transform(), **style)
+
+
+def _rate_limits(ax: Axes, band: np.ndarray) -> None:
+    """Show all of [0, 1], unless events are so rare or common that this would hide the curve."""
+    low, high = min(band.min(), ax.dataLim.y0), max(band.max(), ax.dataLim.y1)
+    low, high = (low if low > 0.7 else 0.0), (high if high < 0.3 else 1.0)
+    ax.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
+
+
+def _legend(ax: Axes) -> Axes:
+    n_entries = len(ax.get_legend_handles_labels()[0])
+    is_wide = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi > 4.5
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4.5,
+        ncols=min(n_entries, 2 if n_entries == 4 or not is_wide else 3),
+        frameon=False,
+        fontsize="small",
+    )
+    return ax

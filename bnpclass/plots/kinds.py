@@ -1,0 +1,33 @@
+"""The figures that `Fit.plot` offers, by name."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bnpclass.plots import calibration, counts, curve
+from bnpclass.posterior import Posterior
+
+KINDS: dict[str, Callable[..., Any]] = {
+    "curve": curve.plot_curve,
+    "draws": curve.plot_draws,
+    "decomposition": curve.plot_decomposition,
+    "jumps": curve.plot_jumps,
+    "sensitivity": curve.plot_sensitivity,
+    "count": counts.plot_count,
+    "evidence": counts.plot_evidence,
+    "evidence_surface": counts.plot_evidence_surface,
+    "calibration": calibration.plot_calibration,
+}
+
+
+def main_kind(posterior: Posterior) -> str:
+    """Return the kind of the main figure."""
+    return "curve"
+
+
+def plot(posterior: Posterior, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
+    """Draw a figure by name."""
+    if isinstance(ax, str):
+        raise TypeError(f"The first argument is the axes. Write plot(kind={ax!r}).")
+    if kind is not None and kind not in KINDS:
+        raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+    return KINDS[kind or main_kind(posterior)](posterior, ax=ax, **options)

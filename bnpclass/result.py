@@ -1,0 +1,281 @@
+"""`Fit`, the one object that users hold. Each method calls a function of the posterior."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from matplotlib.axes import Axes
+
+from bnpclass import curves, diagnostics, loo, predictive
+from bnpclass.inference import rebuild_model
+from bnpclass.observations import Observations
+from bnpclass.plots.kinds import plot
+from bnpclass.posterior import CI_PROB, Posterior
+from bnpclass.prior import Prior
+from bnpclass.report.overview import overview_html, overview_text
+from bnpclass.statements import contrast, crossing, sensitivity, views
+from bnpclass.storage import save_posterior
+from bnpclass.user_models import read_posterior
+
+
+class Fit:
+    """A posterior for f(x) = P(y = 1 | x), from `fit`, `load` or `Fit.from_model`.
+
+    Points `x` are given as they were to `fit`: numbers, dates, or a table whose columns are matched
+    by name. With ``metric="precomputed"`` they are distances to the training points. Intervals are
+    equal-tailed, with probability `ci_prob`.
+    """
+
+    def __init__(self, posterior: Posterior, model: pm.Model | None = None) -> None:
+        self._posterior, self._model = posterior, model
+
+    @classmethod
+    def from_model(cls, model: pm.Model, idata: Any, *, name: str | None = None) -> "Fit":
+        """Wrap a model of your own and its trace. `name` picks one of several observed terms.
+
+        Examples
+        --------
+        >>> with pm.Model() as model:
+        ...     bnp.StepFunction().likelihood("y", x, y)
+        ...     idata = pm.sample()
+        >>> fit = bnp.Fit.from_model(model, idata)
+        """
+        result = cls(read_posterior(model, idata, name), model)
+        for message in result.warnings:
+            warnings.warn(message, stacklevel=2)
+        return result
+
+    @property
+    def idata(self) -> xr.DataTree:
+        """The trace and the data, for ArviZ."""
+        return self._posterior.idata
+
+    @property
+    def model(self) -> pm.Model:
+        """The PyMC model. That of `fit` has its data in `x`, `successes` and `trials`."""
+        if self._model is None:
+            self._model = rebuild_model(self._posterior)
+        return self._model
+
+    @property
+    def observations(self) -> Observations:
+        """The checked data, with the label that counted as 1 in `positive`."""
+        return self._posterior.observations
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What was warned about when the fit was made. A healthy fit has nothing here."""
+        return diagnostics.advice(self._posterior) + diagnostics.problems(self._posterior)
+
+    @property
+    def log_evidence(self) -> float:
+        """For exact fits, the log probability of the 0/1 sequence: no binomial coefficients."""
+        if self._posterior.solution is None:
+            raise ValueError("Only exact fits have a log evidence. Fit again with method='exact'.")
+        return self._posterior.solution.log_evidence
+
+    def predict(self, x: Any) -> np.ndarray:
+        r"""Return the posterior mean of f. Beyond the domain it holds the edge value.
+
+        The mean averages :math:`(\alpha + s) / (\alpha + \beta + s + t)` over partitions.
+
+        Examples
+        --------
+        >>> fit.predict([0.0, 1.0])
+        """
+        return self._posterior.mean(self.observations.covariates.encode(x))
+
+    def curve(self, x: Any = None, ci_prob: float = CI_PROB) -> xr.Dataset:
+        """Return `mean`, `lower` and `upper` of f at each point. The band is pointwise.
+
+        By default the points are a grid for one covariate, and otherwise the training data.
+
+        Examples
+        --------
+        >>> fit.curve(ci_prob=0.95).to_dataframe()
+        """
+        return curves.curve(self._posterior, curves.points(self._posterior, x), ci_prob)
+
+    def draws(self, x: Any = None) -> xr.DataArray:
+        """Return sampled curves: f over `chain`, `draw` and `point`.
+
+        Examples
+        --------
+        >>> (fit.draws([0.5]) > 0.7).mean()
+        """
+        return curves.curve_draws(self._posterior, curves.points(self._posterior, x))
+
+    def count_probabilities(self) -> xr.DataArray:
+        """Return P(count = k | data), indexed by k, with P(count = k) as the coordinate `prior`.
+
+        The count is `n_jumps`, `depth` or `n_cells`. On a smooth truth it grows with the data.
+        """
+        return views.count_probabilities(self._posterior)
+
+    def log_evidence_by_count(self, *, max_count: int = 30, sizes: Any = None) -> xr.DataArray:
+        """Return the exact log p(y | count = m) for m up to `max_count`, whatever its prior.
+
+        With `sizes`, return the surface over m and n, for the first n rows of the data.
+
+        Examples
+        --------
+        >>> fit.log_evidence_by_count(sizes=[64, 256, 1024])
+        """
+        return views.log_evidence_by_count(self._posterior, max_count, sizes)
+
+    def decomposition(self, x: Any = None) -> xr.Dataset:
+        r"""Return the `mean` curve given each count, and the count's `probability`, from the draws.
+
+        .. math:: E(f \mid y) = \sum_m P(M = m \mid y) \, E(f \mid y, M = m)
+        """
+        return views.decomposition(self._posterior, curves.points(self._posterior, x))
+
+    def jump_probabilities(self, *, bins: int = 100) -> xr.Dataset:
+        """Return the posterior and prior probability of a jump in each of `bins` equal bins."""
+        return views.jump_probabilities(self._posterior, bins)
+
+    def thresholds(self, *, ci_prob: float = CI_PROB, min_probability: float = 0.5) -> pd.DataFrame:
+        """Return a row per disjoint window that probably holds a jump.
+
+        A jump may be a step in a trend: under `StepFunction`, a smooth slope also gives
+        near-certain jumps. `SmoothStepFunction` adds the probability that the change is abrupt.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The location's interval in observed values, its posterior and prior probability, events
+            and trials on either side, and the change in rate with its interval.
+        """
+        from bnpclass.statements import thresholds
+
+        return thresholds.thresholds(
+            self._posterior, ci_prob=ci_prob, min_probability=min_probability
+        )
+
+    def contrast(
+        self, a: Any, b: Any, *, kind: str | None = None, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
+        """Compare the rate at `a` with that at `b`. Over a set of points, the rate is f's average.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row each for "difference", "ratio" and "odds_ratio", or for `kind` alone, with the
+            `median`, `lower`, `upper` and, for the difference, `mean`. `probability_greater` is
+            P(a > b), and `probability_equal` that of the same rate, as within one cell.
+
+        Examples
+        --------
+        >>> fit.contrast([1.0, 2.0], 0.0)
+        """
+        return contrast.contrast(self._posterior, a, b, kind, ci_prob)
+
+    def crossing(
+        self, p: Any = 0.5, *, direction: str | None = None, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
+        """Return where the curve reaches `p` within the range of the data, as for an ED50.
+
+        A draw may cross several times. Its main crossing is the one that leaves the fewest observed
+        values on the wrong side of `p`. The location is summarized over the draws that cross in
+        `direction`, "increasing" or "decreasing", by default the more probable.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per `p`: the `median`, an interval from `lower` to `upper` in observed values,
+            and the probabilities of no crossing, of several, and of one the opposite way only.
+
+        Examples
+        --------
+        >>> fit.crossing([0.5, 0.75])
+        """
+        return crossing.crossing(self._posterior, p, direction, ci_prob)
+
+    def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
+        """Fit again under other priors, and return how far the answer moves.
+
+        By default these have a lighter and a heavier prior on the count, centered heights and the
+        other scale. Or give your own `priors`, by label.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per prior: the mean and largest absolute change of the mean curve at observed
+            points, the mean count, the log evidence where it can be computed exactly, and whether
+            the fit converged.
+        """
+        return sensitivity.sensitivity(self._posterior, priors).table
+
+    def posterior_predictive(self, *, random_seed: Any = None) -> xr.DataTree:
+        """Add `posterior_predictive` and `log_likelihood` to `idata`, and return it.
+
+        Each holds a number per draw and row. By default the seed follows that of the fit.
+
+        Examples
+        --------
+        >>> arviz_plots.plot_ppc_pava(fit.posterior_predictive())
+        """
+        predictive.add_posterior_predictive(self._posterior, random_seed)
+        return self.idata
+
+    def loo(self) -> Any:
+        r"""Return ArviZ's `ELPDData` for leaving out one row at a time.
+
+        .. math:: p(y_i \mid y_{-i})^{-1} = E\left[p(y_i \mid \text{partition}, y_{-i})^{-1} \mid y\right]
+
+        Integrating the heights out makes this steadier than `az.loo` on `idata`.
+
+        Examples
+        --------
+        >>> arviz_stats.compare({"steps": fit.loo(), "smooth": other.loo()})
+        """
+        return loo.loo(self._posterior)
+
+    def summary(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        """Return ArviZ's summary of the count, the log likelihood and f at fixed points."""
+        return diagnostics.summary(self._posterior, ci_prob)
+
+    def plot(self, ax: Axes | None = None, *, kind: str | None = None, **options: Any) -> Any:
+        """Draw the main figure, or another `kind`, and return its Matplotlib axes.
+
+        For one covariate the main figure has the mean, its band, observed rates and a rug, and it
+        shades stretches without data. For two it is the mean surface and its uncertainty, and for
+        more it is partial dependence.
+
+        Parameters
+        ----------
+        ax : Axes or array of Axes, optional
+        kind : str, optional
+            "count", "calibration" or "sensitivity" for any fit; "curve", "draws", "decomposition",
+            "jumps", "evidence" or "evidence_surface" for one covariate; "surface", "partitions",
+            "relevance" or "partial_dependence" for several.
+        **options
+            Those of the kind, such as `ci_prob`.
+
+        Examples
+        --------
+        >>> fit.plot(ci_prob=0.95).set_title("Uptake")
+        """
+        return plot(self._posterior, kind, ax, options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML file that needs no network: finding, figures, checks and settings."""
+        from bnpclass.report.page import write_report
+
+        write_report(self._posterior, self.warnings, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file for `load`. If that fails, an earlier file stays whole."""
+        save_posterior(self._posterior, path)
+
+    def __repr__(self) -> str:
+        return overview_text(self._posterior, self.warnings)
+
+    def _repr_html_(self) -> str:
+        return overview_html(self._posterior, self.warnings)

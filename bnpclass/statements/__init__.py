@@ -1,0 +1,1 @@
+"""Statements that users publish, each a function of a posterior."""

@@ -1,0 +1,149 @@
+"""Finding our terms in a PyMC model's graph, and reading their data and parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
+
+from bnpclass.counts import interpret, log_prior_graph
+from bnpclass.distributions import PartitionBinomialRV
+from bnpclass.family import Family
+from bnpclass.observations import Observations, read_observations
+from bnpclass.ops import Blueprint
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One call of `likelihood`, as it stands in a model that may since have been transformed."""
+
+    model: pm.Model
+    outcome: TensorVariable
+    blueprint: Blueprint
+    x: TensorVariable
+    trials: TensorVariable
+    alpha: TensorVariable
+    beta: TensorVariable
+    variables: dict[str, TensorVariable]
+
+    @property
+    def family(self) -> Family:
+        return self.blueprint.family
+
+    @property
+    def count(self) -> TensorVariable:
+        return self.variables[self.family.count_name]
+
+    @property
+    def prefix(self) -> str:
+        """The submodel's prefix, which our statistics carry too."""
+        return str(self.variables["heights"].name).removesuffix("heights")
+
+    @property
+    def free(self) -> dict[str, TensorVariable]:
+        """The variables to sample: all, unless the count is fixed."""
+        return {name: rv for name, rv in self.variables.items() if rv in self.model.free_RVs}
+
+    @property
+    def has_random_heights_prior(self) -> bool:
+        return bool(rvs_in_graph([self.alpha, self.beta]))
+
+    @property
+    def data(self) -> list[TensorVariable]:
+        return [self.x, self.model.rvs_to_values[self.outcome], self.trials]
+
+    def log_prior(self) -> TensorVariable:
+        """Return the graph of the count's table, up to one past the capacity."""
+        length = self.family.capacity + 2
+        if self.count in self.model.free_RVs:
+            return log_prior_graph(self.count, length)
+        fixed = self.model.rvs_to_values.get(self.count, self.count)
+        return pt.switch(pt.eq(pt.arange(length), fixed), 0.0, -np.inf)
+
+    def read(self, stored: Mapping[Any, Any] | None = None) -> Observations:
+        """Read and check the data as they are now, or as `stored` has them by name."""
+        x, y, trials = interpret([], with_stored(self.data, stored or {}))()
+        if stored and self.outcome.name in stored:
+            y = np.asarray(stored[self.outcome.name])
+        return read_observations(
+            x, y, trials=trials[0] if len(trials) == 1 else trials, allow_empty=True
+        )
+
+    def check(self) -> None:
+        """Refuse a model that the step would sample wrongly."""
+        name = self.outcome.name
+        if rvs_in_graph(self.data):
+            raise ValueError(f"The x and trials of {name!r} must be data, not random variables.")
+        if fixed := set(self.variables) - set(self.free) - {self.family.count_name}:
+            raise ValueError(
+                f"Of the variables behind {name!r}, only {self.family.count_name} can be fixed "
+                f"with pm.do or pm.observe, not {', '.join(sorted(fixed))}."
+            )
+        own = {self.outcome, *self.variables.values()}
+        for other in [*self.model.basic_RVs, *self.model.potentials]:
+            if other in own:
+                continue
+            # Another variable may use the outcome itself, which is observed.
+            parents = ancestors([other], blockers=[self.outcome])
+            for parent in set(self.free.values()).intersection(parents):
+                raise ValueError(
+                    f"{other.name!r} depends on {parent.name!r}, but BirthDeathMove samples that "
+                    f"from {name!r} alone and would ignore it. Put a prior on the count in "
+                    f"{self.family.count_name}=, and record functions with pm.Deterministic."
+                )
+
+
+def find_terms(model: pm.Model) -> list[Term]:
+    """Return the model's terms, in order."""
+    terms = []
+    for outcome in model.observed_RVs:
+        if isinstance(outcome.owner.op, PartitionBinomialRV):
+            trials, probability = outcome.owner.op.dist_params(outcome.owner)
+            blueprint = probability.owner.op.blueprint
+            x, alpha, beta, *variables = probability.owner.inputs
+            named = dict(zip(blueprint.names, variables, strict=True))
+            terms.append(Term(model, outcome, blueprint, x, trials, alpha, beta, named))
+    if not terms:
+        raise ValueError(
+            "The model has no bnpclass term. Add one with, for example, "
+            'bnpclass.StepFunction().likelihood("y", x, y).'
+        )
+    return terms
+
+
+def containers(graphs: list[TensorVariable]) -> list[TensorSharedVariable]:
+    """Return the `pm.Data` behind some graphs."""
+    return [
+        variable for variable in ancestors(graphs) if isinstance(variable, TensorSharedVariable)
+    ]
+
+
+def with_stored(graphs: list[TensorVariable], stored: Mapping[Any, Any]) -> list[TensorVariable]:
+    """Give each `pm.Data` the value that it had in a trace, whatever `pm.set_data` did since."""
+    values = {
+        container: pt.constant(np.asarray(stored[container.name], dtype=container.dtype))
+        for container in containers(graphs)
+        if container.name in stored
+    }
+    # A scalar is stored as a vector of one by some versions of ArviZ.
+    values = {key: value if key.ndim else value.squeeze() for key, value in values.items()}
+    return substitute(graphs, values)
+
+
+def substitute(
+    graphs: list[TensorVariable], replacements: dict[Any, TensorVariable]
+) -> list[TensorVariable]:
+    """Replace variables in graphs, which may be those variables themselves or lack them."""
+    return [
+        replacements[graph]
+        if graph in replacements
+        else graph_replace(graph, replacements, strict=False)
+        for graph in graphs
+    ]
