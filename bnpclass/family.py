@@ -30,6 +30,15 @@ class Parameters(NamedTuple):
     beta: float
 
 
+class Jumps(NamedTuple):
+    """Each draw's jumps from the left, in arrays of draws by slots."""
+
+    locations: np.ndarray  # on the axis's unit scale; infinite in unused slots
+    sizes: np.ndarray  # the signed change in f; zero in unused slots
+    widths: np.ndarray  # zero for a sharp jump
+    sharp_probability: float  # the prior probability of a zero width
+
+
 class Chain(Protocol):
     """A state with its working caches. It lives for one draw, so nothing hides between draws."""
 
@@ -140,6 +149,10 @@ class Family(Record, ABC):
     def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
         """Return a few fixed points, spread over the training data, at which to diagnose f."""
         return x[np.random.default_rng(0).choice(len(x), min(n_points, len(x)), replace=False)]
+
+    def list_jumps(self, draws: Draws) -> Jumps | None:
+        """Return the jumps, or None unless they can fall anywhere along one covariate."""
+        return None
 
     def label_free(self, draws: Draws) -> Draws:
         """Return further quantities to diagnose, each with one value per draw."""
