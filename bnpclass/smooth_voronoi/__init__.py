@@ -1,0 +1,1 @@
+"""Sums of smoothed Voronoi tessellations on the log-odds scale."""

@@ -1,0 +1,107 @@
+"""The data, arranged for the moves, and the chains that run on them."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bnpclass.family import Parameters, State
+from bnpclass.kernels import kernel, pick
+from bnpclass.limits import check_array_size
+from bnpclass.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellation
+from bnpclass.smooth_voronoi.shared_moves import update_shared
+from bnpclass.smooth_voronoi.softmax import log_likelihood
+from bnpclass.smooth_voronoi.target import MOVES, WEIGHT_SIGMA, Centers, Target
+from bnpclass.smooth_voronoi.tessellations import Ensemble, Points, log_odds
+from bnpclass.voronoi.geometry import distinct_rows
+
+if TYPE_CHECKING:
+    from bnpclass.smooth_voronoi.family import SmoothVoronoiFamily
+
+_CELLS_PER_VISIT = 6
+
+
+class SmoothVoronoiSampler:
+    """Counts at the distinct points, and the possible centers."""
+
+    def __init__(
+        self,
+        family: "SmoothVoronoiFamily",
+        x: np.ndarray,
+        successes: np.ndarray,
+        trials: np.ndarray,
+    ) -> None:
+        geometry, self.family = family.geometry, family
+        geometry.check(x)
+        rows = np.arange(len(x))
+        if not geometry.is_precomputed:
+            first, rows = distinct_rows(x)
+            x = x[first]
+        counts = [np.bincount(rows, values, len(x)) for values in (successes, trials)]
+        self.outcomes = np.array(counts, dtype=float)
+
+        candidates = np.arange(family.n_candidates)
+        if not geometry.is_euclidean:
+            check_array_size(
+                "The table of distances from candidate centers to points",
+                len(candidates) * len(x),
+                "Give fewer candidates in centers=, or use metric='euclidean'.",
+            )
+        self.points = family.points(x, candidates)
+        has_anchors = self.points.table.size > 0
+        anchors = self.points.table.argmin(axis=1) if has_anchors else candidates[:0]
+        box = np.empty((2, 0)) if geometry.box is None else family.scaled(geometry.box)
+        self.centers = Centers(family.sites, anchors, box)
+
+    def chain(self, state: State, parameters: Parameters) -> "SmoothVoronoiChain":
+        return SmoothVoronoiChain(self, state, parameters)
+
+    def n_proposals(self, typical_count: float) -> int:
+        n_visits = max(self.family.n_tessellations, typical_count / _CELLS_PER_VISIT)
+        return PROPOSALS_PER_VISIT * round(n_visits)
+
+
+class SmoothVoronoiChain:
+    """A state, with its log odds at the points."""
+
+    def __init__(self, sampler: SmoothVoronoiSampler, state: State, parameters: Parameters) -> None:
+        self.sampler, self.parameters = sampler, parameters
+        self.ensemble = sampler.family.pack(state)
+        self.log_odds = log_odds(sampler.points, self.ensemble)
+        self.tally = np.zeros((len(MOVES), 2), dtype=np.int64)
+
+    def advance(self, rng: np.random.Generator, n_proposals: int, power: float) -> float:
+        sampler, family = self.sampler, self.sampler.family
+        weight_sigma = WEIGHT_SIGMA if family.weighted else 0.0
+        log_prior, alpha, beta = self.parameters
+        target = Target(
+            sampler.outcomes, float(power), log_prior, alpha, beta, weight_sigma, family.rates
+        )
+        n_visits = math.ceil(n_proposals / PROPOSALS_PER_VISIT)
+        arrays = sampler.points, sampler.centers, target, self.ensemble, self.log_odds, self.tally
+        return _sweep(rng, n_visits, *arrays)
+
+    def draw(self, rng: np.random.Generator) -> State:
+        return self.sampler.family.unpack(rng, self.ensemble)
+
+
+@kernel
+def _sweep(
+    rng: np.random.Generator,
+    n_visits: int,
+    points: Points,
+    centers: Centers,
+    target: Target,
+    ensemble: Ensemble,
+    log_odds: np.ndarray,
+    tally: np.ndarray,
+) -> float:
+    """Visit the tessellations in turn, from a random one, and then update what they share."""
+    n_tessellations = len(ensemble.log_temperatures)
+    label = pick(rng, n_tessellations)
+    for _ in range(n_visits):
+        visit_tessellation(rng, points, centers, target, ensemble, label, log_odds, tally)
+        label = (label + 1) % n_tessellations
+    if n_visits:
+        update_shared(rng, points, target, ensemble, log_odds, tally)
+    return log_likelihood(target.outcomes, log_odds, 0.0, log_odds)
