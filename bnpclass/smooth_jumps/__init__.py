@@ -1,0 +1,1 @@
+"""Step functions whose jumps may be ramps."""
