@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.printing import str_for_dist
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import rvs_in_graph
 from pytensor.compile.mode import Mode
@@ -121,7 +122,7 @@ class _Quiet:
 
 def describe(dist: TensorVariable) -> str:
     """Name a distribution and its parameters as PyMC prints them."""
-    return str(pm.printing.str_for_dist(dist)).split("~")[-1].strip()
+    return str(str_for_dist(dist)).split("~")[-1].strip()
 
 
 def support(name: str, log_prior: np.ndarray, min_count: int) -> tuple[int, int]:

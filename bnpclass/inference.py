@@ -49,6 +49,7 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
     }
     estimate = Estimate(
         prior=detach(prior, observations, frozen),
+        description=repr(prior),
         family=family,
         observations=observations,
         count_prior=frozen.count_prior,

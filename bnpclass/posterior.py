@@ -22,6 +22,7 @@ class Estimate(Record):
     """The part of a posterior that ArviZ's groups do not hold."""
 
     prior: Prior  # with a table for its count, and posterior means for a random alpha and beta
+    description: str  # of the prior as it was given
     family: Family
     observations: Observations
     count_prior: CountTable

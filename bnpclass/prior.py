@@ -25,8 +25,8 @@ from bnpclass.counts import (
     support,
 )
 from bnpclass.distributions import heights_dist, outcome_dist
-from bnpclass.family import Draws, Family, Solution
-from bnpclass.limits import MAX_COUNT
+from bnpclass.family import Draws, Family, Parameters, Sampler, Solution, State
+from bnpclass.limits import MAX_COUNT, check_array_size
 from bnpclass.observations import Observations, read_observations
 from bnpclass.ops import Blueprint, Probability
 from bnpclass.records import Record
@@ -195,6 +195,13 @@ class Prior(Record, ABC):
             "Use method='mcmc'."
         )
 
+    def _exact_log_prior(self, frozen: Frozen) -> np.ndarray:
+        """Return the count's whole table or, if the user bounded it, the truncated prior."""
+        if self._given_capacity is None:
+            return frozen.count_prior.head(MAX_COUNT + 1)
+        table = frozen.count_prior.head(self._given_capacity + 1)
+        return table - np.logaddexp.reduce(table)
+
     def _data_capacity(self, observations: Observations) -> int:
         """Return how far past the prior's reach these data could push the count."""
         return int(min(3 * len(observations.x), 2 * observations.trials.sum() ** (1 / 3)))
@@ -312,6 +319,20 @@ class Prior(Record, ABC):
             raise ValueError(f"base_rate must be 'auto' or between 0 and 1, not {rate!r}.")
         if not self._has_uniform_heights:
             raise ValueError("base_rate sets alpha and beta. Give either it or them, not both.")
+
+
+def exact_draws(
+    sampler: Sampler, states: list[State], frozen: Frozen, rng: np.random.Generator
+) -> Draws:
+    """Complete exactly drawn partitions with their heights and log likelihoods."""
+    check_array_size("The trace", 2 * len(states) * frozen.family.n_heights, "Use fewer draws.")
+    size = 1 + max(state[frozen.family.count_name] for state in states)
+    parameters = Parameters(frozen.count_prior.head(size), frozen.alpha, frozen.beta)
+    completed = []
+    for state in states:
+        chain = sampler.chain(state, parameters)
+        completed.append({"observed_logp": chain.advance(rng, 0, 1.0), **chain.draw(rng)})
+    return {name: np.array([state[name] for state in completed]) for name in completed[0]}
 
 
 def _overall_rate(observations: Observations) -> float:

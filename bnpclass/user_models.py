@@ -69,6 +69,7 @@ def read_posterior(
     prior = detach(term.blueprint.prior, observations, frozen)
     estimate = Estimate(
         prior=prior if family.count_name in draws else _with_count(prior, count_prior),
+        description=repr(term.blueprint.prior),
         family=family,
         observations=observations,
         count_prior=count_prior,

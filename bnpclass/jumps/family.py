@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnpclass.family import Draws, LineFamily, Parameters, State
-from bnpclass.jumps import moves
+from bnpclass.jumps import exact, moves
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +47,13 @@ class JumpFamily(LineFamily):
         order = np.argsort(jumps[used])
         levels = np.cumsum(np.append(means[:, 0].sum(), changes[order])) / len(means)
         return levels[np.searchsorted(jumps[used][order], self.axis.to_unit(x), side="right")]
+
+    def log_evidence_by_count(
+        self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float
+    ) -> np.ndarray:
+        problem = exact.Problem.build(self.axis.tally(x, successes, trials), alpha, beta)
+        _, _, opened = problem.forward(self.capacity)
+        return opened[:, -1].copy()
 
 
 def sorted_jumps(draws: Draws) -> np.ndarray:

@@ -1,14 +1,17 @@
 """The step function prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
+from bnpclass.jumps import exact
 from bnpclass.jumps.family import JumpFamily
 from bnpclass.line_prior import ScaledLinePrior
 from bnpclass.observations import Observations
+from bnpclass.prior import ExactResult, Frozen, exact_draws
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -58,3 +61,19 @@ class StepFunction(ScaledLinePrior):
 
     def _declare(self, family: JumpFamily) -> dict[str, TensorVariable]:
         return {"jumps": pm.Uniform.dist(0.0, 1.0, size=family.capacity)}
+
+    def _solve(
+        self, observations: Observations, frozen: Frozen, rng: np.random.Generator, n_draws: int
+    ) -> ExactResult:
+        data = observations.x, observations.successes, observations.trials
+        axis = frozen.family.require_axis("Exact inference")
+        problem = exact.Problem.build(axis.tally(*data), frozen.alpha, frozen.beta)
+        log_prior = self._exact_log_prior(frozen)
+        solution, counts, jumps = exact.solve(problem, axis, log_prior, rng, n_draws)
+        capacity = self.max_jumps or max(frozen.family.capacity, len(solution.count_probabilities))
+        family = replace(frozen.family, capacity=capacity)
+        padded = np.pad(jumps, ((0, 0), (0, capacity - jumps.shape[1])))
+        states = [{"n_jumps": n, "jumps": row} for n, row in zip(counts, padded, strict=True)]
+        return ExactResult(
+            family, solution, exact_draws(family.sampler(*data), states, frozen, rng)
+        )
