@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnpclass.family import Draws, LineFamily, Parameters, State
+from bnpclass.family import Draws, Jumps, LineFamily, Parameters, State
 from bnpclass.jumps import exact, moves
 
 
@@ -38,6 +38,11 @@ class JumpFamily(LineFamily):
         heights = draws["heights"][:, : sizes.shape[1]]
         in_order = np.repeat(heights.ravel(), sizes.ravel()).reshape(len(heights), len(positions))
         return in_order.take(np.argsort(order), axis=1)
+
+    def list_jumps(self, draws: Draws) -> Jumps:
+        jumps = sorted_jumps(draws)
+        sizes = np.diff(draws["heights"][:, : jumps.shape[1] + 1]) * np.isfinite(jumps)
+        return Jumps(jumps, sizes, np.zeros_like(jumps), sharp_probability=1.0)
 
     def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         # The average of step functions is one step function: a search per point, for any draws.
