@@ -51,10 +51,11 @@ class LinePrior(Prior):
         return Axis(lower, upper)
 
     def _detached(self, observations: Observations) -> Self:
-        if self.domain is None or not observations.covariates.is_date:
+        if self.domain is None:
             return self
-        dates = observations.covariates.decode(observations.covariates.encode(list(self.domain)))
-        return replace(self, domain=tuple(str(date) for date in dates.ravel()))
+        ends = observations.covariates.decode(observations.covariates.encode(list(self.domain)))
+        convert = str if observations.covariates.is_date else float
+        return replace(self, domain=tuple(map(convert, ends.ravel())))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
