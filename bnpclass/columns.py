@@ -242,13 +242,12 @@ def _exact_integers(values: pd.Series) -> pd.Series:
 def to_dates(values: pd.Series) -> pd.Series:
     """Convert date objects or ISO 8601 text. Times with several UTC offsets come back in UTC."""
     values = values.astype(object)
-    try:
-        return pd.to_datetime(values, format="ISO8601")
-    except ValueError:
-        dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
+    dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
     unread = values[dates.isna() & values.notna()]
     if len(unread):
         raise ValueError(f"Cannot read {str(unread.iloc[0])!r} as a date. Write it as YYYY-MM-DD.")
-    if any(pd.Timestamp(value).tz is None for value in values.dropna().unique()):
+    found = (pd.Timestamp(value).tz for value in values.dropna().unique())
+    zones = list({str(zone): zone for zone in found}.values())
+    if len(zones) > 1 and None in zones:
         raise ValueError("Some dates have a time zone and some have none. Give one to all.")
-    return dates
+    return dates.dt.tz_convert(zones[0]) if len(zones) == 1 else dates

@@ -46,6 +46,7 @@ class Covariate(Record):
     categories: tuple[str, ...] = ()
     origin: str | None = None  # a day near the data, which keeps fine time steps distinct
     time_zone: str | None = None
+    has_nanoseconds: bool = False  # if not, decoding rounds to microseconds
 
     @classmethod
     def learn(cls, column: Column) -> "Covariate":
@@ -57,7 +58,9 @@ class Covariate(Record):
             return cls(name, "duration")
         if values.dtype.kind == "M":
             origin = str(_instants(values).min().astype("datetime64[D]"))
-            return cls(name, "date", origin=origin, time_zone=_zone_name(values))
+            is_fine = values.dt.unit == "ns" and bool(values.dt.nanosecond.any())
+            zone = _zone_name(values)
+            return cls(name, "date", origin=origin, time_zone=zone, has_nanoseconds=is_fine)
         if isinstance(values.dtype, pd.CategoricalDtype):
             labels = map(label_text, values.cat.remove_unused_categories().cat.categories)
             return cls(name, "category", tuple(dict.fromkeys(labels)))
@@ -87,14 +90,8 @@ class Covariate(Record):
         """Return dates for a date covariate, and otherwise the same numbers."""
         if self.kind != "date":
             return values
-        # Nanoseconds span only a few centuries, so use them only where microseconds fall short.
-        brief = np.abs(np.nan_to_num(values)).max(initial=0) < 50
-        ticks = np.round(values * 86_400e9) if brief else np.round(values * 86_400e6)
-        unit = "us"
-        if brief and np.nan_to_num(ticks % 1000).any():
-            unit = "ns"
-        elif brief:
-            ticks = ticks / 1000
+        unit, ticks_per_day = ("ns", 86_400e9) if self.has_nanoseconds else ("us", 86_400e6)
+        ticks = np.round(values * ticks_per_day)
         dates = np.asarray(np.datetime64(self.origin) + ticks.astype(f"timedelta64[{unit}]"))
         if self.time_zone is None:
             return dates

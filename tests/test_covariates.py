@@ -160,6 +160,12 @@ def test_time_zones_count_elapsed_time():
     assert_array_equal(covariates.encode([str(noon) for noon in noons]), observed.x)
 
 
+def test_rounding_adds_no_stray_nanoseconds():
+    times = pd.date_range("2024-01-01", periods=5000, freq="839s", unit="ns")
+    observed = observe(times)
+    assert_array_equal(observed.covariates.decode(observed.x[:, 0]), times.to_numpy())
+
+
 def test_nanoseconds_stay_distinct():
     times = pd.to_datetime(1_700_000_000_000_000_000 + np.arange(3))
     observed = observe(times)

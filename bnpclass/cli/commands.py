@@ -149,9 +149,7 @@ def _write_results(result: "Fit", options: Namespace, ci_prob: float) -> None:
     result.save(folder / _FIT)
     written = [_REPORT, _FIT]
     if _is_line(covariates):
-        curve = result.curve(ci_prob=ci_prob)
-        points = pd.DataFrame({covariates.names[0]: curve["x"].to_pandas().array})
-        write_csv(with_curve(points, curve), folder / _CURVE)
+        write_csv(_curve_table(result, ci_prob), folder / _CURVE)
         written.append(_CURVE)
     elif (folder / _CURVE).exists():
         warnings.warn(f"{folder / _CURVE} is from an earlier fit, not this one.", stacklevel=1)
@@ -160,6 +158,18 @@ def _write_results(result: "Fit", options: Namespace, ci_prob: float) -> None:
     _note(options, "Writing the report.")
     result.report(folder / _REPORT)
     _note(options, f"Wrote {', '.join(str(folder / name) for name in written)}.")
+
+
+def _curve_table(result: "Fit", ci_prob: float) -> pd.DataFrame:
+    covariates, curve = result.observations.covariates, result.curve(ci_prob=ci_prob)
+    grid = pd.Index(curve["x"].to_numpy())
+    if covariates.is_date:
+        # Write no finer times than the data have: whole days for daily data.
+        dates = pd.DatetimeIndex(covariates.decode(result.observations.x[:, 0]))
+        unit = next(unit for unit in ("D", "s", "us", "ns") if dates.equals(dates.round(unit)))
+        grid = pd.DatetimeIndex(grid).round(unit).unique()
+        curve = result.curve(grid, ci_prob=ci_prob)
+    return with_curve(pd.DataFrame({covariates.names[0]: grid}), curve)
 
 
 def _is_line(covariates: Covariates) -> bool:
