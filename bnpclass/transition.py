@@ -1,11 +1,13 @@
 """One draw of a partition: the part that `BirthDeathMove` and `fit` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from bnpclass.family import Family, Parameters, Sampler, State
 from bnpclass.kernels import ACCEPTED, PROPOSED
+from bnpclass.tempering import Excursion, Ladder, excursion
 
 
 @dataclass
@@ -14,6 +16,7 @@ class Adaptation:
 
     n_draws: int = 0
     typical_count: float = 0.0
+    ladder: Ladder = field(default_factory=Ladder)
 
     def observe(self, count: int) -> None:
         self.n_draws += 1
@@ -29,8 +32,13 @@ class Transition:
     tempering: bool | None = None
 
     @property
+    def is_tempered(self) -> bool:
+        return self.family.tempering if self.tempering is None else self.tempering
+
+    @property
     def stat_names(self) -> list[str]:
-        return ["observed_logp", *(f"{move}_acceptance_rate" for move in self.family.moves)]
+        rates = [f"{move}_acceptance_rate" for move in self.family.moves]
+        return ["observed_logp", *rates, *(Excursion._fields if self.is_tempered else ())]
 
     def __call__(
         self,
@@ -42,11 +50,17 @@ class Transition:
         tune: bool,
     ) -> tuple[State, list[float]]:
         """Return the next state, and its statistics in the order of `stat_names`."""
-        chain = sampler.chain(state, parameters)
+        start = partial(sampler.chain, state, parameters)
         n_proposals = self.n_proposals or sampler.n_proposals(adaptation.typical_count)
-        log_likelihood = chain.advance(rng, n_proposals, 1.0)
+        walked: tuple[float, ...] = ()
+        if self.is_tempered:
+            ladder = adaptation.ladder
+            chain, log_likelihood, walked = excursion(rng, start, ladder, n_proposals, tune)
+        else:
+            chain = start()
+            log_likelihood = chain.advance(rng, n_proposals, 1.0)
         state = chain.draw(rng)
         if tune:
             adaptation.observe(state[self.family.count_name])
         rates = chain.tally[:, ACCEPTED] / np.maximum(chain.tally[:, PROPOSED], 1)
-        return state, [log_likelihood, *rates.tolist()]
+        return state, [log_likelihood, *rates.tolist(), *map(float, walked)]

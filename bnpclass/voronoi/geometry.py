@@ -13,6 +13,16 @@ Metric = str | Callable[[np.ndarray, np.ndarray], float]
 
 # The metrics that add up differences across columns, so that the columns' units matter.
 _STANDARDIZED_BY_DEFAULT = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
+_FOR_CATEGORIES = (
+    "hamming",
+    "matching",
+    "jaccard",
+    "dice",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
+)
 # Other spellings would make SciPy estimate these metrics' covariances anew in every call.
 _ALIASES = {"se": "seuclidean", "s": "seuclidean", "mahal": "mahalanobis", "mah": "mahalanobis"}
 
@@ -43,6 +53,24 @@ class Geometry(Record):
     @property
     def is_precomputed(self) -> bool:
         return self.metric == "precomputed"
+
+    @property
+    def open_box(self) -> np.ndarray:
+        """The box, with a range for each ignored column: a Uniform on a point has no density."""
+        return np.where(self.scale > 0, np.asarray(self.box), [[0.0], [1.0]])
+
+    def clip(self, x: np.ndarray) -> np.ndarray:
+        """Move points that lie outside the box, if there is one, to its edge."""
+        return x if self.box is None else np.clip(x, *self.box)
+
+    def tie_ranks(self, centers: np.ndarray) -> np.ndarray:
+        """Return numbers by which the lower center wins a tie, whatever slot it is in."""
+        if self.box is None:
+            return centers
+        if self.is_euclidean:  # ties have probability zero
+            return np.zeros(len(centers))
+        lower, upper = self.open_box
+        return 1000 * ((centers - lower) / (upper - lower)).mean(axis=1)
 
     def standardized(self, x: np.ndarray) -> np.ndarray:
         """Return the coordinates that the metric sees. The last axis holds the features."""
@@ -99,6 +127,11 @@ def check_options(
         raise ValueError(
             f"standardize=True would distort the distances of metric={metric!r}. Leave it out."
         )
+    if kind == "uniform" and metric in _FOR_CATEGORIES:
+        raise ValueError(
+            f"metric={metric!r} compares categories, so uniform centers make no sense for it. "
+            "Use centers='data'."
+        )
     if metric == "precomputed" and kind != "data":
         raise ValueError(
             "metric='precomputed' knows distances to the training points only, so it needs "
@@ -142,6 +175,10 @@ def freeze_geometry(
         # A column that never varies says nothing, whatever a new point holds there.
         origin, scale = extent[0], np.where(np.ptp(extent, axis=0) > 0, scale, 0.0)
         _check_magnitude((extent - origin) * scale)
+    elif box is not None and (box[0] == box[1]).any():
+        raise ValueError(
+            f"A column of x is constant, so x spans no box for metric={metric!r}. Give a domain."
+        )
     precision = _precision(x * scale, weights) if metric == "mahalanobis" else None
     return Geometry(
         metric=metric,
@@ -236,7 +273,7 @@ def _distinct_columns(matrix: np.ndarray, eligible: np.ndarray) -> np.ndarray:
             f"points, but x has shape {matrix.shape}."
         )
     _check_distances(matrix, "The precomputed matrix")
-    if np.diagonal(matrix).max() > 1e-6 * matrix.max():
+    if np.diagonal(matrix).max() > 1e-3 * matrix.max():
         raise ValueError(
             "The precomputed matrix has a diagonal that is not zero, so it does not hold "
             "distances. Turn similarities into distances first."
