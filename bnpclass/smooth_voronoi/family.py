@@ -97,16 +97,15 @@ class SmoothVoronoiFamily(Family):
         return Points(np.empty((0, len(x))), np.ascontiguousarray(table))
 
     def start(self, rng: np.random.Generator, count: int) -> State:
-        typical = np.exp(target.TYPICAL_TEMPERATURE_MU + 0.5 * rng.standard_normal())
-        # The other variables are prior draws. A large amplitude would start some points at log
+        # The amplitude starts low. A large one would put some points at log
         # odds so wrong that the likelihood has no curvature to guide the heights.
         state = self._draw_slots(rng) | {
             "n_cells": count,
             "baseline": rng.beta(self.alpha + 1, self.beta + 1),
             "amplitude": rng.lognormal(0.0, 0.5),
-            "typical_temperature": typical,
-            "temperatures": typical
-            * rng.lognormal(0, target.TEMPERATURE_SIGMA, self.n_tessellations),
+            "temperatures": rng.lognormal(
+                target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, self.n_tessellations
+            ),
         }
         if self.relevance:
             state["relevance"] = np.ones(len(self.is_varying))
@@ -156,9 +155,7 @@ class SmoothVoronoiFamily(Family):
             feature_weights=np.array(weights, dtype=float, order="C"),
             log_temperatures=np.log(state["temperatures"], dtype=float),
             relevance=np.array(relevance, dtype=float),
-            shared=np.array(
-                [intercept, *np.log([state["amplitude"], state["typical_temperature"]])]
-            ),
+            shared=np.array([intercept, np.log(state["amplitude"])]),
         )
 
     def unpack(self, rng: np.random.Generator, ensemble: Ensemble) -> State:
@@ -178,12 +175,11 @@ class SmoothVoronoiFamily(Family):
         if self.relevance:
             state["relevance"] = ensemble.relevance.copy()
             state["feature_weights"] = ensemble.feature_weights.astype(np.int64)
-        intercept, log_amplitude, log_typical = ensemble.shared
+        intercept, log_amplitude = ensemble.shared
         return state | {
             "n_cells": count,
             "baseline": expit(intercept),
             "amplitude": np.exp(log_amplitude),
-            "typical_temperature": np.exp(log_typical),
             "temperatures": np.exp(ensemble.log_temperatures),
             "mean_heights": state["heights"].copy(),
         }

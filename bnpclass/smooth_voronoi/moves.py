@@ -21,6 +21,7 @@ from bnpclass.smooth_voronoi.target import (
     RAISE,
     REWEIGHT,
     TEMPERATURE,
+    TEMPERATURE_MU,
     TEMPERATURE_SIGMA,
     Centers,
     Target,
@@ -32,8 +33,9 @@ from bnpclass.smooth_voronoi.tessellations import (
     COORDINATES,
     HEIGHT,
     LABEL,
-    LOG_TYPICAL_TEMPERATURE,
     LOG_WEIGHT,
+    N_SPARE,
+    NO_CELL,
     Ensemble,
     Points,
     gain,
@@ -43,7 +45,7 @@ from bnpclass.smooth_voronoi.tessellations import (
     mix_cells,
 )
 
-N_BIRTHS_OR_DEATHS, N_CELL_UPDATES, N_FEATURE_UPDATES = 4, 3, 3
+N_BIRTHS_OR_DEATHS, N_CELL_UPDATES, N_FEATURE_UPDATES = N_SPARE - 1, 3, 2
 PROPOSALS_PER_VISIT = N_BIRTHS_OR_DEATHS + 5 * N_CELL_UPDATES + N_FEATURE_UPDATES + 1
 
 # The rows of `Visit.rows`, each with a number per point.
@@ -153,7 +155,7 @@ def _update_cell(
     if weight_sigma > 0:
         _copy_cell(visit, cell, spare)
         # An autoregressive step is reversible for the Normal prior.
-        step = any_scale(rng, 3.0)
+        step = any_scale(rng, 2.0)
         proposed[LOG_WEIGHT] *= math.sqrt(1 - step**2)
         proposed[LOG_WEIGHT] += step * weight_sigma * rng.standard_normal()
         replace_cell(rng, visit, cell, 0.0, REWEIGHT)
@@ -190,11 +192,12 @@ def change_temperature(
     rng: np.random.Generator, ensemble: Ensemble, label: int, visit: Visit
 ) -> None:
     """Take a random-walk step in the log temperature."""
-    old, typical = ensemble.log_temperatures[label], ensemble.shared[LOG_TYPICAL_TEMPERATURE]
-    new = old + 1.5 * any_scale(rng, 2.5) * rng.standard_normal()
+    old = ensemble.log_temperatures[label]
+    new = old + 3 * any_scale(rng, 3.0) * rng.standard_normal()
     factor = inverse_temperature(new, ensemble.feature_weights[label])
-    _mix(visit, visit.distances, factor, -1, visit.rows[TRIAL])
-    if _decide(rng, visit, log_normal_ratio(new, old, typical, TEMPERATURE_SIGMA), TEMPERATURE):
+    _mix(visit, visit.distances, factor, NO_CELL, visit.rows[TRIAL])
+    log_prior_ratio = log_normal_ratio(new, old, TEMPERATURE_MU, TEMPERATURE_SIGMA)
+    if _decide(rng, visit, log_prior_ratio, TEMPERATURE):
         ensemble.log_temperatures[label], visit.numbers[FACTOR] = new, factor
 
 
@@ -219,7 +222,7 @@ def change_features(
         center = visit.cells[cell][COORDINATES:]
         softmax.add_squares(points.columns, change, center, distances[cell])
     factor = inverse_temperature(ensemble.log_temperatures[label], new)
-    _mix(visit, distances, factor, -1, visit.rows[TRIAL])
+    _mix(visit, distances, factor, NO_CELL, visit.rows[TRIAL])
     if _decide(rng, visit, 0.0, FEATURES):
         copy(new, old)
         visit.numbers[FACTOR] = factor
@@ -307,7 +310,7 @@ def _take_out(
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> Visit:
-    cells, distances = gather(points, ensemble, label, N_BIRTHS_OR_DEATHS + 1)
+    cells, distances = gather(points, ensemble, label)
     kept = 0
     for slot in range(ensemble.count[0]):
         if ensemble.cells[slot, LABEL] != label:
@@ -320,7 +323,7 @@ def _take_out(
     weights = ensemble.feature_weights[label]
     numbers[GAIN] = gain(ensemble)
     numbers[FACTOR] = inverse_temperature(ensemble.log_temperatures[label], weights)
-    _mix(visit, distances, numbers[FACTOR], -1, rows[VALUE])
+    _mix(visit, distances, numbers[FACTOR], NO_CELL, rows[VALUE])
     add_scaled(log_odds, -numbers[GAIN], rows[VALUE], rows[OFFSET])
     numbers[LOG_LIKELIHOOD] = softmax.log_likelihood(target.outcomes, log_odds, 0.0, log_odds)
     return visit

@@ -23,7 +23,7 @@ def shift_center(
         return 0.0
     # A random pool of 2 to 64 candidates gives far and near moves in the tessellation's own
     # metric, with no list of neighbors. The move back draws from the same pool.
-    pool = np.empty(1 + (2 << pick(rng, 6)), np.int64)
+    pool = np.empty(1 + (2 << int(6 * rng.random())), np.int64)
     pool[0] = int(cell[CANDIDATE])
     for member in range(1, len(pool)):
         pool[member] = pick(rng, len(centers.sites))

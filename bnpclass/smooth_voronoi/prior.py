@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from scipy import stats
 
@@ -42,7 +41,7 @@ class SmoothVoronoi(Prior):
     ----------
     n_cells : PyMC distribution or int, optional
         The prior on the number of cells in all tessellations together, as a ``.dist()``. The
-        default is negative binomial, with a mean of 5 per tessellation.
+        default is Poisson, with a mean of 5 per tessellation.
     n_tessellations : int, optional
         By default 16, or fewer if `n_cells` would leave each under 5 cells.
     alpha, beta : float, default 1
@@ -128,13 +127,11 @@ class SmoothVoronoi(Prior):
         return min(max(median // _CELLS_PER_TESSELLATION, 1), _N_TESSELLATIONS)
 
     def _default_count(self) -> TensorVariable:
-        return pm.NegativeBinomial.dist(
-            n=self._n_tessellations, p=1 / (1 + _CELLS_PER_TESSELLATION)
-        )
+        return pm.Poisson.dist(_CELLS_PER_TESSELLATION * self._n_tessellations)
 
     def _count_table(self) -> CountTable:
         if self.n_cells is None:
-            return _negative_binomial(self._n_tessellations, _CELLS_PER_TESSELLATION)
+            return _poisson(_CELLS_PER_TESSELLATION * self._n_tessellations)
         return super()._count_table()
 
     def _data_capacity(self, observations: Observations) -> int:
@@ -177,11 +174,9 @@ class SmoothVoronoi(Prior):
             shape = target.RELEVANCE_SHAPE
             variables["relevance"] = pm.Gamma.dist(shape, shape, size=family.rates.shape[1])
             variables["feature_weights"] = pm.Poisson.dist(variables["relevance"] * family.rates)
-        typical = pm.LogNormal.dist(target.TYPICAL_TEMPERATURE_MU, target.TYPICAL_TEMPERATURE_SIGMA)
         return variables | {
-            "typical_temperature": typical,
             "temperatures": pm.LogNormal.dist(
-                pt.log(typical), target.TEMPERATURE_SIGMA, size=family.n_tessellations
+                target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, size=family.n_tessellations
             ),
             "baseline": pm.Beta.dist(family.alpha, family.beta),
             "amplitude": pm.LogNormal.dist(target.AMPLITUDE_MU, target.AMPLITUDE_SIGMA),
@@ -193,7 +188,7 @@ class SmoothVoronoi(Prior):
         priors = {
             f"n_cells: mean {number * mean}": replace(
                 self,
-                n_cells=_negative_binomial(number, mean),
+                n_cells=_poisson(number * mean),
                 n_tessellations=number,
                 max_cells=None,
             )
@@ -209,11 +204,8 @@ class SmoothVoronoi(Prior):
         return []  # the baseline is learned from all rows, so a rare outcome needs no centering
 
 
-def _negative_binomial(n_tessellations: int, mean: int) -> CountTable:
-    """Return the sum of a geometric count per tessellation, each with the given mean."""
-    p = 1 / (1 + mean)
-    table = stats.nbinom.logpmf(np.arange(MAX_COUNT + 2), n_tessellations, p)
-    return CountTable(table, f"NegativeBinomial({n_tessellations}, {p:.3g})")
+def _poisson(mean: int) -> CountTable:
+    return CountTable(stats.poisson.logpmf(np.arange(MAX_COUNT + 2), mean), f"Poisson({mean})")
 
 
 def _with_open_box(geometry: Geometry) -> Geometry:

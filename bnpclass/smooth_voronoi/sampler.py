@@ -11,14 +11,14 @@ from bnpclass.limits import check_array_size
 from bnpclass.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellation
 from bnpclass.smooth_voronoi.shared_moves import update_shared
 from bnpclass.smooth_voronoi.softmax import log_likelihood
-from bnpclass.smooth_voronoi.target import MOVES, WEIGHT_SIGMA, Centers, Target
+from bnpclass.smooth_voronoi.target import MOVES, RELEVANCE_SHAPE, WEIGHT_SIGMA, Centers, Target
 from bnpclass.smooth_voronoi.tessellations import Ensemble, Points, log_odds
 from bnpclass.voronoi.geometry import distinct_rows
 
 if TYPE_CHECKING:
     from bnpclass.smooth_voronoi.family import SmoothVoronoiFamily
 
-_CELLS_PER_VISIT = 6
+_CELLS_PER_VISIT, _POINTS_PER_DRAW = 8, 1500
 
 
 class SmoothVoronoiSampler:
@@ -58,7 +58,9 @@ class SmoothVoronoiSampler:
 
     def n_proposals(self, typical_count: float) -> int:
         n_visits = max(self.family.n_tessellations, typical_count / _CELLS_PER_VISIT)
-        return PROPOSALS_PER_VISIT * round(n_visits)
+        # Sweeps over few points are cheap, so a draw takes up to two.
+        n_sweeps = np.clip(_POINTS_PER_DRAW / max(self.outcomes.shape[1], 1), 1, 2)
+        return PROPOSALS_PER_VISIT * round(n_visits * n_sweeps)
 
 
 class SmoothVoronoiChain:
@@ -79,7 +81,17 @@ class SmoothVoronoiChain:
         )
         n_visits = math.ceil(n_proposals / PROPOSALS_PER_VISIT)
         arrays = sampler.points, sampler.centers, target, self.ensemble, self.log_odds, self.tally
-        return _sweep(rng, n_visits, *arrays)
+        for done in range(0, n_visits, family.n_tessellations):
+            _sweep(rng, min(family.n_tessellations, n_visits - done), *arrays)
+            if family.relevance:
+                self._draw_relevance(rng)
+        return log_likelihood(sampler.outcomes, self.log_odds, 0.0, self.log_odds)
+
+    def _draw_relevance(self, rng: np.random.Generator) -> None:
+        """Draw from the Gamma conditional given the Poisson feature weights."""
+        shape = RELEVANCE_SHAPE + self.ensemble.feature_weights.sum(axis=0)
+        rate = RELEVANCE_SHAPE + self.sampler.family.rates.sum(axis=0)
+        self.ensemble.relevance[:] = rng.standard_gamma(shape) / rate
 
     def draw(self, rng: np.random.Generator) -> State:
         return self.sampler.family.unpack(rng, self.ensemble)
@@ -95,13 +107,11 @@ def _sweep(
     ensemble: Ensemble,
     log_odds: np.ndarray,
     tally: np.ndarray,
-) -> float:
+) -> None:
     """Visit the tessellations in turn, from a random one, and then update what they share."""
     n_tessellations = len(ensemble.log_temperatures)
     label = pick(rng, n_tessellations)
     for _ in range(n_visits):
         visit_tessellation(rng, points, centers, target, ensemble, label, log_odds, tally)
         label = (label + 1) % n_tessellations
-    if n_visits:
-        update_shared(rng, points, target, ensemble, log_odds, tally)
-    return log_likelihood(target.outcomes, log_odds, 0.0, log_odds)
+    update_shared(rng, target, ensemble, log_odds, tally)

@@ -1,4 +1,4 @@
-"""Updates of what all tessellations share: baseline, amplitude, typical temperature, relevance."""
+"""Updates of what all tessellations share: the baseline and the amplitude."""
 
 import math
 
@@ -9,11 +9,7 @@ from bnpclass.smooth_voronoi.softmax import add_scaled, copy, log_likelihood
 from bnpclass.smooth_voronoi.target import (
     AMPLITUDE_MU,
     AMPLITUDE_SIGMA,
-    RELEVANCE_SHAPE,
     SHARED,
-    TEMPERATURE_SIGMA,
-    TYPICAL_TEMPERATURE_MU,
-    TYPICAL_TEMPERATURE_SIGMA,
     Target,
     any_scale,
     log_normal_ratio,
@@ -22,13 +18,10 @@ from bnpclass.smooth_voronoi.tessellations import (
     HEIGHT,
     INTERCEPT,
     LOG_AMPLITUDE,
-    LOG_TYPICAL_TEMPERATURE,
     Ensemble,
-    Points,
     gain,
     members,
 )
-from bnpclass.smooth_voronoi.tessellations import log_odds as find_log_odds
 
 # Past these log odds the baseline would round to 0 or 1 in the trace.
 MIN_INTERCEPT, MAX_INTERCEPT = -700.0, 36.0
@@ -37,23 +30,18 @@ MIN_INTERCEPT, MAX_INTERCEPT = -700.0, 36.0
 @kernel
 def update_shared(
     rng: np.random.Generator,
-    points: Points,
     target: Target,
     ensemble: Ensemble,
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> None:
-    """Update each shared variable, once through the likelihood and once at a fixed f."""
+    """Update the baseline and amplitude, through the likelihood and at a fixed f."""
     for _ in range(3):
         change_baseline(rng, target, ensemble, log_odds, tally)
         change_amplitude(rng, target, ensemble, log_odds, tally)
         trade_amplitude(rng, ensemble, tally)
     for _ in range(len(ensemble.log_temperatures)):
         trade_baseline(rng, target, ensemble, tally)
-    change_all_temperatures(rng, points, target, ensemble, log_odds, tally)
-    draw_typical_temperature(rng, ensemble)
-    if len(target.rates):
-        draw_relevance(rng, target.rates, ensemble)
 
 
 @kernel
@@ -126,49 +114,6 @@ def trade_baseline(
         ensemble.shared[INTERCEPT] = new
         for slot in slots:
             cells[slot, HEIGHT] += step
-
-
-@kernel
-def change_all_temperatures(
-    rng: np.random.Generator,
-    points: Points,
-    target: Target,
-    ensemble: Ensemble,
-    log_odds: np.ndarray,
-    tally: np.ndarray,
-) -> None:
-    """Multiply the typical temperature and every tessellation's by one factor."""
-    old, step = ensemble.shared[LOG_TYPICAL_TEMPERATURE], _step(rng, target)
-    log_prior_ratio = log_normal_ratio(
-        old + step, old, TYPICAL_TEMPERATURE_MU, TYPICAL_TEMPERATURE_SIGMA
-    )
-    temperatures, before = ensemble.log_temperatures, ensemble.log_temperatures.copy()
-    for label in range(len(temperatures)):
-        temperatures[label] += step
-    if _decide(rng, target, log_odds, find_log_odds(points, ensemble), log_prior_ratio, tally):
-        ensemble.shared[LOG_TYPICAL_TEMPERATURE] = old + step
-    else:
-        copy(before, temperatures)
-
-
-@kernel
-def draw_typical_temperature(rng: np.random.Generator, ensemble: Ensemble) -> None:
-    """Draw from the Normal conditional."""
-    prior, each = TYPICAL_TEMPERATURE_SIGMA**-2, TEMPERATURE_SIGMA**-2
-    precision = prior + each * len(ensemble.log_temperatures)
-    mean = (prior * TYPICAL_TEMPERATURE_MU + each * ensemble.log_temperatures.sum()) / precision
-    ensemble.shared[LOG_TYPICAL_TEMPERATURE] = mean + rng.standard_normal() / math.sqrt(precision)
-
-
-@kernel
-def draw_relevance(rng: np.random.Generator, rates: np.ndarray, ensemble: Ensemble) -> None:
-    """Draw from the Gamma conditional."""
-    for feature in range(rates.shape[1]):
-        shape = rate = RELEVANCE_SHAPE
-        for label in range(len(rates)):
-            shape += ensemble.feature_weights[label, feature]
-            rate += rates[label, feature]
-        ensemble.relevance[feature] = rng.standard_gamma(shape) / rate
 
 
 @kernel

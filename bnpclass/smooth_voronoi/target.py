@@ -11,13 +11,13 @@ from bnpclass.smooth_voronoi.tessellations import CANDIDATE, COORDINATES, HEIGHT
 
 # Means and standard deviations of Normal priors on logarithms. Squared distances average 2.
 AMPLITUDE_MU, AMPLITUDE_SIGMA = 1.0, 1.0
-TYPICAL_TEMPERATURE_MU, TYPICAL_TEMPERATURE_SIGMA = -0.3, 1.0
-TEMPERATURE_SIGMA = 0.7
+TEMPERATURE_MU, TEMPERATURE_SIGMA = -0.5, 1.5
 WEIGHT_SIGMA = 0.5
 RELEVANCE_SHAPE = 2.0  # of a Gamma with mean 1
 
 MOVES = ("birth", "death", "move", "weight", "height", "temperature", "relevance", "shared")
-BIRTH, DEATH, MOVE, REWEIGHT, RAISE, TEMPERATURE, FEATURES, SHARED = range(len(MOVES))
+# NumPy integers, since Numba would compile a function anew for each Python integer passed to it.
+BIRTH, DEATH, MOVE, REWEIGHT, RAISE, TEMPERATURE, FEATURES, SHARED = np.arange(len(MOVES))
 
 
 class Centers(NamedTuple):

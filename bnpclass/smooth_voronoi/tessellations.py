@@ -11,7 +11,9 @@ from bnpclass.smooth_voronoi.softmax import add_scaled, add_squares, copy, mix
 # A cell is a row of floats. Its center is a row of a distance table, or coordinates from here on.
 HEIGHT, LOG_WEIGHT, LABEL, CANDIDATE, COORDINATES = range(5)
 # The entries of `Ensemble.shared`.
-INTERCEPT, LOG_AMPLITUDE, LOG_TYPICAL_TEMPERATURE = range(3)
+INTERCEPT, LOG_AMPLITUDE = range(2)
+NO_CELL = np.int64(-1)
+N_SPARE = 7  # rows for births and a proposal, in a tessellation that is being updated
 
 
 class Points(NamedTuple):
@@ -83,12 +85,10 @@ def mix_cells(
 
 
 @kernel
-def gather(
-    points: Points, ensemble: Ensemble, label: int, n_spare: int
-) -> tuple[np.ndarray, np.ndarray]:
+def gather(points: Points, ensemble: Ensemble, label: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a copy of one tessellation's cells and their distances, followed by spare rows."""
     slots = members(ensemble, label)
-    cells = np.empty((len(slots) + n_spare, ensemble.cells.shape[1]))
+    cells = np.empty((len(slots) + N_SPARE, ensemble.cells.shape[1]))
     distances = np.empty((len(cells), points.columns.shape[1]))
     for cell in range(len(slots)):
         copy(ensemble.cells[slots[cell]], cells[cell])
@@ -103,9 +103,9 @@ def log_odds(points: Points, ensemble: Ensemble) -> np.ndarray:
     result, value, denominator = np.empty(n_points), np.empty(n_points), np.empty((2, n_points))
     result.fill(ensemble.shared[INTERCEPT])
     for label in range(len(ensemble.log_temperatures)):
-        cells, distances = gather(points, ensemble, label, 0)
+        cells, distances = gather(points, ensemble, label)
         weights = ensemble.feature_weights[label]
         factor = inverse_temperature(ensemble.log_temperatures[label], weights)
-        mix_cells(cells, distances, factor, -1, denominator, value)
+        mix_cells(cells[:-N_SPARE], distances, factor, NO_CELL, denominator, value)
         add_scaled(result, gain(ensemble), value, result)
     return result
