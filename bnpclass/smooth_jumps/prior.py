@@ -17,6 +17,7 @@ from bnpclass.smooth_jumps.family import SmoothJumpFamily, choose_resolution
 _DIRECTIONS = {None: 0, "increasing": 1, "decreasing": -1}
 # Beta(1, 0.25) has a mass of 1e-4 that floating point cannot tell from a height of exactly 1.
 _MIN_SHAPE = 0.25
+_MIN_WIDTHS = (0.01, 0.1)  # the range of the default `min_width`
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -47,8 +48,11 @@ class SmoothStepFunction(ScaledLinePrior):
         Sort the heights, which makes f monotone.
     sharp_probability : float, optional
         Fix :math:`\rho`. With 1 all widths are zero, as in `StepFunction`; with 0 none is.
-    min_width, max_width : float, default 0.05 and 2
-        The narrowest and widest ramp, as fractions of the domain.
+    min_width : float, optional
+        The narrowest ramp, as a fraction of the domain. By default it is about the narrowest that
+        n trials can tell from a sharp jump: sqrt(10 / n), kept between 0.01 and 0.1.
+    max_width : float, default 2
+        The widest ramp. The middle of a ramp twice as wide as the domain is nearly a line.
 
     Examples
     --------
@@ -61,7 +65,7 @@ class SmoothStepFunction(ScaledLinePrior):
     max_jumps: int | None = None
     monotone: str | None = None
     sharp_probability: float | None = None
-    min_width: float = 0.05
+    min_width: float | None = None
     max_width: float = 2.0
 
     family_class = SmoothJumpFamily
@@ -77,7 +81,8 @@ class SmoothStepFunction(ScaledLinePrior):
             raise ValueError(
                 f"sharp_probability must be from 0 to 1, or None to learn it, not {sharp!r}."
             )
-        lower, upper = self.min_width, self.max_width
+        lower = _MIN_WIDTHS[1] if self.min_width is None else self.min_width
+        upper = self.max_width
         if not (isinstance(lower, Real) and isinstance(upper, Real) and 0 < lower < upper < np.inf):
             raise ValueError(
                 "Widths are fractions of the domain with 0 < min_width < max_width, not "
@@ -91,7 +96,8 @@ class SmoothStepFunction(ScaledLinePrior):
             )
 
     def _freeze(self, observations: Observations, capacity: int) -> SmoothJumpFamily:
-        lower, upper = float(self.min_width), float(self.max_width)
+        resolvable = np.clip(np.sqrt(10 / max(observations.trials.sum(), 1)), *_MIN_WIDTHS)
+        lower, upper = float(self.min_width or resolvable), float(self.max_width)
         alpha, beta = self._heights_prior(observations)
         return SmoothJumpFamily(
             capacity=capacity,

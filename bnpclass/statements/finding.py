@@ -12,7 +12,8 @@ from bnpclass.observations import Observations
 from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
 from bnpclass.statements.thresholds import raises_odds, thresholds
 
-MIN_ABRUPT = 0.8  # the probability of an abrupt change from which it is called a threshold
+MIN_ABRUPT = 0.75  # the probability of an abrupt change from which it is called a threshold
+_MAX_SHARP = 0.1  # the probability of a dominant sharp jump up to which a change is called gradual
 _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said to change
 _N_POINTS = 300
 _MAX_LISTED = 5
@@ -125,7 +126,7 @@ def _trend_or_undecided(
     sharp = float(np.mean(2 * largest_sharp > np.ptp(profile.f, axis=1)))
     odds = f"The probability that one sharp jump makes up half of the change is {_chance(sharp)}."
     suspects = table[table["probability_abrupt"] >= 0.5]
-    is_gradual = sharp <= 1 - MIN_ABRUPT and raises_odds(1 - sharp, 1 - jumps.sharp_probability)
+    is_gradual = sharp <= _MAX_SHARP and raises_odds(1 - sharp, 1 - jumps.sharp_probability)
     if is_gradual and suspects.empty:
         lead = f"The {rate} changes gradually with {name}: the data support a trend."
         return Finding("gradual trend", (lead, _extremes_sentence(data, profile), odds))
@@ -171,10 +172,15 @@ def _extremes_sentence(data: Observations, profile: _Profile) -> str:
     first, last = profile.f[:, ends].T
     verb = "rises" if last.mean() > first.mean() else "falls"
     at_first, at_last = format_x(data.covariates, profile.x[ends])
-    return (
-        f"Between its extremes it {verb} from {_estimate(first)} at {name} {at_first} "
+    sentence = (
+        f"It {verb} from {_estimate(first)} at {name} {at_first} "
         f"to {_estimate(last)} at {name} {at_last}."
     )
+    rising = profile.f.mean(axis=0) * np.sign(last.mean() - first.mean())
+    margin = 2 * profile.f.std(axis=0)
+    if (np.maximum.accumulate(rising - margin) > rising + margin).any():
+        return f"{sentence} It also turns: in places it moves the other way."
+    return sentence
 
 
 def _window_sentences(data: Observations, table: pd.DataFrame) -> list[str]:

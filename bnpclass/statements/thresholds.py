@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from bnpclass.axis import Axis
 from bnpclass.family import Jumps, blocks
@@ -16,6 +17,8 @@ from bnpclass.statements.windows import PlacedJumps, find_windows
 MIN_PROBABILITY = 0.8
 MIN_BAYES_FACTOR = 3.0  # a wide gap is likely to hold a jump before any data are seen
 _MIN_AGREEMENT = 0.95  # of the draws, on the direction of the change
+_MIN_PRIOR_FLAT = 0.01
+_CLEAR_DEVIATIONS = 3.5
 
 _PLACES = ["lower", "upper", "window_lower", "window_upper"]
 _SIDES = ["events_left", "trials_left", "events_right", "trials_right"]
@@ -26,7 +29,10 @@ _COLUMNS += ["change", "change_lower", "change_upper", "probability_abrupt"]
 def thresholds(
     posterior: Posterior, *, ci_prob: float = CI_PROB, min_probability: float = MIN_PROBABILITY
 ) -> pd.DataFrame:
-    """Return a row per disjoint window that probably holds a jump, from the left."""
+    """Return a row per disjoint window that probably holds a jump, from the left.
+
+    docs/thresholds.md defines the columns, and which windows are listed.
+    """
     jumps = posterior.family.list_jumps(posterior.draws)
     if jumps is None:
         raise ValueError(
@@ -42,11 +48,10 @@ def thresholds(
     data, axis = posterior.observations, posterior.family.require_axis("thresholds()")
     placed = _place(jumps, axis, data)
     prior = partial(_prior_probability, posterior.log_prior, axis)
-    rows = [
-        _describe(posterior, placed, *window, float(prior(*np.c_[list(window)])[0, 0]), quantiles)
-        for window in sorted(find_windows(placed, posterior.n_draws, prior, min_probability))
-    ]
-    kept = [row for row in rows if _is_supported(row, min_probability)]
+    windows = sorted(find_windows(placed, posterior.n_draws, prior, min_probability))
+    rows = [_describe(posterior, axis, placed, window, quantiles) for window in windows]
+    rows = [row for row in rows if row["probability"] >= min_probability]
+    kept = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
     table = pd.DataFrame(kept, columns=_COLUMNS, dtype=float)
     table[_SIDES] = _count_sides(data, table["lower"].to_numpy(), table["upper"].to_numpy())
     for name in _PLACES:
@@ -87,46 +92,46 @@ def _prior_probability(
 ) -> np.ndarray:
     """Return 1 - E (1 - length)^M for each pair of a lower and an upper end."""
     lengths = np.maximum(axis.to_unit(uppers) - axis.to_unit(lowers)[:, None], 0)
-    weights = np.exp(log_prior - log_prior.max())
-    weights = np.polynomial.polynomial.polytrim(weights / weights.sum(), 1e-13)
+    weights = np.polynomial.polynomial.polytrim(softmax(log_prior), 1e-13)
     return 1 - np.polynomial.polynomial.polyval(1 - lengths, weights / weights.sum())
 
 
 def _describe(
     posterior: Posterior,
+    axis: Axis,
     placed: PlacedJumps,
-    lower: float,
-    upper: float,
-    prior_probability: float,
+    window: tuple[float, float],
     quantiles: tuple[float, float],
 ) -> dict[str, Any]:
     """Summarize a window over the draws that have a jump in it, each by its largest there."""
-    inside = placed.within(lower, upper)
+    inside, ends = placed.within(*window), np.array(window)[:, None]
     # Only part of a ramp that is wider than the window can act within it.
-    length = np.ptp(posterior.family.require_axis("").to_unit(np.array([lower, upper])))
+    length = np.ptp(axis.to_unit(ends))
     order = np.argsort(-abs(inside.size) / np.maximum(inside.width, length), kind="stable")
     draws, firsts = np.unique(inside.draw[order], return_index=True)
     main = inside.take(order[firsts])
-    change = np.diff(posterior.evaluate(np.array([[lower], [upper]]))[draws])[:, 0]
+    change = np.diff(posterior.evaluate(ends)[draws])[:, 0]
     change_lower, change_upper = np.quantile(change, quantiles)
     return {
         "lower": np.quantile(main.below, quantiles[0], method="lower"),
         "upper": np.quantile(main.above, quantiles[1], method="higher"),
-        "window_lower": lower,
-        "window_upper": upper,
+        "window_lower": window[0],
+        "window_upper": window[1],
         "probability": len(draws) / posterior.n_draws,
-        "prior_probability": prior_probability,
+        "prior_probability": _prior_probability(posterior.log_prior, axis, *ends).item(),
         "change": change.mean(),
         "change_lower": change_lower,
         "change_upper": change_upper,
         "probability_abrupt": np.mean(main.width == 0),
+        "is_clear": abs(change.mean()) > _CLEAR_DEVIATIONS * change.std(),
         "agreement": max(np.mean(change > 0), np.mean(change < 0)),
     }
 
 
-def _is_supported(row: dict[str, Any], min_probability: float) -> bool:
-    return (
-        row["probability"] >= min_probability
+def _is_supported(row: dict[str, Any], prior_flat: float) -> bool:
+    """A prior that insists on jumps puts them in noise too, so then only a clear change counts."""
+    return row["is_clear"] or (
+        prior_flat >= _MIN_PRIOR_FLAT
         and raises_odds(row["probability"], row["prior_probability"])
         and row["agreement"] >= _MIN_AGREEMENT
     )

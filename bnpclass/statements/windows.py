@@ -59,7 +59,7 @@ def _best_window(
         lowers, uppers = gaps[edges[:-1]], jumps.above[first[edges[1:] - 1]]
         hits = _count_hits(jumps.draw, gap * n_bins // len(gaps), n_bins)
         gain = np.where(np.tri(n_bins, dtype=bool).T, hits / n_draws - prior(lowers, uppers), -2)
-        left, right = np.unravel_index(gain.argmax(), gain.shape)
+        left, right = divmod(int(gain.argmax()), n_bins)
         if n_bins == len(gaps) or 2 * (right - left + 3) > n_bins:
             return gain[left, right], lowers[left], uppers[right]
         jumps = jumps.within(lowers[max(left - 1, 0)], uppers[min(right + 1, n_bins - 1)])

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import bnpclass as bnp
+from bnpclass.inference import infer
+from bnpclass.observations import read_observations
+from bnpclass.settings import Settings
+from bnpclass.statements.finding import finding
+
+X = np.linspace(0, 1, 4000)
+STEP, SLOPE = np.where(X < 0.4, 0.2, 0.7), expit(8 * (X - 0.5))
+SMOOTH = bnp.SmoothStepFunction()
+
+
+def find(prior, x, y, **options):
+    settings = Settings(chains=1, draws=250, tune=30, random_seed=0)
+    return finding(infer(prior, read_observations(x, y, **options), settings))
+
+
+def outcomes(f):
+    return np.random.default_rng(0).random(len(f)) < f
+
+
+@pytest.mark.parametrize(
+    ("f", "kind"), [(STEP, "threshold"), (SLOPE, "gradual trend"), (0.3 + 0 * X, "no change")]
+)
+def test_each_kind(f, kind):
+    assert find(SMOOTH, X, outcomes(f)).kind == kind
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        bnp.StepFunction(),
+        bnp.Dyadic(),
+        bnp.SmoothStepFunction(sharp_probability=1),
+        bnp.SmoothStepFunction(sharp_probability=0),
+    ],
+)
+def test_a_prior_that_presumes_the_answer_only_describes_the_change(prior):
+    result = find(prior, X, outcomes(STEP))
+    assert result.kind == "not established"
+    assert "rises from" in result.sentences[1] and "SmoothStepFunction" in result.sentences[-1]
+
+
+@pytest.mark.parametrize("prior", [bnp.StepFunction(), bnp.Dyadic()])
+def test_any_prior_can_find_no_change(prior):
+    assert find(prior, X, outcomes(0.3 + 0 * X)).kind == "no change"
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "trials", "words"),
+    [
+        ([0, 1], [100, 700], [1000, 1000], "do not settle whether abruptly"),
+        ([0, 1, 2], [0, 1, 0], [1, 1, 1], "do not establish whether"),
+        ([5, 5], [1, 9], [10, 10], "fewer than two values"),
+    ],
+)
+def test_data_that_cannot_tell(x, y, trials, words):
+    result = find(SMOOTH, x, y, trials=trials)
+    assert result.kind == "not established" and words in result.sentences[0]
+
+
+def test_a_prior_without_flat_curves_does_not_make_noise_a_change():
+    result = find(bnp.SmoothStepFunction(n_jumps=3), X, outcomes(0.3 + 0 * X))
+    assert "do not establish whether" in result.sentences[0]
+
+
+def test_a_turn_is_mentioned():
+    hump = " ".join(find(SMOOTH, X, outcomes(0.2 + 0.6 * np.sin(np.pi * X))).sentences)
+    assert "also turns" in hump
+    assert "also turns" not in " ".join(find(SMOOTH, X, outcomes(SLOPE)).sentences)
+
+
+def test_sentences_use_the_names_labels_and_units_of_the_data():
+    days = pd.date_range("2021-01-01", periods=200).repeat(20)
+    late = outcomes(np.where(days < "2021-03-01", 0.05, 0.9))
+    data = pd.DataFrame({"shipped": days, "status": np.where(late, "late", "on time")})
+    lead, place, *_ = find(SMOOTH, "shipped", "status", data=data, positive="late").sentences
+    assert lead.startswith("The rate of status = late changes abruptly with shipped")
+    assert "Between shipped 2021-02-28 and 2021-03-01 it rises by 8" in place
+    assert f"{late[:1180].sum()} events in 1,180 trials before" in place
