@@ -154,7 +154,7 @@ def _check_trace(term: Term, idata: xr.DataTree) -> None:
     heights = idata["posterior"][term.prefix + "heights"]
     if heights.shape[2] != term.family.n_heights:
         raise ValueError("The trace has another capacity than this model. Pass its own model.")
-    if not ((heights >= 0) & (heights <= 1)).all():
+    if term.family.marginalized and not ((heights >= 0) & (heights <= 1)).all():
         raise ValueError(FOREIGN_HEIGHTS)
 
 
