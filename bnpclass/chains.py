@@ -6,7 +6,7 @@ take many times longer than the sampling. Chains run on threads, each from its o
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import numpy as np
@@ -48,14 +48,14 @@ def run_chains(
         stats = np.empty((len(transition.stat_names), *shape))
         with ThreadPoolExecutor(settings.cores) as pool:
             try:
-                futures = [pool.submit(run, chain) for chain in range(settings.chains)]
-                while wait(futures, timeout=0.2).not_done:
+                futures = {pool.submit(run, chain) for chain in range(settings.chains)}
+                while futures:
+                    finished, futures = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
+                    for future in finished:
+                        future.result()
                     show(sum(done))
-                for future in futures:
-                    future.result()
             finally:
                 stop.set()  # on Ctrl-C the threads end after their current draw
-        show(total)
     return states, dict(zip(transition.stat_names, stats, strict=True))
 
 

@@ -4,7 +4,10 @@ import os
 import warnings
 from typing import Any
 
-import bnpclass
+# `load` builds a family's records only if its module has been imported.
+import bnpclass.dyadic.prior
+import bnpclass.smooth_jumps.prior
+import bnpclass.smooth_voronoi.prior  # noqa: F401
 from bnpclass.inference import infer
 from bnpclass.jumps.prior import StepFunction
 from bnpclass.observations import read_observations
@@ -13,6 +16,7 @@ from bnpclass.result import Fit
 from bnpclass.settings import Settings
 from bnpclass.storage import load_posterior
 from bnpclass.user_models import sample_with_hyperpriors
+from bnpclass.voronoi.prior import Voronoi
 
 
 def fit(
@@ -99,7 +103,7 @@ def fit(
     )
     if prior is None:
         is_line = observations.x.shape[1] == 1 and not observations.covariates.is_indicator.any()
-        prior = StepFunction() if is_line else bnpclass.Voronoi()
+        prior = StepFunction() if is_line else Voronoi()
     if prior._hyperpriors:
         result = Fit(*sample_with_hyperpriors(prior, observations, settings))
     else:

@@ -13,6 +13,7 @@ from bnpclass import __version__
 from bnpclass.chains import run_chains
 from bnpclass.counts import interpret
 from bnpclass.family import Draws, Parameters
+from bnpclass.limits import check_array_size
 from bnpclass.observations import Observations
 from bnpclass.ops import log_binomial_coefficients
 from bnpclass.posterior import Estimate, Posterior
@@ -26,10 +27,11 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
     alpha, beta = (_number(value) for value in (frozen.alpha, frozen.beta))
     frozen = frozen._replace(alpha=alpha, beta=beta)
     family, solution, settings = frozen.family, None, settings.completed(frozen.family)
-    shape = settings.chains, settings.draws
+    shape, n_draws = (settings.chains, settings.draws), settings.chains * settings.draws
     if settings.method == "exact":
+        check_array_size("The trace", 3 * n_draws * family.n_heights, "Use fewer draws.")
         rng = np.random.default_rng(settings.random_seed)
-        family, solution, draws = prior._solve(observations, frozen, rng, shape[0] * shape[1])
+        family, solution, draws = prior._solve(observations, frozen, rng, n_draws)
         states = {name: value.reshape(shape + value.shape[1:]) for name, value in draws.items()}
         stats = {"observed_logp": states.pop("observed_logp")}
     else:
@@ -41,7 +43,6 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
             observations.successes, observations.trials
         )
 
-    n_draws = shape[0] * shape[1]
     derived = {
         "alpha": np.full(n_draws, alpha),
         "beta": np.full(n_draws, beta),
@@ -73,7 +74,7 @@ def detach(prior: Prior, observations: Observations, frozen: Frozen) -> Prior:
 def build_model(
     prior: Prior, observations: Observations, frozen: Frozen, model: pm.Model
 ) -> pm.Model:
-    """Add the term of a call of `fit` to a model, with its data in `x`, `successes` and `trials`."""
+    """Add the term of a call of `fit` to a model, with data in `x`, `successes` and `trials`."""
     with model:
         data = {name: pm.Data(name, values) for name, values in _constants(observations).items()}
         successes = pm.Data("successes", observations.successes)

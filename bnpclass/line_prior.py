@@ -80,17 +80,18 @@ class ScaledLinePrior(LinePrior):
         advice = super()._advice(observations)
         if self.scale == "rank" or self.domain is not None:
             return advice
-        # Jumps fall evenly over the range, so few of them reach data that are crowded into a corner.
+        # Jumps fall evenly over the range, so few reach data that are crowded into a corner.
         x = observations.x[:, 0]
         lower, upper = np.quantile(x, [0.1, 0.9], method="nearest")
         if lower == upper:  # one value dominates, so look at the others
             lower, upper = np.quantile(np.unique(x), [0.1, 0.9], method="nearest")
-        if 0 < upper - lower < 0.05 * np.ptp(x):
+        share = (upper - lower) / np.ptp(x) if upper > lower else 1.0
+        if share < 0.05:
             ends = observations.covariates.decode([x.min(), x.max()])
             advice.append(
                 f"Most values of {observations.covariates.names[0]!r} fill only "
-                f"{100 * (upper - lower) / np.ptp(x):.2g}% of its range ({ends[0]} to {ends[1]}), so "
-                "the prior puts few jumps among them and can miss a change. Check for a miscoded "
-                "value, or set scale='rank' in the prior."
+                f"{100 * share:.2g}% of its range ({ends[0]} to {ends[1]}), "
+                "so the prior puts few jumps among them and can miss a change. Check for a "
+                "miscoded value, or set scale='rank' in the prior."
             )
         return advice

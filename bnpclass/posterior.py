@@ -63,7 +63,8 @@ class Posterior:
     def count_probabilities(self) -> np.ndarray:
         """Return P(count = k | data) from k = 0."""
         if self.solution is not None:
-            return self.solution.count_probabilities
+            known = self.solution.count_probabilities
+            return np.pad(known, (0, self.family.capacity + 1 - len(known)))
         return np.bincount(self.counts, minlength=self.family.capacity + 1) / self.n_draws
 
     def mean(self, x: np.ndarray) -> np.ndarray:

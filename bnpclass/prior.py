@@ -26,7 +26,7 @@ from bnpclass.counts import (
 )
 from bnpclass.distributions import heights_dist, outcome_dist
 from bnpclass.family import Draws, Family, Parameters, Sampler, Solution, State
-from bnpclass.limits import MAX_COUNT, check_array_size
+from bnpclass.limits import MAX_COUNT
 from bnpclass.observations import Observations, read_observations
 from bnpclass.ops import Blueprint, Probability
 from bnpclass.records import Record
@@ -325,7 +325,6 @@ def exact_draws(
     sampler: Sampler, states: list[State], frozen: Frozen, rng: np.random.Generator
 ) -> Draws:
     """Complete exactly drawn partitions with their heights and log likelihoods."""
-    check_array_size("The trace", 2 * len(states) * frozen.family.n_heights, "Use fewer draws.")
     size = 1 + max(state[frozen.family.count_name] for state in states)
     parameters = Parameters(frozen.count_prior.head(size), frozen.alpha, frozen.beta)
     completed = []

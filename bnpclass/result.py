@@ -19,7 +19,8 @@ from bnpclass.plots.kinds import plot
 from bnpclass.posterior import CI_PROB, Posterior
 from bnpclass.prior import Prior
 from bnpclass.report.overview import overview_html, overview_text
-from bnpclass.statements import contrast, crossing, sensitivity, views
+from bnpclass.report.page import write_report
+from bnpclass.statements import contrast, crossing, sensitivity, thresholds, views
 from bnpclass.storage import save_posterior
 from bnpclass.user_models import read_posterior
 
@@ -140,7 +141,9 @@ class Fit:
         """Return the posterior and prior probability of a jump in each of `bins` equal bins."""
         return views.jump_probabilities(self._posterior, bins)
 
-    def thresholds(self, *, ci_prob: float = CI_PROB, min_probability: float = 0.5) -> pd.DataFrame:
+    def thresholds(
+        self, *, ci_prob: float = CI_PROB, min_probability: float = thresholds.MIN_PROBABILITY
+    ) -> pd.DataFrame:
         """Return a row per disjoint window that probably holds a jump.
 
         A jump may be a step in a trend: under `StepFunction`, a smooth slope also gives
@@ -152,8 +155,6 @@ class Fit:
             The location's interval in observed values, its posterior and prior probability, events
             and trials on either side, and the change in rate with its interval.
         """
-        from bnpclass.statements import thresholds
-
         return thresholds.thresholds(
             self._posterior, ci_prob=ci_prob, min_probability=min_probability
         )
@@ -227,7 +228,9 @@ class Fit:
     def loo(self) -> Any:
         r"""Return ArviZ's `ELPDData` for leaving out one row at a time.
 
-        .. math:: p(y_i \mid y_{-i})^{-1} = E\left[p(y_i \mid \text{partition}, y_{-i})^{-1} \mid y\right]
+        .. math::
+
+            p(y_i \mid y_{-i})^{-1} = E\left[p(y_i \mid \text{partition}, y_{-i})^{-1} \mid y\right]
 
         Integrating the heights out makes this steadier than `az.loo` on `idata`.
 
@@ -266,8 +269,6 @@ class Fit:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no network: finding, figures, checks and settings."""
-        from bnpclass.report.page import write_report
-
         write_report(self._posterior, self.warnings, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:

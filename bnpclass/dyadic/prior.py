@@ -17,7 +17,9 @@ from bnpclass.prior import ExactResult, Frozen, exact_draws
 class Dyadic(LinePrior):
     r"""Equal pieces of the domain, at a random depth (Diaconis and Freedman, 1995).
 
-    .. math:: P(K = k) = 2^{-(k + 1)}, \qquad v_1, \dots, v_{2^K} \sim \operatorname{Beta}(\alpha, \beta)
+    .. math::
+
+        P(K = k) = 2^{-(k + 1)}, \qquad v_1, \dots, v_{2^K} \sim \operatorname{Beta}(\alpha, \beta)
 
     and f(x) is the height of the piece that holds x. The model's variables are `depth` and
     `heights`, which holds only the pieces with data. Under :math:`P(K = k) \propto r^k` with r near

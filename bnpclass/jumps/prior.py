@@ -70,7 +70,9 @@ class StepFunction(ScaledLinePrior):
         problem = exact.Problem.build(axis.tally(*data), frozen.alpha, frozen.beta)
         log_prior = self._exact_log_prior(frozen)
         solution, counts, jumps = exact.solve(problem, axis, log_prior, rng, n_draws)
-        capacity = self.max_jumps or max(frozen.family.capacity, len(solution.count_probabilities))
+        capacity = self.max_jumps or max(
+            frozen.family.capacity, len(solution.count_probabilities) - 1
+        )
         family = replace(frozen.family, capacity=capacity)
         padded = np.pad(jumps, ((0, 0), (0, capacity - jumps.shape[1])))
         states = [{"n_jumps": n, "jumps": row} for n, row in zip(counts, padded, strict=True)]

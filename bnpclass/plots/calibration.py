@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy.special import logit
 
 from bnpclass.plots.curve import new_axes
 from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
@@ -18,7 +19,10 @@ def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) 
         data = data.take(rng.choice(len(data.x), MAX_ROWS, replace=False))
     data = data.take(data.trials > 0)
     predicted = posterior.mean(data.x)
-    levels, index = np.unique(predicted, return_inverse=True)
+    # Within a flat stretch the prediction follows the noise a little. Sorting rows by such small
+    # differences would sort them by their outcomes.
+    rounded = np.round(10 * logit(np.clip(predicted, 1e-15, 1 - 1e-15)))
+    levels, index = np.unique(rounded, return_inverse=True)
     trials = np.bincount(index, data.trials, len(levels))
     group = (bins * (np.cumsum(trials) - trials / 2) / trials.sum()).astype(int)[index]
     members = (group[:, None] == np.unique(group)).astype(float)

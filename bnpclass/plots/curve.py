@@ -95,19 +95,23 @@ def _line(posterior: Posterior) -> np.ndarray:
     return posterior.grid()
 
 
-def _frame(posterior: Posterior, ax: Axes | None) -> Axes:
-    """Label the axes, and shade long stretches without data, where f falls toward the prior."""
-    ax, data = new_axes(ax), posterior.observations
-    axis = posterior.family.require_axis("This plot")
-    ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=probability_label(data))
-    observed = data.x[:, 0] if data.trials.all() else data.x[data.trials > 0, 0]
-    edges = np.sort(np.append(observed, [axis.lower, axis.upper]))
+def _empty_stretches(posterior: Posterior) -> np.ndarray:
+    """Return the two ends of each long stretch of the domain without data."""
+    data, axis = posterior.observations, posterior.family.require_axis("This plot")
+    edges = np.append(data.x[data.trials > 0, 0], [axis.lower, axis.upper])
+    edges.sort()
     gaps = np.diff(edges)
     # On an even grid, such as five doses, the spacing itself is no hole in the data.
     typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
-    is_long = gaps > max(EMPTY_SHARE * (axis.upper - axis.lower), 1.5 * typical)
-    for number, gap in enumerate(np.flatnonzero(is_long)):
-        ends = data.covariates.decode(edges[gap : gap + 2])
+    long = np.flatnonzero(gaps > max(EMPTY_SHARE * (axis.upper - axis.lower), 1.5 * typical))
+    return np.column_stack([edges[long], edges[long + 1]])
+
+
+def _frame(posterior: Posterior, ax: Axes | None) -> Axes:
+    """Label the axes, and shade long stretches without data, where f falls toward the prior."""
+    ax, data = new_axes(ax), posterior.observations
+    ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=probability_label(data))
+    for number, ends in enumerate(data.covariates.decode(_empty_stretches(posterior))):
         ax.axvspan(*ends, color="0.92", lw=0, zorder=0, label=None if number else "no data")
     if data.covariates.is_date:
         zone = data.covariates.columns[0].time_zone
@@ -123,7 +127,8 @@ def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
     edges = np.unique(x[evenly_spaced(len(x), 100_000)])
     if len(edges) > 2 * bins or (len(edges) > 6 and data.trials.sum() < 10 * len(edges)):
         n_bins = int(np.clip(data.trials.sum() // 20, 4, bins))
-        edges = np.unique(np.quantile(edges, np.arange(n_bins) / n_bins))
+        quantiles = np.quantile(edges, np.arange(n_bins) / n_bins)
+        edges = np.union1d(quantiles, _empty_stretches(posterior).mean(axis=1))
     index = np.searchsorted(edges[1:], x, side="right")
     trials = np.bincount(index, data.trials)
     used = trials > 0

@@ -1,0 +1,35 @@
+"""Putting the sections on one page that needs no network."""
+
+import os
+from importlib.resources import files
+
+import jinja2
+
+from bnpclass.files import replacing
+from bnpclass.posterior import Posterior
+from bnpclass.report import sections
+from bnpclass.report.blocks import Text
+
+
+def write_report(posterior: Posterior, warnings: list[str], path: str | os.PathLike[str]) -> None:
+    """Write the report. An earlier file stays whole until the new one is complete."""
+    data = posterior.observations
+    names = data.covariates.names
+    covariates = ", ".join(names) if len(names) <= 4 else f"{len(names)} covariates"
+    with replacing(path) as temporary:
+        content = {
+            "Data": [Text(data.describe()), *(Text(text, "warning") for text in warnings)],
+            "Finding": sections.finding(posterior),
+            "Curve" if posterior.family.is_line else "Surface": sections.estimate(posterior),
+            "Thresholds": sections.thresholds(posterior),
+            "Sensitivity to the prior": sections.sensitivity(posterior),
+            "Posterior predictive check": sections.calibration(posterior),
+            "Diagnostics": sections.diagnostics(posterior),
+            "Versions, seed and settings": sections.settings(posterior),
+        }
+        source = files(__package__).joinpath("template.html").read_text(encoding="utf-8")
+        page = jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+            title=f"{data.outcome} against {covariates}",
+            sections=[{"heading": name, "blocks": blocks} for name, blocks in content.items()],
+        )
+        temporary.write_text(page, encoding="utf-8")

@@ -1,0 +1,191 @@
+"""What each section of the report says."""
+
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bnpclass import diagnostics as convergence
+from bnpclass.formatting import format_x
+from bnpclass.plots import calibration as calibration_check
+from bnpclass.plots.counts import plot_count
+from bnpclass.plots.curve import plot_sensitivity
+from bnpclass.plots.kinds import KINDS, main_kind
+from bnpclass.plots.trace import plot_trace
+from bnpclass.posterior import CI_PROB, Posterior
+from bnpclass.report.blocks import Block, Picture, Table, Text
+from bnpclass.report.overview import method_line, summary_table
+from bnpclass.statements import finding as findings
+from bnpclass.statements import sensitivity as refits
+from bnpclass.statements import thresholds as windows
+from bnpclass.statements.spread import spread
+
+_CAPTIONS = {
+    "curve": f"The posterior mean with a pointwise {CI_PROB:.0%} band. Dots are observed rates. "
+    "Ticks mark rows with events (top) and without (bottom). Any shaded stretch has no data, and "
+    "there the curve falls back toward the prior.",
+    "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
+    "partial_dependence": "The mean rate if one covariate were set to each value in every row, "
+    f"with a pointwise {CI_PROB:.0%} band.",
+    "fitted": "The estimated rate of each row, with its interval.",
+}
+
+
+def finding(posterior: Posterior) -> list[Block]:
+    if posterior.family.is_line:
+        lead, *rest = findings.finding(posterior).sentences
+        others = "other variables"
+    else:
+        lead, *rest = spread(posterior)
+        others = "variables outside the fit"
+    caveat = (
+        f"This is an unadjusted association: it takes no account of {others}, and by itself it "
+        "shows no cause."
+    )
+    return [Text(lead, "lead"), *map(Text, rest), Text(caveat, "note")]
+
+
+def estimate(posterior: Posterior) -> list[Block]:
+    kind = main_kind(posterior)
+    blocks: list[Block] = [
+        Picture.draw("The estimated rate", partial(KINDS[kind], posterior)),
+        Text(_CAPTIONS[kind], "note"),
+    ]
+    if "relevance" in posterior.draws and len(posterior.observations.covariates.names) > 1:
+        blocks.append(Picture.draw("Feature relevance", partial(KINDS["relevance"], posterior)))
+    return blocks
+
+
+def thresholds(posterior: Posterior) -> list[Block]:
+    if posterior.family.list_jumps(posterior.thinned(1)) is None:
+        return [Text("Thresholds need StepFunction or SmoothStepFunction, on one covariate.")]
+    table, covariates = windows.thresholds(posterior), posterior.observations.covariates
+    if table.empty:
+        return [Text("No narrow window probably holds a jump.")]
+    ends = format_x(covariates, covariates.encode([*table["lower"], *table["upper"]])[:, 0])
+    rows = [
+        {
+            covariates.names[0]: f"between {lower} and {upper}",
+            "P(jump)": _probability(row["probability"]),
+            "prior P(jump)": _probability(row["prior_probability"]),
+            "events / trials before": f"{row['events_left']:,} / {row['trials_left']:,}",
+            "events / trials after": f"{row['events_right']:,} / {row['trials_right']:,}",
+            f"change in rate ({CI_PROB:.0%} interval)": (
+                f"{row['change']:+.2g} ({row['change_lower']:+.2g} to {row['change_upper']:+.2g})"
+            ),
+            **(
+                {"P(abrupt)": _probability(row["probability_abrupt"])}
+                if "probability_abrupt" in row
+                else {}
+            ),
+        }
+        for row, lower, upper in zip(
+            table.to_dict("records"), ends[: len(table)], ends[len(table) :], strict=True
+        )
+    ]
+    note = (
+        "P(jump) and the change refer to a window that holds the stated interval. A jump may be a "
+        "step in a trend: "
+    )
+    if "probability_abrupt" in table:
+        note += "P(abrupt) is the probability that it is not, given that there is one."
+    else:
+        note += "under this prior a smooth slope also gives near-certain jumps."
+    return [Table(pd.DataFrame(rows)), Text(note, "note")]
+
+
+def sensitivity(posterior: Posterior) -> list[Block]:
+    try:
+        result = refits.sensitivity(posterior)
+    except ValueError as error:  # as for a loaded fit that lacks its metric: the rest still holds
+        return [Text(f"The data could not be fitted again. {error}", "warning")]
+    table = result.table
+    shown = pd.DataFrame(
+        {
+            "prior": table.index + np.where(table["converged"], "", " (not converged)"),
+            "mean change": table["mean_change"].map("{:.3f}".format),
+            "largest change": table["max_change"].map("{:.3f}".format),
+            f"mean {posterior.family.count_name}": table["mean_count"].map("{:.1f}".format),
+        }
+    )
+    if table["log_evidence"].notna().all():
+        shown["log evidence"] = table["log_evidence"].map("{:,.1f}".format)
+    text = (
+        f"Under the other priors below, the estimated rate at observed points moves by up to "
+        f"{table['mean_change'].max():.3f} on average, and {table['max_change'].max():.3f} at "
+        "the most sensitive point."
+    )
+    picture = Picture.draw(
+        "The mean under other priors", partial(plot_sensitivity, posterior, result=result)
+    )
+    return [Text(text), Table(shown), picture]
+
+
+def calibration(posterior: Posterior) -> list[Block]:
+    data = posterior.observations
+    if not data.trials.any():
+        return [Text("There are no trials to check against.")]
+    table = calibration_check.calibration(posterior)
+    n_inside = table["observed"].between(table["lower"], table["upper"]).sum()
+    text = (
+        f"Rows are grouped by predicted rate. In {n_inside} of {len(table)} groups, the observed "
+        f"rate lies within the middle {CI_PROB:.0%} of data replicated from the fit. The same data "
+        "were fitted, so this can reveal misfit, but does not measure accuracy on new data."
+    )
+    if len(data.x) > calibration_check.MAX_ROWS:
+        text += f" The check uses {calibration_check.MAX_ROWS:,} rows chosen at random."
+    plot = partial(calibration_check.plot_calibration, posterior)
+    return [Text(text), Picture.draw("Observed against predicted rates", plot)]
+
+
+def diagnostics(posterior: Posterior) -> list[Block]:
+    family, problems = posterior.family, convergence.problems(posterior)
+    blocks: list[Block] = [
+        Text(method_line(posterior)),
+        *(Text(text, "warning") for text in problems),
+    ]
+    if not problems and posterior.solution is None:
+        blocks.append(
+            Text(
+                f"R-hat is at most {family.max_r_hat} and the bulk effective sample size at least "
+                f"{family.min_ess:.0f} for every quantity below that varies."
+            )
+        )
+    return [
+        *blocks,
+        Table(summary_table(posterior).reset_index(names="quantity")),
+        Picture.draw("Traces of the chains", partial(plot_trace, posterior)),
+        Picture.draw(f"The posterior of {family.count_name}", partial(plot_count, posterior)),
+        Text(
+            f"The posterior of {family.count_name} describes the model, not the world: on a smooth "
+            "truth it grows with the amount of data.",
+            "note",
+        ),
+    ]
+
+
+def settings(posterior: Posterior) -> list[Block]:
+    estimate = posterior.estimate
+    heights = f"Beta({estimate.derived['alpha'].mean():.3g}, {estimate.derived['beta'].mean():.3g})"
+    if np.ptp(estimate.derived["alpha"]) or np.ptp(estimate.derived["beta"]):
+        heights += ", as posterior means of random parameters"
+    rows = {
+        "prior": estimate.description,
+        posterior.family.count_name: estimate.count_prior.description,
+        "alpha, beta": heights,
+        "capacity": posterior.family.capacity,
+    }
+    if estimate.settings is None:
+        rows["sampling"] = "by the user, with pm.sample()"
+    else:
+        rows |= asdict(estimate.settings)
+        for name in ("cores", "progressbar", *(["tune"] if posterior.solution else [])):
+            del rows[name]  # these do not affect the result
+    rows |= estimate.versions
+    return [Table(pd.DataFrame(list(rows.items()), columns=["setting", "value"]), "settings")]
+
+
+def _probability(value: float) -> str:
+    """Draws cannot show a probability of exactly 0 or 1."""
+    return "< 0.01" if value < 0.01 else "> 0.99" if value > 0.99 else f"{value:.2f}"
