@@ -84,7 +84,7 @@ def speed() -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
-        "--runs", type=int, default=40, help="for each truth; the step gets 5 times"
+        "--runs", type=int, default=40, help="for each case; the hardest gets 5 times"
     )
     parser.add_argument("--speed", action="store_true", help="measure CPU seconds instead")
     options = parser.parse_args()
@@ -95,7 +95,7 @@ def main() -> None:
             return
         cases = [(truth, n) for truth in TRUTHS for n in (1000, 5000)]
         rows = [
-            findings(truth, n, options.runs * (5 if truth.startswith("step") else 1))
+            findings(truth, n, options.runs * (5 if truth.startswith("step") and n == 1000 else 1))
             for truth, n in cases
         ]
     print(markdown(pd.DataFrame(rows, index=[truth for truth, _ in cases])))

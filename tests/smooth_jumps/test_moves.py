@@ -11,6 +11,7 @@ from bnpclass.axis import Axis
 from bnpclass.family import Parameters
 from bnpclass.smooth_jumps import curves, moves
 from bnpclass.smooth_jumps.family import SmoothJumpFamily
+from bnpclass.smooth_jumps.guide import guide_shapes
 from tests.monte_carlo import Z, assert_mean
 from tests.smooth_jumps import reference
 
@@ -167,13 +168,18 @@ def test_gliding_alone_keeps_the_posterior():
         grid = family.sampler(x[:, None], rng.binomial(trials, f), trials).fine
         curve = start = padded[: count + 1]
         current = curves.log_likelihood(grid, curve)
-        for _ in range(15):
+        for _ in range(30):
             new, log_ratio = moves.glide(rng, curve, grid, family.width_prior, prior, 1.0)
             proposed = curves.log_likelihood(grid, new)
             if np.log(rng.random()) < log_ratio + proposed - current:
                 curve, current = new, proposed
+        # A wrong ratio drifts toward shapes with more Fisher information, where steps are short.
         before, after = (
-            [np.log(c[1:, 1] + 0.01).sum(), abs(c[1:, 0] - 0.5).sum()] for c in (start, curve)
+            [
+                np.log(c[1:, 1] + 0.01).sum(),
+                guide_shapes(rng, grid, 1.0, c, 1, len(c), 1.0, c, False),
+            ]
+            for c in (start, curve)
         )
         changes.append(np.subtract(after, before))
     assert np.mean(np.array(changes) != 0) > 0.8
