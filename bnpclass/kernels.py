@@ -17,7 +17,8 @@ def is_first_use(family_class: type) -> bool:
     """Return whether Numba's disk cache has nothing yet for the moves beside a family."""
     module = sys.modules.get(family_class.__module__.rpartition(".")[0] + ".moves")
     for value in vars(module).values() if module else ():
-        if numba.extending.is_jitted(value) and value.__module__ == getattr(module, "__name__", ""):
+        is_cached = numba.extending.is_jitted(value) and value.stats.cache_path
+        if is_cached and value.__module__ == getattr(module, "__name__", ""):
             return not any(Path(value.stats.cache_path).glob("moves.*.nbi"))
     return False
 
