@@ -39,7 +39,7 @@ def demo(options: Namespace) -> None:
         trials="offered",
         data=bnp.datasets.thornton(),
         random_seed=_DEMO_SEED,
-        progressbar=_shows_progress(options),
+        progressbar=not options.quiet,
     )
     _write_results(result, options, ci_prob=0.9)
 
@@ -61,7 +61,7 @@ def fit(options: Namespace) -> None:
         **_given(options, ("method", "draws", "tune", "chains", "cores")),
         prior=prior,
         random_seed=options.seed,
-        progressbar=_shows_progress(options),
+        progressbar=not options.quiet,
     )
     _write_results(result, options, ci_prob=options.ci_prob)
 
@@ -121,6 +121,8 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
     settings = _given(options, (*PRIOR_OPTIONS, "mean_jumps"))
     if options.prior is None and not settings:
         return None
+    if options.metric == "precomputed":
+        raise ValueError("A distance matrix cannot be read from a table. Fit it in Python.")
     choice = options.prior or ("step" if _is_line(covariates) else "voronoi")
     prior_class = getattr(bnp, PRIORS[choice])
     for name in settings:
@@ -147,16 +149,20 @@ def _read_domain(ends: list[str], covariates: Covariates) -> tuple[Any, ...]:
 def _write_results(result: "Fit", options: Namespace, ci_prob: float) -> None:
     folder, covariates = options.out, result.observations.covariates
     result.save(folder / _FIT)
-    written = [_REPORT, _FIT]
-    if _is_line(covariates):
-        write_csv(_curve_table(result, ci_prob), folder / _CURVE)
-        written.append(_CURVE)
-    elif (folder / _CURVE).exists():
-        warnings.warn(f"{folder / _CURVE} is from an earlier fit, not this one.", stacklevel=1)
+    written = [_FIT]
+    try:
+        if _is_line(covariates):
+            write_csv(_curve_table(result, ci_prob), folder / _CURVE)
+            written.append(_CURVE)
+        _note(options, "Writing the report.")
+        result.report(folder / _REPORT)
+        written.append(_REPORT)
+    finally:
+        for name in (_CURVE, _REPORT):
+            if name not in written and (folder / name).is_file():
+                warnings.warn(f"{folder / name} is from an earlier fit.", stacklevel=1)
     if not options.quiet:
         print(result, flush=True)
-    _note(options, "Writing the report.")
-    result.report(folder / _REPORT)
     _note(options, f"Wrote {', '.join(str(folder / name) for name in written)}.")
 
 
@@ -188,10 +194,6 @@ def _fields(dataclass: Any) -> tuple[str, ...]:
 def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     """Return the flags that were set, so that the defaults stand only in the library."""
     return {name: value for name in names if (value := getattr(options, name)) is not None}
-
-
-def _shows_progress(options: Namespace) -> bool:
-    return not options.quiet and sys.stderr.isatty()
 
 
 def _note(options: Namespace, text: str) -> None:

@@ -123,6 +123,18 @@ def test_text_covariates_predict_as_they_were_fitted(table):
     assert_allclose(pd.read_csv("predictions.csv")["mean"], bnp.load("out/fit.nc").predict(table))
 
 
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_a_failed_report_keeps_the_fit_and_points_out_the_earlier_report(monkeypatch, capsys):
+    monkeypatch.setattr(bnp.Fit, "report", lambda self, path: 1 / 0)
+    Path("out").mkdir()
+    Path("out/report.html").write_text("earlier")
+    assert run(FIT + " --quiet") == 1
+    warning, error = capsys.readouterr().err.splitlines()
+    assert "report.html is from an earlier fit" in warning
+    assert "ZeroDivisionError" in error and "--traceback" in error
+    assert len(bnp.load("out/fit.nc").observations.x) == 80
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -134,6 +146,7 @@ def test_text_covariates_predict_as_they_were_fitted(table):
         (FIT + " --categorical site", "not given with --x"),
         (FIT + " --metric cosine", "--metric does not apply to --prior step"),
         (FIT + " --x site --prior step", "Use --prior voronoi"),
+        (FIT + " --x site --metric precomputed", "Fit it in Python"),
         (FIT + " --domain 0 5", "outside the domain"),
         (FIT + " --domain low high", "two numbers"),
         (FIT + " --encoding klingon", "klingon"),
