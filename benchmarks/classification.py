@@ -12,6 +12,8 @@ import logging
 import sys
 import warnings
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -49,7 +51,7 @@ def tuned(model: BaseEstimator, **grid) -> GridSearchCV:
 
 def svm(x, y, new_x) -> np.ndarray:
     """An RBF machine, tuned by its area under the ROC curve and then Platt-scaled."""
-    grid = {"C": [0.3, 1, 10, 100], "gamma": np.array([0.1, 0.3, 1, 4]) / x.shape[1]}
+    grid = {"C": [0.5, 4, 32], "gamma": np.array([0.1, 0.3, 1, 4, 16]) / x.shape[1]}
     search = GridSearchCV(SVC(), grid, scoring="roc_auc", cv=INNER_FOLDS, refit=False)
     search.fit(StandardScaler().fit_transform(x), y)
     splits = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -120,16 +122,19 @@ METHODS = {
 DEFAULT_METHODS = [name for name in METHODS if name != "pymc-bart"]
 
 
-def run(methods: list[str], sets: list[str]) -> pd.DataFrame:
-    """Return a row per method, set and fold."""
+def run(methods: list[str], sets: list[str], directory: Path) -> pd.DataFrame:
+    """Return a row per method, set and fold. Results that `directory` holds are not redone."""
     results = []
-    x, y = tables.load("synth")
     for method in methods:
-        METHODS[method](x, y, x)  # so that compiling and importing are not timed
-        for name in sets:
-            result = tables.cross_validate(METHODS[method], *tables.load(name))
-            results.append(result.assign(method=method, set=name))
-            print(f"{method} on {name}: {result.score.mean():.3f}", file=sys.stderr)
+        paths = {name: directory / f"{method}_{name}.csv" for name in sets}
+        if not all(path.exists() for path in paths.values()):
+            x, y = tables.load("synth")
+            METHODS[method](x, y, x)  # so that compiling and importing are not timed
+        for name, path in paths.items():
+            if not path.exists():
+                tables.cross_validate(METHODS[method], *tables.load(name)).to_csv(path, index=False)
+            results.append(pd.read_csv(path).assign(method=method, set=name))
+            print(f"{method} on {name}: {results[-1].score.mean():.3f}", file=sys.stderr)
     return pd.concat(results, ignore_index=True)
 
 
@@ -165,15 +170,16 @@ def main() -> None:
     every_set = tables.TEN_SETS + tables.HELD_OUT_SETS
     which.add_argument("--sets", nargs="+", choices=every_set, default=tables.TEN_SETS)
     which.add_argument("--held-out", action="store_true", help="use the held-out sets")
-    parser.add_argument("--csv", help="also write each fold's result to this file")
+    parser.add_argument("--keep", type=Path, help="a directory for the results, to resume from")
     options = parser.parse_args()
 
     logging.getLogger("pymc").setLevel(logging.ERROR)
     warnings.simplefilter("ignore", UserWarning)  # every method is scored as it comes
-    with threadpool_limits(1):
-        results = run(options.methods, tables.HELD_OUT_SETS if options.held_out else options.sets)
-    if options.csv:
-        results.to_csv(options.csv, index=False)
+    sets = tables.HELD_OUT_SETS if options.held_out else options.sets
+    with threadpool_limits(1), TemporaryDirectory() as temporary:
+        directory = options.keep or Path(temporary)
+        directory.mkdir(parents=True, exist_ok=True)
+        results = run(options.methods, sets, directory)
     summary = summarize(results, "svm" if "svm" in options.methods else options.methods[0])
     by_set = results.pivot_table(index="method", columns="set", values="score")
     print(markdown(summary), markdown(by_set.loc[summary.index]), sep="\n\n")

@@ -45,8 +45,8 @@ class SmoothVoronoiFamily(Family):
     capacity_option: ClassVar[str] = "max_cells"
     moves: ClassVar[tuple[str, ...]] = target.MOVES
     marginalized: ClassVar[bool] = False
-    default_draws: ClassVar[int] = 500
-    default_tune: ClassVar[int] = 200
+    default_draws: ClassVar[int] = 400
+    default_tune: ClassVar[int] = 150
     max_r_hat: ClassVar[float] = 1.05
     min_ess: ClassVar[float] = 100
 
@@ -91,7 +91,9 @@ class SmoothVoronoiFamily(Family):
     def points(self, x: np.ndarray, candidates: np.ndarray) -> Points:
         """Arrange points for the kernels. A table gets a row for each of `candidates`."""
         if self.geometry.is_euclidean:
-            return Points(np.array(self.scaled(x).T, order="C"), np.empty((0, len(x))))
+            return Points(
+                np.array(self.scaled(self.geometry.clip(x)).T, order="C"), np.empty((0, len(x)))
+            )
         table = self.geometry.squared_distances(self.geometry.locate(candidates), x)
         table /= self.unit
         return Points(np.empty((0, len(x))), np.ascontiguousarray(table))
@@ -171,7 +173,7 @@ class SmoothVoronoiFamily(Family):
             varying = self.is_varying
             shifts = used[:, COORDINATES:][:, varying] / self._scale[varying]
             state["centers"][:count, varying] = self.geometry.origin[varying] + shifts
-            np.clip(state["centers"], *self.geometry.box, out=state["centers"])
+            np.clip(state["centers"], *self.geometry.open_box, out=state["centers"])
         if self.relevance:
             state["relevance"] = ensemble.relevance.copy()
             state["feature_weights"] = ensemble.feature_weights.astype(np.int64)
@@ -193,7 +195,7 @@ class SmoothVoronoiFamily(Family):
         if box is None:
             state["centers"] = rng.integers(self.n_candidates, size=size)
         else:
-            state["centers"] = rng.uniform(box[0], box[1], (size, box.shape[1]))
+            state["centers"] = rng.uniform(*self.geometry.open_box, (size, box.shape[1]))
         if self.weighted:
             state["log_weights"] = rng.normal(0, target.WEIGHT_SIGMA, size)
         return state

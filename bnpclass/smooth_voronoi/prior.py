@@ -16,7 +16,7 @@ from bnpclass.observations import Observations
 from bnpclass.prior import Prior
 from bnpclass.smooth_voronoi import target
 from bnpclass.smooth_voronoi.family import SmoothVoronoiFamily, distance_unit
-from bnpclass.voronoi.geometry import Geometry, Metric, check_options, freeze_geometry
+from bnpclass.voronoi.geometry import Metric, check_options, freeze_geometry
 
 _N_TESSELLATIONS, _MAX_TESSELLATIONS = 16, 500
 _CELLS_PER_TESSELLATION = 5
@@ -148,7 +148,7 @@ class SmoothVoronoi(Prior):
         alpha, beta = self._heights_prior(observations)
         return SmoothVoronoiFamily(
             capacity=capacity,
-            geometry=_with_open_box(geometry),
+            geometry=geometry,
             unit=distance_unit(geometry, observations.x),
             n_tessellations=self._n_tessellations,
             weighted=bool(self.weighted),
@@ -167,7 +167,9 @@ class SmoothVoronoi(Prior):
         if box is None:
             variables["centers"] = pm.DiscreteUniform.dist(0, family.n_candidates - 1, size=size)
         else:
-            variables["centers"] = pm.Uniform.dist(box[0], box[1], size=(size, box.shape[1]))
+            variables["centers"] = pm.Uniform.dist(
+                *family.geometry.open_box, size=(size, box.shape[1])
+            )
         if family.weighted:
             variables["log_weights"] = pm.Normal.dist(0, target.WEIGHT_SIGMA, size=size)
         if family.relevance:
@@ -206,10 +208,3 @@ class SmoothVoronoi(Prior):
 
 def _poisson(mean: int) -> CountTable:
     return CountTable(stats.poisson.logpmf(np.arange(MAX_COUNT + 2), mean), f"Poisson({mean})")
-
-
-def _with_open_box(geometry: Geometry) -> Geometry:
-    """Give the ignored, constant columns a range, since a Uniform on one point has no density."""
-    if geometry.box is None:
-        return geometry
-    return replace(geometry, box=np.where(geometry.scale > 0, geometry.box, [[0.0], [1.0]]))

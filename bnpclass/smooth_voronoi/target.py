@@ -13,7 +13,7 @@ from bnpclass.smooth_voronoi.tessellations import CANDIDATE, COORDINATES, HEIGHT
 AMPLITUDE_MU, AMPLITUDE_SIGMA = 1.0, 1.0
 TEMPERATURE_MU, TEMPERATURE_SIGMA = -0.5, 1.5
 WEIGHT_SIGMA = 0.5
-RELEVANCE_SHAPE = 2.0  # of a Gamma with mean 1
+RELEVANCE_SHAPE = 1.0  # of a Gamma with mean 1
 
 MOVES = ("birth", "death", "move", "weight", "height", "temperature", "relevance", "shared")
 # NumPy integers, since Numba would compile a function anew for each Python integer passed to it.
