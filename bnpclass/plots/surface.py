@@ -1,0 +1,352 @@
+"""Figures for fits with several covariates, or with distances alone.
+
+A figure with several panels takes and returns an array of axes. Given fewer axes than it has
+panels, it draws the first ones.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from sklearn.decomposition import KernelPCA
+
+from bnpclass.family import Draws, Parameters, blocks
+from bnpclass.plots.curve import new_axes
+from bnpclass.plots.text import plain, probability_label
+from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
+
+MAX_POINTS = 1500  # of the data that are drawn
+MAX_PANELS = 6
+MAX_BARS = 25
+N_DRAWS = 200
+N_BACKGROUND_ROWS = 50  # that partial dependence averages over
+_COLORS = "RdBu_r"
+
+
+def main_kind(posterior: Posterior) -> str:
+    """Return the kind of figure that shows such a fit best."""
+    if posterior.observations.covariates.is_pairwise:
+        return "embedding"
+    is_plane = posterior.observations.x.shape[1] == len(_numeric(posterior)) == 2
+    return "surface" if is_plane else "partial_dependence"
+
+
+def plot_surface(
+    posterior: Posterior,
+    ax: Any = None,
+    *,
+    features: Sequence[str] | None = None,
+    ci_prob: float = CI_PROB,
+) -> Any:
+    """Draw the mean of f over two covariates, and beside it the width of its interval.
+
+    Other covariates are averaged over. By default the two are the most relevant.
+    """
+    ends, columns = interval_probabilities(ci_prob), _plane(posterior, features)
+    is_whole = posterior.observations.x.shape[1] == 2
+    ticks, grid = _grid(posterior, columns, 100 if is_whole else 30)
+    background = _background(posterior, 1 if is_whole else N_BACKGROUND_ROWS // 2)
+    draws = posterior.thinned(2 * N_DRAWS if is_whole else N_DRAWS // 2)
+    f = _dependence(posterior, draws, background, columns, grid)
+    mean = posterior.mean(grid[:, np.argsort(columns)]) if is_whole else f.mean(axis=0)
+    width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
+    label = probability_label(posterior.observations)
+    panels = [
+        (mean, "Posterior mean", label, {"cmap": _COLORS, "norm": _scale(mean)}),
+        (width, "Uncertainty", f"width of the {100 * ci_prob:g}% interval", {"vmin": 0}),
+    ]
+    axes = _panels(ax, 1, 2, (5.2, 4.2))
+    for panel, (values, title, key, style) in zip(axes.flat, panels, strict=False):
+        mesh = _paint(posterior, panel, columns, ticks, values, **style)
+        panel.figure.colorbar(mesh, ax=panel, label=key)
+        panel.set_title(title if is_whole else f"{title}, averaged over other covariates", size=10)
+    _scatter_data(posterior, axes.flat[0], columns)
+    return axes if ax is None else ax
+
+
+def plot_partitions(
+    posterior: Posterior,
+    ax: Any = None,
+    *,
+    features: Sequence[str] | None = None,
+    n_draws: int = 3,
+    random_seed: Any = 0,
+) -> Any:
+    """Draw f for some draws from the posterior, above some from the prior.
+
+    Beyond two covariates this is a slice, with the others held at a typical row's values.
+    """
+    if not 1 <= n_draws <= min(MAX_PANELS, posterior.n_draws):
+        raise ValueError(f"n_draws must be from 1 to {MAX_PANELS}, not {n_draws!r}.")
+    columns, family = _plane(posterior, features), posterior.family
+    ticks, grid = _grid(posterior, columns, 150)
+    row, shown = _typical_row(posterior), []
+    prior_draws = _prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
+    for source, draws in (("Posterior", posterior.thinned(n_draws)), ("Prior", prior_draws)):
+        f = _dependence(posterior, draws, row, columns, grid)
+        shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
+    axes = _panels(ax, 2, n_draws, (3.2, 2.9))
+    for panel, (source, count, f) in zip(axes.flat, shown, strict=False):
+        mesh = _paint(posterior, panel, columns, ticks, f, cmap=_COLORS, vmin=0, vmax=1)
+        if family.marginalized:
+            _outline_cells(panel, ticks, f)
+        where = "" if row.shape[1] == 2 else " (a slice)"
+        panel.set_title(f"{source}: {count} cell{'s' * (count != 1)}{where}", size=10)
+    label = probability_label(posterior.observations)
+    axes.flat[0].figure.colorbar(mesh, ax=axes.ravel().tolist(), label=label, shrink=0.7)
+    return axes if ax is None else ax
+
+
+def plot_relevance(
+    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB
+) -> Axes:
+    """Draw each covariate's share of the total relevance, for the most relevant ones."""
+    if "relevance" not in posterior.draws:
+        raise ValueError("This fit learned no relevance. Fit with Voronoi(relevance=True).")
+    ends, shares = interval_probabilities(ci_prob), _relevance_shares(posterior)
+    ranked, names = _ranked(posterior), posterior.observations.covariates.names
+    shown = ranked[:MAX_BARS]
+    if ax is None:
+        ax = plt.subplots(figsize=(7, 1.6 + 0.22 * len(shown)), layout="constrained")[1]
+    rows, (lower, upper) = np.arange(len(shown)), np.quantile(shares[:, shown], ends, axis=0)
+    ax.hlines(rows, lower, upper, label=f"{100 * ci_prob:g}% interval")
+    ax.plot(shares[:, shown].mean(axis=0), rows, "o", ms=5, label="posterior mean")
+    ax.axvline(1 / max(len(ranked), 1), color="0.5", ls=":", label="equal shares")
+    ax.set_yticks(rows, [plain(names[index]) for index in shown])
+    cut = f" (the top {MAX_BARS} of {len(ranked)})" if len(ranked) > MAX_BARS else ""
+    ax.set(xlabel=f"share of relevance{cut}", xlim=(0, None), ylim=(len(shown), -1))
+    ax.legend(frameon=False, loc="lower right")
+    return ax
+
+
+def plot_partial_dependence(
+    posterior: Posterior,
+    ax: Any = None,
+    *,
+    features: Sequence[str] | None = None,
+    ci_prob: float = CI_PROB,
+) -> Any:
+    """Draw f against each of some covariates, averaged over the training values of the others.
+
+    By default the covariates are the most relevant ones.
+    """
+    ends, covariates = interval_probabilities(ci_prob), posterior.observations.covariates
+    chosen = _named(posterior, features) or _ranked(posterior)[:MAX_PANELS] or [0]
+    n_columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
+    axes = _panels(ax, -(-len(chosen) // n_columns), n_columns, (3.6, 3.1), sharey=True)
+    draws, background = posterior.thinned(N_DRAWS), _background(posterior, N_BACKGROUND_ROWS)
+    for panel, index in zip(axes.flat, chosen, strict=False):
+        covariate, columns = covariates.columns[index], np.flatnonzero(covariates.sources == index)
+        values = posterior.observations.x[:, columns[0]]
+        is_category = covariate.kind == "category"
+        grid = np.eye(len(columns)) if is_category else np.linspace(values.min(), values.max(), 50)
+        f = _dependence(posterior, draws, background, columns, grid.reshape(len(grid), -1))
+        mean, (lower, upper) = f.mean(axis=0), np.quantile(f, ends, axis=0)
+        label = f"{100 * ci_prob:g}% pointwise interval"
+        if is_category:
+            panel.vlines(range(len(mean)), lower, upper, label=label)
+            panel.plot(mean, "o", label="posterior mean")
+            panel.set_xticks(range(len(mean)), map(plain, covariate.categories), rotation=30)
+            panel.margins(x=0.2)
+        else:
+            at, deciles = map(covariate.decode, (grid, np.quantile(values, np.arange(1, 10) / 10)))
+            panel.fill_between(at, lower, upper, alpha=0.25, lw=0, label=label)
+            panel.plot(at, mean, label="posterior mean")
+            bottom = panel.get_xaxis_transform()
+            panel.plot(deciles, [0.02] * 9, "k|", transform=bottom, label="deciles of the data")
+            panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
+        panel.set_xlabel(plain(covariate.name if is_category else covariate.feature_names[0]))
+    for panel in axes[:, 0]:
+        panel.set_ylabel(probability_label(posterior.observations))
+    axes.flat[0].legend(frameon=False, fontsize="x-small")
+    for panel in axes.flat[len(chosen) :] if ax is None else ():
+        panel.set_visible(False)
+    return axes if ax is None else ax
+
+
+def plot_embedding(posterior: Posterior, ax: Axes | None = None) -> Axes:
+    """Map the training points from their distances, colored by the posterior mean of f."""
+    data = posterior.observations
+    if not data.covariates.is_pairwise:
+        raise ValueError("This plot is for precomputed distances. Use kind='surface' instead.")
+    rows = evenly_spaced(len(data.x), MAX_POINTS)
+    squares = data.x[np.ix_(rows, rows)] ** 2
+    scaling = KernelPCA(2, kernel="precomputed", random_state=0)
+    places = np.zeros((len(rows), 2))
+    if len(rows) > 2 and squares.any():
+        places = scaling.fit_transform(-(squares + squares.T) / 4)
+    mean, ax = posterior.mean(data.x[rows]), new_axes(ax)
+    style = {"s": 18, "edgecolors": "0.4", "linewidths": 0.3}
+    dots = ax.scatter(*places.T, c=mean, cmap=_COLORS, norm=_scale(mean), **style)
+    ax.figure.colorbar(dots, ax=ax, label=probability_label(data))
+    ax.set(xlabel="first principal coordinate", ylabel="second principal coordinate")
+    ax.set_title("Posterior mean at the training points, placed by their distances", size=10)
+    return ax
+
+
+def _relevance_shares(posterior: Posterior) -> np.ndarray:
+    """Return shares by draw and covariate. Constant columns, which no fit can judge, get none."""
+    data = posterior.observations
+    sources, varies = data.covariates.sources, np.ptp(data.x, axis=0) > 0
+    totals = np.zeros((len(data.covariates.names), posterior.n_draws))
+    np.add.at(totals, sources[varies], posterior.draws["relevance"].T[varies])
+    means = totals.T / np.bincount(sources)  # so that many categories earn no extra credit
+    return means / means.sum(axis=1, keepdims=True) if varies.any() else means
+
+
+def _ranked(posterior: Posterior) -> list[int]:
+    """Return the covariates that vary, the most relevant first."""
+    data = posterior.observations
+    varying = np.unique(data.covariates.sources[np.ptp(data.x, axis=0) > 0]).tolist()
+    if "relevance" not in posterior.draws:
+        return varying
+    shares = _relevance_shares(posterior).mean(axis=0)
+    return sorted(varying, key=lambda index: -shares[index])
+
+
+def _numeric(posterior: Posterior) -> list[int]:
+    columns = posterior.observations.covariates.columns
+    return [index for index in _ranked(posterior) if columns[index].kind != "category"]
+
+
+def _named(posterior: Posterior, features: Sequence[str] | None) -> list[int]:
+    covariates = posterior.observations.covariates
+    if covariates.is_pairwise:
+        raise ValueError("Precomputed distances have no covariates to plot. Use kind='embedding'.")
+    names = [features] if isinstance(features, str) else [] if features is None else list(features)
+    if unknown := [name for name in names if name not in covariates.names]:
+        raise ValueError(f"features must be among {list(covariates.names)}, not {unknown}.")
+    return [covariates.names.index(name) for name in names]
+
+
+def _plane(posterior: Posterior, features: Sequence[str] | None) -> np.ndarray:
+    """Return the encoded columns for the horizontal and the vertical axis."""
+    chosen = _named(posterior, features)
+    numeric = _numeric(posterior)
+    is_map = getattr(posterior.prior, "metric", None) == "haversine"  # longitude comes second
+    chosen = chosen or sorted(numeric[:2], reverse=is_map)
+    if len(chosen) != 2 or len(set(chosen) & set(numeric)) != 2:
+        raise ValueError(
+            "This plot needs two numeric covariates that vary. Name them with features=, or use "
+            "kind='partial_dependence'."
+        )
+    return np.searchsorted(posterior.observations.covariates.sources, chosen)
+
+
+def _grid(posterior: Posterior, columns: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each axis's values, and all their pairs with the horizontal one running fastest."""
+    values = posterior.observations.x[:, columns]
+    ticks = np.linspace(values.min(axis=0), values.max(axis=0), size).T
+    return ticks, np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, 2)
+
+
+def _background(posterior: Posterior, size: int) -> np.ndarray:
+    """Return a systematic sample of the training rows, in proportion to their trials."""
+    data = posterior.observations
+    weights = np.cumsum(data.trials if data.trials.any() else np.ones(len(data.x)))
+    # Shuffled offsets, since a fixed stride could fall in step with the order of a design.
+    offsets = np.arange(size) + np.random.default_rng(0).random(size)
+    return data.x[np.searchsorted(weights, offsets / size * weights[-1])]
+
+
+def _typical_row(posterior: Posterior) -> np.ndarray:
+    rows = _background(posterior, MAX_POINTS)
+    deviations = np.abs(rows - np.median(rows, axis=0)) / np.maximum(rows.std(axis=0), 1e-300)
+    return rows[[deviations.sum(axis=1).argmin()]]
+
+
+def _dependence(
+    posterior: Posterior,
+    draws: Draws,
+    background: np.ndarray,
+    columns: np.ndarray,
+    grid: np.ndarray,
+) -> np.ndarray:
+    """Return f by draw and grid point, averaged over rows whose `columns` are set to that point."""
+    n_draws, (n_rows, width) = len(draws["heights"]), background.shape
+    result = np.empty((n_draws, len(grid)))
+    for block in blocks(len(grid), n_rows * max(n_draws, width)):
+        points = np.repeat(background[None], len(grid[block]), axis=0)
+        points[:, :, columns] = grid[block, None]
+        f = posterior.family.evaluate(draws, points.reshape(-1, width))
+        result[:, block] = f.reshape(n_draws, -1, n_rows).mean(axis=2)
+    return result
+
+
+def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -> Draws:
+    """Run the family's own moves without data, each time from a count drawn from its prior."""
+    family, x = posterior.family, posterior.observations.x[:1]
+    no_trials = np.zeros(1, dtype=np.int64)
+    sampler, states = family.sampler(x, no_trials, no_trials), []
+    for row in rng.integers(posterior.n_draws, size=n_draws):
+        heights_prior = {name: float(posterior.draws[name][row]) for name in ("alpha", "beta")}
+        count = int(np.argmax(posterior.log_prior + rng.gumbel(size=family.capacity + 1)))
+        parameters = Parameters(posterior.log_prior, **heights_prior)
+        chain = sampler.chain(family.start(rng, count), parameters)
+        chain.advance(rng, 20 * sampler.n_proposals(count), 0.0)
+        states.append(chain.draw(rng) | heights_prior)
+    return {name: np.array([state[name] for state in states]) for name in states[0]}
+
+
+def _panels(
+    ax: Any, n_rows: int, n_columns: int, size: tuple[float, float], sharey: bool = False
+) -> np.ndarray:
+    if ax is not None:
+        return np.atleast_2d(ax)
+    options = {"figsize": (n_columns * size[0], n_rows * size[1]), "layout": "constrained"}
+    return plt.subplots(n_rows, n_columns, squeeze=False, sharey=sharey, **options)[1]
+
+
+def _scale(probabilities: np.ndarray) -> Normalize:
+    """Use the whole range from 0 to 1, unless the outcome is rare or common everywhere."""
+    least, greatest = probabilities.min(), probabilities.max()
+    return Normalize(least if least > 0.75 else 0.0, greatest if greatest < 0.25 else 1.0)
+
+
+def _decoded(posterior: Posterior, columns: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
+    covariates = posterior.observations.covariates
+    sources = covariates.sources[columns]
+    return [covariates.columns[i].decode(row) for i, row in zip(sources, values, strict=True)]
+
+
+def _paint(
+    posterior: Posterior,
+    ax: Axes,
+    columns: np.ndarray,
+    ticks: np.ndarray,
+    values: np.ndarray,
+    **style: Any,
+) -> Any:
+    names = posterior.observations.covariates.feature_names
+    ax.set(xlabel=plain(names[columns[0]]), ylabel=plain(names[columns[1]]))
+    across, up = _decoded(posterior, columns, ticks)
+    ax.tick_params("x", labelrotation=30 * (across.dtype.kind != "f"))
+    image = values.reshape(len(up), len(across))
+    return ax.pcolormesh(across, up, image, shading="nearest", rasterized=True, **style)
+
+
+def _outline_cells(ax: Axes, ticks: np.ndarray, f: np.ndarray) -> None:
+    """Darken the grid points where f changes, since neighbors may have similar heights."""
+    image = f.reshape(ticks.shape[1], -1)
+    across = np.diff(image, axis=1, append=image[:, -1:])
+    up = np.diff(image, axis=0, append=image[-1:])
+    edges = np.where((across != 0) | (up != 0), 1.0, np.nan)
+    extent = (*ax.get_xlim(), *ax.get_ylim())
+    ax.imshow(
+        edges, "gray_r", vmin=0, vmax=1, extent=extent, origin="lower", aspect="auto", zorder=2
+    )
+
+
+def _scatter_data(posterior: Posterior, ax: Axes, columns: np.ndarray) -> None:
+    """Draw the rows, shaded from white for no events to black for all events."""
+    data = posterior.observations
+    rows = np.flatnonzero(data.trials)
+    rows = rows[evenly_spaced(len(rows), MAX_POINTS)]
+    places = _decoded(posterior, columns, data.x[np.ix_(rows, columns)].T)
+    rates = data.successes[rows] / data.trials[rows]
+    size = np.clip(4000 / max(len(rows), 1), 4, 20)
+    ax.scatter(*places, s=size, c=rates, cmap="gray_r", vmin=0, vmax=1, edgecolors="k", lw=0.25)
+    ax.set_title(f"{ax.get_title()}\n(data: black for events, white for none)", size=10)
