@@ -152,7 +152,7 @@ class SmoothVoronoiFamily(Family):
             weights, relevance = np.tile(self.is_varying, (self.n_tessellations, 1)), ()
         intercept = min(max(logit(state["baseline"]), MIN_INTERCEPT), MAX_INTERCEPT)
         return Ensemble(
-            count=np.array([count], dtype=np.int64),
+            n_cells=np.array([count], dtype=np.int64),
             cells=cells,
             feature_weights=np.array(weights, dtype=float, order="C"),
             log_temperatures=np.log(state["temperatures"], dtype=float),
@@ -162,7 +162,7 @@ class SmoothVoronoiFamily(Family):
 
     def unpack(self, rng: np.random.Generator, ensemble: Ensemble) -> State:
         """Invert `pack`, with the cells in random order and prior draws in the unused slots."""
-        count, state = int(ensemble.count[0]), self._draw_slots(rng)
+        count, state = int(ensemble.n_cells[0]), self._draw_slots(rng)
         used = ensemble.cells[rng.permutation(count)]
         state["heights"][:count], state["tessellations"][:count] = used[:, HEIGHT], used[:, LABEL]
         if self.weighted:
@@ -195,7 +195,8 @@ class SmoothVoronoiFamily(Family):
         if box is None:
             state["centers"] = rng.integers(self.n_candidates, size=size)
         else:
-            state["centers"] = rng.uniform(*self.geometry.open_box, (size, box.shape[1]))
+            lower, upper = self.geometry.open_box
+            state["centers"] = rng.uniform(lower, upper, (size, box.shape[1]))
         if self.weighted:
             state["log_weights"] = rng.normal(0, target.WEIGHT_SIGMA, size)
         return state
@@ -205,7 +206,7 @@ def distance_unit(geometry: Geometry, x: np.ndarray) -> float:
     """Return half the mean squared distance between two possible centers, or 1 if that is 0."""
     candidates = geometry.candidates
     if candidates is None:
-        unit = np.sum(np.diff(geometry.standardized(geometry.box), axis=0) ** 2) / 12
+        unit = np.sum((np.ptp(geometry.open_box, axis=0) * geometry.scale) ** 2) / 12
     elif geometry.is_euclidean:
         unit = geometry.standardized(candidates).var(axis=0).sum()
     else:

@@ -83,7 +83,7 @@ def visit_tessellation(
     weights, n_tessellations = ensemble.feature_weights[label], len(ensemble.log_temperatures)
     for _ in range(N_BIRTHS_OR_DEATHS):
         size = visit.size[0]
-        count = ensemble.count[0] + size
+        count = ensemble.n_cells[0] + size
         if rng.random() < 0.5:
             if count + 1 < len(target.log_prior):
                 log_ratio = log_birth_ratio(target.log_prior, count, size, n_tessellations)
@@ -312,12 +312,12 @@ def _take_out(
 ) -> Visit:
     cells, distances = gather(points, ensemble, label)
     kept = 0
-    for slot in range(ensemble.count[0]):
+    for slot in range(ensemble.n_cells[0]):
         if ensemble.cells[slot, LABEL] != label:
             copy(ensemble.cells[slot], ensemble.cells[kept])
             kept += 1
     size, rows, numbers = np.empty(1, np.int64), np.empty((8, len(log_odds))), np.empty(3)
-    size[0], ensemble.count[0] = ensemble.count[0] - kept, kept
+    size[0], ensemble.n_cells[0] = ensemble.n_cells[0] - kept, kept
     visit = Visit(size, cells, distances, rows, numbers, target.outcomes, target.power, tally)
 
     weights = ensemble.feature_weights[label]
@@ -333,6 +333,6 @@ def _take_out(
 def _put_back(visit: Visit, ensemble: Ensemble, label: int, log_odds: np.ndarray) -> None:
     for cell in range(visit.size[0]):
         visit.cells[cell, LABEL] = label
-        copy(visit.cells[cell], ensemble.cells[ensemble.count[0]])
-        ensemble.count[0] += 1
+        copy(visit.cells[cell], ensemble.cells[ensemble.n_cells[0]])
+        ensemble.n_cells[0] += 1
     add_scaled(visit.rows[OFFSET], visit.numbers[GAIN], visit.rows[VALUE], log_odds)

@@ -82,7 +82,7 @@ def change_amplitude(
 @kernel
 def trade_amplitude(rng: np.random.Generator, ensemble: Ensemble, tally: np.ndarray) -> None:
     """Stretch all heights and shrink the amplitude to match, which leaves f as it is."""
-    count, cells, old = ensemble.count[0], ensemble.cells, ensemble.shared[LOG_AMPLITUDE]
+    count, cells, old = ensemble.n_cells[0], ensemble.cells, ensemble.shared[LOG_AMPLITUDE]
     step = 1.5 * rng.standard_normal() / math.sqrt(count + 1)
     stretch, log_jacobian = math.exp(step), count * step
     log_prior_ratio = log_normal_ratio(old - step, old, AMPLITUDE_MU, AMPLITUDE_SIGMA)

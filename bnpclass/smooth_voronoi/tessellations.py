@@ -26,7 +26,7 @@ class Points(NamedTuple):
 class Ensemble(NamedTuple):
     """One value of every variable."""
 
-    count: np.ndarray  # one integer: how many rows of `cells` are in use, in no particular order
+    n_cells: np.ndarray  # one integer: how many rows of `cells` are in use, in no particular order
     cells: np.ndarray
     feature_weights: np.ndarray  # tessellations by features; no features with a table
     log_temperatures: np.ndarray
@@ -59,7 +59,7 @@ def measure(points: Points, feature_weights: np.ndarray, cell: np.ndarray, out: 
 @kernel
 def members(ensemble: Ensemble, label: int) -> np.ndarray:
     """Return the slots of one tessellation's cells."""
-    slots, size = np.empty(ensemble.count[0], np.int64), 0
+    slots, size = np.empty(ensemble.n_cells[0], np.int64), 0
     for slot in range(len(slots)):
         if ensemble.cells[slot, LABEL] == label:
             slots[size] = slot
