@@ -53,7 +53,7 @@ FEWER_SEEDS = {"bagged-bayes": 10, "stochtree": 10, "svm": 5, "pymc-bart": 1}
 def measure(method: str, truth: str, seed: int) -> dict:
     """Return the root mean squared error to f and, for a prior, the share of f in its 90% band."""
     f, data = bnp.datasets.TRUTHS[truth], bnp.datasets.simulate(truth, N_ROWS, random_seed=seed)
-    x, y = data["x"].to_numpy(), data["y"].to_numpy()
+    x, y = data["x"].to_numpy(copy=True), data["y"].to_numpy(copy=True)  # writeable
     row = {"method": method, "truth": truth, "seed": seed, "coverage": np.nan}
     start = time.process_time()
     fit = PRIORS[method](x, y) if method in PRIORS else None
