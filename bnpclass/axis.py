@@ -28,7 +28,7 @@ class Axis(Record):
     @classmethod
     def on_ranks(cls, lower: float, upper: float, x: np.ndarray, trials: np.ndarray) -> "Axis":
         """Freeze the mid-ranks of `x`, weighted by trials."""
-        values, _, totals = _running_totals(x, trials, trials)
+        values, totals = _running_totals(x, trials, trials)
         if len(values) == 0:
             raise ValueError("scale='rank' needs at least one trial. Use scale='linear'.")
         return cls(lower, upper, values, (totals[:-1] + totals[1:]) / (2 * totals[-1]))
@@ -40,7 +40,9 @@ class Axis(Record):
         x = x.reshape(-1)
         if self.values is not None and self.ranks is not None:
             # A step map, unlike interpolation, commutes with increasing transforms of x.
-            return self.ranks[np.maximum(np.searchsorted(self.values, x, side="right") - 1, 0)]
+            order, positions = np.argsort(x), np.empty(len(x))  # sorted searches stay in cache
+            positions[order] = self.ranks[np.searchsorted(self.values[1:], x[order], side="right")]
+            return positions
         if self.upper == self.lower:
             return np.full(len(x), 0.5)
         return np.clip((x - self.lower) / (self.upper - self.lower), 0.0, 1.0)
@@ -65,23 +67,26 @@ class Axis(Record):
                 f"[{self.lower:g}, {self.upper:g}] that was fixed when the model was built. "
                 "Build the model again, or give the prior a wider domain."
             )
-        positions, ones, totals = _running_totals(self.to_unit(x), successes, trials)
+        positions, ones, totals = _running_totals(self.to_unit(x), trials, successes, trials)
         totals -= ones
         return Tallies(positions, ones, totals)
 
 
 def _running_totals(
-    x: np.ndarray, successes: np.ndarray, trials: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the distinct x that have trials, and successes and trials summed up to each."""
+    x: np.ndarray, trials: np.ndarray, *columns: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Return the distinct x that have trials, and each column summed up to each of them."""
     order = np.argsort(x)
     if not trials.all():
         order = order[trials[order] > 0]
     x = x[order]
-    last = np.ones(len(x), dtype=bool)
-    last[:-1] = x[1:] != x[:-1]
+    is_boundary = np.ones(len(x) + 1, dtype=bool)
+    is_boundary[1:-1] = x[1:] != x[:-1]
+    x = x[is_boundary[1:]]
 
     def running(counts: np.ndarray) -> np.ndarray:
-        return np.concatenate(([0.0], np.cumsum(counts[order])[last]))
+        totals = np.zeros(len(order) + 1)
+        totals[1:] = counts[order]
+        return np.cumsum(totals, out=totals)[is_boundary]
 
-    return x[last], running(successes), running(trials)
+    return x, *map(running, columns)

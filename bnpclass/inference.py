@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
 from pytensor.tensor import TensorVariable
@@ -119,7 +120,9 @@ def _tree(states: Draws, stats: Draws, observations: Observations) -> xr.DataTre
         for name, values in arrays.items():
             own = [f"{name}_dim_{axis}" for axis in range(values.ndim - len(leading))]
             dataset[name] = (*leading, *own), values
-        return dataset.assign_coords({dim: range(size) for dim, size in dataset.sizes.items()})
+        return dataset.assign_coords(
+            {dim: pd.RangeIndex(size) for dim, size in dataset.sizes.items()}
+        )
 
     return xr.DataTree.from_dict(
         {

@@ -36,7 +36,11 @@ class Gaps(NamedTuple):
         # A power of two makes the grid, and so the bucket of a position, exact.
         n_buckets = 2 ** max(len(positions).bit_length() - 1, 0)
         buckets = np.searchsorted(positions, np.arange(n_buckets + 2) / n_buckets)
-        spacing = np.quantile(np.diff(positions), 0.1) if len(positions) > 1 else 1.0
+        spacing = (
+            np.quantile(np.diff(positions), 0.1, overwrite_input=True)
+            if len(positions) > 1
+            else 1.0
+        )
         return cls(table, buckets.astype(np.int32), min(float(spacing), 0.1))
 
 
