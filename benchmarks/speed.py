@@ -141,7 +141,8 @@ def memory():
     yield "n = 10,000,000: fit, curve, plot and report, GB", "<= 2", peak, note
     start = time.perf_counter()
     peak = peak_gigabytes("""
-        bnp.fit("x", "y", data=bnp.datasets.simulate("steps", 20_000, random_seed=0), method="exact")
+        data = bnp.datasets.simulate("steps", 20_000, random_seed=0)
+        bnp.fit("x", "y", data=data, method="exact")
     """)
     yield "Exact fit at D = 20,000, GB", "<= 1", peak, f"{time.perf_counter() - start:.0f} s"
     peak = peak_gigabytes("""

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnpclass.formatting import format_x
 from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
 
 N_PROBES = 9
@@ -23,7 +22,7 @@ def label_free(posterior: Posterior) -> xr.Dataset:
     quantities |= family.label_free(posterior.draws)
     probes = family.probes(posterior.observations.x, N_PROBES)
     if probes.shape[1] == 1:
-        labels = format_x(covariates, probes[:, 0])
+        labels = covariates.format(probes[:, 0])
     else:
         labels = [f"point {number + 1}" for number in range(len(probes))]
     for label, values in zip(labels, posterior.evaluate(probes).T, strict=True):

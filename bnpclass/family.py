@@ -181,7 +181,7 @@ class LineFamily(Family):
         return np.union1d(even, self.axis.from_unit(np.linspace(0, 1, n_points)))[:, None]
 
     def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
-        quantiles = (np.arange(n_points) + 0.5) / n_points
+        quantiles = np.linspace(0, 1, n_points)
         values = x[:: max(1, len(x) // 10_000), 0] if len(x) else self.grid(x, 100)
         return np.unique(np.quantile(values, quantiles, method="nearest"))[:, None]
 

@@ -209,10 +209,9 @@ class Prior(Record, ABC):
     def _alternatives(self, observations: Observations) -> dict[str, Self]:
         """Return other reasonable priors, by label."""
         name, start = self.family_class.count_name, self.family_class.min_count
-        unbounded = {self.family_class.capacity_option: None} if self._given_capacity else {}
         priors = {
-            f"{name}: geometric, mean {start + (1 - p) / p:g}": replace(
-                self, **{name: CountTable.geometric(start, p)}, **unbounded
+            f"{name}: geometric, mean {start + (1 - p) / p:g}": self._with_count(
+                CountTable.geometric(start, p)
             )
             for p in (0.8, 0.1)
         }
@@ -221,6 +220,10 @@ class Prior(Record, ABC):
         else:
             priors["heights: uniform"] = replace(self, base_rate=None)
         return priors
+
+    def _with_count(self, count: CountTable) -> Self:
+        options: dict[str, Any] = {self.family_class.count_name: count}
+        return replace(self, **options)
 
     def _advice(self, observations: Observations) -> list[str]:
         """Return warnings about defaults that suit these data badly."""

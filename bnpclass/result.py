@@ -245,7 +245,7 @@ class Fit:
         return diagnostics.summary(self._posterior, ci_prob)
 
     def plot(self, ax: Axes | None = None, *, kind: str | None = None, **options: Any) -> Any:
-        """Draw the main figure, or another `kind`, and return its Matplotlib axes.
+        """Draw the main figure, or another `kind`, and return its axes: an array for panels.
 
         For one covariate the main figure has the mean, its band, observed rates and a rug, and it
         shades stretches without data. For two it is the mean surface and its uncertainty, and for
@@ -257,7 +257,7 @@ class Fit:
         kind : str, optional
             "count", "calibration" or "sensitivity" for any fit; "curve", "draws", "decomposition",
             "jumps", "evidence" or "evidence_surface" for one covariate; "surface", "partitions",
-            "relevance" or "partial_dependence" for several.
+            "relevance" or "partial_dependence" for several; "embedding" for distances.
         **options
             Those of the kind, such as `ci_prob`.
 

@@ -182,7 +182,7 @@ class DrawHeights(BlockedStep):
                     "that PyMC updates it before the heights that depend on it are drawn."
                 )
         self.readers = [TermReader(term) for term in terms]
-        self.stats_dtypes = []
+        self.stats_dtypes: list[dict[str, type]] = []
         self.rng = get_random_generator(None)
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:

@@ -68,7 +68,7 @@ def read_posterior(
     frozen = Frozen(family, count_prior, float(alpha.mean()), float(beta.mean()))
     prior = detach(term.blueprint.prior, observations, frozen)
     estimate = Estimate(
-        prior=prior if family.count_name in draws else _with_count(prior, count_prior),
+        prior=prior if family.count_name in draws else prior._with_count(count_prior),
         description=repr(term.blueprint.prior),
         family=family,
         observations=observations,
@@ -127,10 +127,6 @@ def _adopt(prior: Prior, model: pm.Model) -> Prior:
             if isinstance(value, TensorVariable)
         },
     )
-
-
-def _with_count(prior: Prior, count_prior: CountTable) -> Prior:
-    return replace(prior, **{prior.family_class.count_name: count_prior})
 
 
 def _choose_term(model: pm.Model, name: str | None) -> Term:

@@ -11,7 +11,7 @@ FAMILIES = ["jumps", "dyadic", "smooth_jumps", "voronoi", "smooth_voronoi"]
 # A module may import its own entry and earlier ones.
 ORDER = [
     *["__init__", "datasets", "limits", "records", "files", "kernels", "axis"],
-    *["columns", "distances", "outcomes", "covariates", "observations", "formatting"],
+    *["columns", "distances", "outcomes", "covariates", "observations"],
     *["family", *(f"{name}*" for name in FAMILIES), "tempering", "transition"],
     *["ops", "distributions", "counts", "terms", "step"],
     *["prior", "line_prior", *(f"{name}.prior" for name in FAMILIES)],

@@ -51,5 +51,5 @@ def plot_calibration(
     ends = table["predicted"].agg(["min", "max"])
     ax.plot(ends, ends, color="0.5", lw=1, ls=":", zorder=0)
     ax.set(xlabel="predicted rate", ylabel="rate in rows with that prediction")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="best" if len(table) < 3 else "lower right")
     return ax

@@ -1,5 +1,7 @@
 """Curves against one covariate."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -149,7 +151,13 @@ def _rug(posterior: Posterior, ax: Axes) -> None:
     for height, rows in [(0.985, data.successes > 0), (0.015, data.successes < data.trials)]:
         at = data.covariates.decode(data.x[rows, 0])
         alpha = float(np.clip(100 / max(len(at), 1), 0.1, 0.7))
-        style = {"color": "0.2", "ms": 6, "mew": 0.7, "alpha": alpha, "scaley": False}
+        style: dict[str, Any] = {
+            "color": "0.2",
+            "ms": 6,
+            "mew": 0.7,
+            "alpha": alpha,
+            "scaley": False,
+        }
         ax.plot(at, np.full(len(at), height), "|", transform=ax.get_xaxis_transform(), **style)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from bnpclass.plots import calibration, counts, curve
+from bnpclass.plots import calibration, counts, curve, surface
 from bnpclass.posterior import Posterior
 
 KINDS: dict[str, Callable[..., Any]] = {
@@ -16,12 +16,17 @@ KINDS: dict[str, Callable[..., Any]] = {
     "evidence": counts.plot_evidence,
     "evidence_surface": counts.plot_evidence_surface,
     "calibration": calibration.plot_calibration,
+    "surface": surface.plot_surface,
+    "partitions": surface.plot_partitions,
+    "relevance": surface.plot_relevance,
+    "partial_dependence": surface.plot_partial_dependence,
+    "embedding": surface.plot_embedding,
 }
 
 
 def main_kind(posterior: Posterior) -> str:
     """Return the kind of the main figure."""
-    return "curve"
+    return "curve" if posterior.family.is_line else surface.main_kind(posterior)
 
 
 def plot(posterior: Posterior, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
@@ -30,4 +35,6 @@ def plot(posterior: Posterior, kind: str | None, ax: Any, options: dict[str, Any
         raise TypeError(f"The first argument is the axes. Write plot(kind={ax!r}).")
     if kind is not None and kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+    if kind is not None and posterior.family.is_line and KINDS[kind].__module__ == surface.__name__:
+        raise ValueError(f"kind={kind!r} needs a Voronoi prior. For this fit, use kind='curve'.")
     return KINDS[kind or main_kind(posterior)](posterior, ax=ax, **options)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bnpclass import diagnostics as convergence
-from bnpclass.formatting import format_x
 from bnpclass.plots import calibration as calibration_check
 from bnpclass.plots.counts import plot_count
 from bnpclass.plots.curve import plot_sensitivity
@@ -28,7 +27,7 @@ _CAPTIONS = {
     "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
     "partial_dependence": "The mean rate if one covariate were set to each value in every row, "
     f"with a pointwise {CI_PROB:.0%} band.",
-    "fitted": "The estimated rate of each row, with its interval.",
+    "embedding": "The rows, placed so as to keep their distances as well as two dimensions can.",
 }
 
 
@@ -63,7 +62,7 @@ def thresholds(posterior: Posterior) -> list[Block]:
     table, covariates = windows.thresholds(posterior), posterior.observations.covariates
     if table.empty:
         return [Text("No narrow window probably holds a jump.")]
-    ends = format_x(covariates, covariates.encode([*table["lower"], *table["upper"]])[:, 0])
+    ends = covariates.format(covariates.encode([*table["lower"], *table["upper"]])[:, 0])
     rows = [
         {
             covariates.names[0]: f"between {lower} and {upper}",

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.family import Jumps
-from bnpclass.formatting import format_x
 from bnpclass.observations import Observations
 from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
 from bnpclass.statements.thresholds import raises_odds, thresholds
@@ -151,7 +150,7 @@ def _without_change(
     )
     if flat > 0.5 and prior_flat < 1 and raises_odds(flat, prior_flat):
         level = _estimate(profile.f.mean(axis=1))
-        first, last = format_x(data.covariates, profile.x[[0, -1]])
+        first, last = data.covariates.format(profile.x[[0, -1]])
         return Finding(
             "no change",
             (
@@ -171,7 +170,7 @@ def _extremes_sentence(data: Observations, profile: _Profile) -> str:
     name, ends = data.covariates.names[0], [profile.start, profile.end]
     first, last = profile.f[:, ends].T
     verb = "rises" if last.mean() > first.mean() else "falls"
-    at_first, at_last = format_x(data.covariates, profile.x[ends])
+    at_first, at_last = data.covariates.format(profile.x[ends])
     sentence = (
         f"It {verb} from {_estimate(first)} at {name} {at_first} "
         f"to {_estimate(last)} at {name} {at_last}."
@@ -196,7 +195,7 @@ def _window_sentences(data: Observations, table: pd.DataFrame) -> list[str]:
 
 def _window_sentence(data: Observations, row: Any) -> str:
     covariates = data.covariates
-    lower, upper = format_x(covariates, covariates.encode([row.lower, row.upper])[:, 0])
+    lower, upper = covariates.format(covariates.encode([row.lower, row.upper])[:, 0])
     sign = np.sign(row.change)
     least, most = sorted([sign * row.change_lower, sign * row.change_upper])
     text = (
