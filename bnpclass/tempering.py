@@ -15,16 +15,18 @@ import numpy as np
 
 from bnpclass.family import Chain
 
-N_RUNGS = 5
+N_RUNGS = 4
 LEAST_POWER = 0.2
-# Neighboring powers differ by this many over the standard deviation of the log likelihood.
-SPACING = 2.0
-# An excursion that runs this many times its expected length is undone.
+# Neighboring log powers differ by at most this over the standard deviation of the log likelihood.
+SPACING = 2.5
+# An excursion that runs this many times its expected length is undone. That keeps the posterior
+# provided that `Chain.advance` is reversible, since a path and its reverse are equally long.
 PATIENCE = 50
+# Warm-up starts with this many draws that only cool down.
 N_ANNEALING_DRAWS = 30
-GAIN = 20.0
-COLD = 0.25
-COLD_SHARE = 1.0
+
+_GAIN = 20.0
+_WIDEST_GAP = -math.log(LEAST_POWER) / (N_RUNGS - 1)
 
 
 class Excursion(NamedTuple):
@@ -38,19 +40,13 @@ class Excursion(NamedTuple):
 
 
 @dataclass
-class Ladder:
-    """Powers of the likelihood with evenly spaced logarithms, and their weights.
+class Rungs:
+    """Powers of the likelihood with evenly spaced logarithms, and their weights."""
 
-    The joint density uses ``power * (log likelihood - level) + log_weights[rung]``. Taking out the
-    level keeps the weights small, so they stay apt while the powers are being tuned.
-    """
-
-    gap: float = field(default_factory=lambda: -math.log(LEAST_POWER) / (N_RUNGS - 1))
+    gap: float = _WIDEST_GAP
+    # A typical cold log likelihood. With it taken out, the weights stay apt while `gap` changes.
+    level: float = 0.0
     log_weights: list[float] = field(default_factory=lambda: [0.0] * N_RUNGS)
-    level: float = 0.0  # the running mean of the log likelihood on the cold rung
-    variance: float = 0.0  # and its running variance
-    n_draws: int = 0
-    n_steps: int = 0
 
     def power(self, rung: int) -> float:
         return math.exp(-self.gap * rung)
@@ -58,19 +54,37 @@ class Ladder:
     def log_density(self, rung: int, log_likelihood: float) -> float:
         return self.power(rung) * (log_likelihood - self.level) + self.log_weights[rung]
 
+    def approach(self, other: "Rungs", rate: float) -> None:
+        self.gap += rate * (other.gap - self.gap)
+        self.level += rate * (other.level - self.level)
+        for rung, weight in enumerate(other.log_weights):
+            self.log_weights[rung] += rate * (weight - self.log_weights[rung])
+
+
+@dataclass
+class Ladder:
+    """What warm-up tunes. Its rates forget the start, so it need not know when it will end."""
+
+    trial: Rungs = field(default_factory=Rungs)  # reacts fast, and is used during warm-up
+    tuned: Rungs = field(default_factory=Rungs)  # its running mean, which is used afterwards
+    variance: float = 0.0  # of the cold log likelihood
+    n_draws: int = 0
+    n_steps: int = 0
+
     def learn_weights(self, rung: int) -> None:
         """Make the rung in use less likely, until all are visited equally often."""
         self.n_steps += 1
-        self.log_weights[rung] -= min(0.5, GAIN / self.n_steps) * (COLD_SHARE if rung == 0 else 1)
+        self.trial.log_weights[rung] -= min(0.5, _GAIN / self.n_steps)
+        self.tuned.approach(self.trial, min(1.0, 3.0 / self.n_steps))
 
     def learn_spacing(self, log_likelihood: float) -> None:
-        """Take in a cold log likelihood, forgetting the start however long the warm-up is."""
+        """Take in the log likelihood at the end of a draw."""
+        self.n_draws += 1
         rate = min(1.0, 4.0 / max(self.n_draws - N_ANNEALING_DRAWS + 2, 1))
-        deviation = log_likelihood - self.level
-        self.level += rate * deviation
+        deviation = log_likelihood - self.trial.level
+        self.trial.level += rate * deviation
         self.variance = (1.0 - rate) * (self.variance + rate * deviation**2)
-        widest = -math.log(LEAST_POWER) / (N_RUNGS - 1)
-        self.gap = SPACING / max(math.sqrt(self.variance), SPACING / widest)
+        self.trial.gap = SPACING / max(math.sqrt(self.variance), SPACING / _WIDEST_GAP)
 
 
 def excursion(
@@ -80,19 +94,22 @@ def excursion(
     n_proposals: int,
     tune: bool,
 ) -> tuple[Chain, float, Excursion]:
-    """Walk the ladder until the chain is cold again. Return it, with its log likelihood."""
+    """Walk the ladder until the chain is cold again. Return it, with its log likelihood.
+
+    An excursion makes `n_proposals` on average. After a warm-up too short to tune a ladder, the
+    chain stays cold.
+    """
     chain = start()
-    if ladder.n_draws < N_ANNEALING_DRAWS:
+    if (tune and ladder.n_draws >= N_ANNEALING_DRAWS) or ladder.n_steps:
+        log_likelihood, stats = _walk(rng, chain, ladder, n_proposals, tune)
+    else:
         power = LEAST_POWER ** (1 - (ladder.n_draws + 1) / N_ANNEALING_DRAWS) if tune else 1.0
         log_likelihood = chain.advance(rng, n_proposals, power)
         stats = Excursion(1, power, 0.0, False, False)
-    else:
-        log_likelihood, stats = _walk(rng, chain, ladder, n_proposals, tune)
     if stats.tempering_abandoned:
         chain = start()
         log_likelihood = chain.advance(rng, 0, 1.0)
     if tune:
-        ladder.n_draws += 1
         ladder.learn_spacing(log_likelihood)
     return chain, log_likelihood, stats
 
@@ -100,25 +117,22 @@ def excursion(
 def _walk(
     rng: np.random.Generator, chain: Chain, ladder: Ladder, n_proposals: int, tune: bool
 ) -> tuple[float, Excursion]:
-    per_step = max(1, n_proposals // (2 * N_RUNGS))
-    rung, direction, hottest, n_accepted, n_steps = 0, 1, 0, 0, 0
-    chain.advance(rng, int(COLD * n_proposals), 1.0)
-    while n_steps < PATIENCE * 2 * N_RUNGS:
-        log_likelihood = chain.advance(rng, per_step, ladder.power(rung))
-        n_steps += 1
+    rungs = ladder.trial if tune else ladder.tuned
+    expected_steps = 2 * N_RUNGS  # each rung, in each direction
+    rung, direction, hottest, n_accepted, n_steps, is_home = 0, 1, 0, 0, 0, False
+    while not is_home and n_steps < PATIENCE * expected_steps:
+        log_likelihood = chain.advance(rng, -(-n_proposals // expected_steps), rungs.power(rung))
         if tune:
             ladder.learn_weights(rung)
         target, log_ratio = rung + direction, -math.inf
         if 0 <= target < N_RUNGS:
-            log_ratio = ladder.log_density(target, log_likelihood)
-            log_ratio -= ladder.log_density(rung, log_likelihood)
+            log_ratio = rungs.log_density(target, log_likelihood)
+            log_ratio -= rungs.log_density(rung, log_likelihood)
         if log_ratio > -rng.standard_exponential():
             rung, hottest, n_accepted = target, max(hottest, target), n_accepted + 1
         else:
             direction = -direction
-        if (rung, direction) == (0, 1):
-            break
-    is_home = (rung, direction) == (0, 1)
+        n_steps, is_home = n_steps + 1, (rung, direction) == (0, 1)
     round_trip = is_home and hottest == N_RUNGS - 1
     rate = n_accepted / n_steps
-    return log_likelihood, Excursion(n_steps, ladder.power(hottest), rate, round_trip, not is_home)
+    return log_likelihood, Excursion(n_steps, rungs.power(hottest), rate, round_trip, not is_home)

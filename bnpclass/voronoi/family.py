@@ -27,7 +27,7 @@ class VoronoiFamily(Family):
     min_count = 1
     tempering = True
     default_draws = 400
-    default_tune = 200
+    default_tune = 150
     max_r_hat = 1.05
     min_ess = 100
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bnpclass.kernels import accept, pick
-from bnpclass.voronoi.nearest import inner_kernel, measure
+from bnpclass.voronoi.nearest import inlined, inner_kernel, measure
 from bnpclass.voronoi.proposals import (
     draw_center,
     find_flag,
@@ -34,10 +34,10 @@ from bnpclass.voronoi.tessellation import (
 )
 
 
-@inner_kernel
+@inlined
 def rescale(rng: np.random.Generator, t: Tessellation, power: float, kind: int) -> None:
     """Take a symmetric step in one feature's log relevance."""
-    feature, log_step = pick(rng, len(t.relevance)), random_step(rng, t.knobs[6])
+    feature, log_step = pick(rng, len(t.relevance)), random_step(rng, 4.0)
     step = t.relevance[feature] * math.expm1(log_step)
     log_prior = t.relevance_shape * (log_step - step)  # the Gamma density of the logarithm
     assign_with_relevance(t, feature, step)
@@ -116,7 +116,7 @@ def pair_of_candidates(rng: np.random.Generator, t: Tessellation, first: int, se
         positions[one, j] = t.coordinates[j, t.candidates[one]]
     if math.isnan(invert(t, first, second, one)) or is_taken(t, t.candidates[one]):
         return -np.inf
-    slack = t.knobs[13] * math.exp(-t.knobs[7] * rng.random())
+    slack = 0.03 * math.exp(-3.0 * rng.random())  # as a share of the pair's squared separation
     n_forward = flag_near_image(t, slack * separation(positions, relevance, one, image))
     if n_forward == 0:
         return -np.inf
@@ -143,7 +143,7 @@ def pair_in_box(rng: np.random.Generator, t: Tessellation, first: int, second: i
     slope = invert(t, first, second, one) if possible else np.nan
     if math.isnan(slope):
         return -np.inf
-    n_dimensions = 0
+    n_dimensions = 0 if t.weight_sigma > 0.0 else -1  # a plane has one fewer than a sphere
     for j in range(len(relevance)):
         positions[two, j] = positions[IMAGE, j]
         n_dimensions += t.box[1, j] > t.box[0, j]
@@ -153,7 +153,7 @@ def pair_in_box(rng: np.random.Generator, t: Tessellation, first: int, second: i
     return keep_radius(t, first, second, stretch)[0] + log_jacobian
 
 
-@inner_kernel
+@inlined
 def pair_move(rng: np.random.Generator, t: Tessellation, power: float, kind: int) -> None:
     """Replace two centers by two others with the same boundary between them, or nearly."""
     count, n_slots = t.count[0], len(t.factors)

@@ -5,7 +5,7 @@ while the other centers stand still. A vacant slot proposes births. A cell propo
 change its weight. During a visit `count` includes the slot, even while it is vacant.
 
 Each proposal fills the spare slot and returns the prior and proposal terms of its log acceptance
-ratio, to which `visit` adds the likelihood term. docs/voronoi.md derives them.
+ratio, to which `update_slot` adds the likelihood term. docs/voronoi.md derives them.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 
 from bnpclass.kernels import accept, draw_heights, kernel, pick
 from bnpclass.voronoi.joint_moves import pair_move, rescale
-from bnpclass.voronoi.nearest import inner_kernel
+from bnpclass.voronoi.nearest import inlined, inner_kernel
 from bnpclass.voronoi.proposals import (
     draw_center,
     find_flag,
@@ -40,6 +40,9 @@ MOVES = ("birth", "death", "move", "far_move", "weight", "pair_move", "relevance
 BIRTH, DEATH, MOVE, FAR_MOVE, WEIGHT, PAIR_MOVE, RELEVANCE = range(len(MOVES))
 
 VISIT_LENGTH = 8
+VACANT_SHARE = 0.3  # of the visits
+DEATH_SHARE, FAR_SHARE, WEIGHT_SHARE = 0.25, 0.08, 0.2  # of the proposals for a cell
+RELEVANCE_RATE, PAIR_RATE = 1.3, 200.0
 VACANT = -1  # in `candidates`
 
 
@@ -59,7 +62,7 @@ def log_birth_ratio(t: Tessellation) -> float:
     # The prior draws among the unused candidates, but the proposal among all of them.
     n_candidates = len(t.tie_breaks)
     unused_share = (n_candidates - others) / n_candidates if n_candidates else 1.0
-    log_proposal = math.log(t.knobs[0] * (1 - t.knobs[1]) / t.knobs[1] / unused_share)
+    log_proposal = math.log(DEATH_SHARE * (1 - VACANT_SHARE) / VACANT_SHARE / unused_share)
     return log_prior + log_proposal
 
 
@@ -76,7 +79,7 @@ def death(t: Tessellation) -> float:
 
 @inner_kernel
 def reweight(rng: np.random.Generator, t: Tessellation, cell: int) -> float:
-    step = random_step(rng, t.knobs[5])
+    step = random_step(rng, t.weight_sigma)
     t.log_weights[SPARE] = t.log_weights[cell] + step
     t.factors[SPARE] = t.factors[cell] * math.exp(step)
     return log_weight_prior_ratio(t, t.log_weights[SPARE], t.log_weights[cell])
@@ -99,7 +102,7 @@ def move(rng: np.random.Generator, t: Tessellation, cell: int, depth: float) -> 
 
     `log_return` completes the proposal term, once the new distances are known.
     """
-    t.log_weights[SPARE] = t.log_weights[cell] + random_step(rng, t.knobs[4] * t.weight_sigma)
+    t.log_weights[SPARE] = t.log_weights[cell] + random_step(rng, t.weight_sigma / 2)
     log_prior = log_weight_prior_ratio(t, t.log_weights[SPARE], t.log_weights[cell])
     if len(t.tie_breaks) == 0:
         return log_prior if slide(rng, t, cell) else -np.inf
@@ -119,21 +122,21 @@ def log_return(t: Tessellation, cell: int, depth: float) -> float:
 
 @inner_kernel
 def choose_move(t: Tessellation, uniform: float) -> int:
-    if uniform < t.knobs[0]:
+    if uniform < DEATH_SHARE:
         return DEATH
-    if uniform < t.knobs[0] + t.knobs[8]:
+    if uniform < DEATH_SHARE + FAR_SHARE:
         return FAR_MOVE
-    if uniform < t.knobs[0] + t.knobs[8] + t.knobs[9] and t.weight_sigma > 0.0:
+    if uniform < DEATH_SHARE + FAR_SHARE + WEIGHT_SHARE and t.weight_sigma > 0.0:
         return WEIGHT
     return MOVE
 
 
-@inner_kernel
+@inlined
 def update_slot(
     rng: np.random.Generator, t: Tessellation, cell: int, kind: int, power: float
 ) -> bool:
     """Make one proposal for the lifted slot, and apply it if it is accepted."""
-    depth, spare = t.knobs[2] * (1.0 - rng.random()) ** t.knobs[3], len(t.factors) + SPARE
+    depth, spare = 1.3 * (1.0 - rng.random()) ** 2, len(t.factors) + SPARE
     if kind == BIRTH:
         log_ratio = birth(rng, t)
     elif kind == DEATH:
@@ -164,9 +167,9 @@ def update_slot(
     return True
 
 
-@inner_kernel
+@inlined
 def visit(rng: np.random.Generator, t: Tessellation, power: float) -> None:
-    if rng.random() < t.knobs[1]:
+    if rng.random() < VACANT_SHARE:
         cell = t.count[0]
         if cell + 1 == len(t.log_prior) or t.log_prior[cell + 1] == -np.inf:
             return
@@ -189,7 +192,7 @@ def advance(rng: np.random.Generator, fields: tuple, n_proposals: int, power: fl
     """Make about `n_proposals` proposals for single cells, with joint moves among them.
 
     A joint move costs a pass per cell, so large partitions get fewer. That is allowed because
-    joint moves never change the count.
+    joint moves never change the count. The order is random, which makes the sweep reversible.
     """
     t = Tessellation(*fields)
     n_features = len(t.coordinates)
@@ -198,14 +201,11 @@ def advance(rng: np.random.Generator, fields: tuple, n_proposals: int, power: fl
         if choice < 0.5:
             visit(rng, t, power)
         elif choice < 0.75 and t.relevance_shape > 0.0:
-            for _ in range(
-                int(t.knobs[10] * (n_features + t.knobs[11]) / (count + 4) + rng.random())
-            ):
+            for _ in range(int(RELEVANCE_RATE * (n_features + 4) / (count + 4) + rng.random())):
                 rescale(rng, t, power, RELEVANCE)
         elif choice >= 0.75 and n_features > 0 and count > 1:
-            for _ in range(
-                int(t.knobs[12] * 16 / (count * max(n_features, 2)) ** 2 + rng.random())
-            ):
+            # With many cells or features a pair is seldom adjacent, or its image near a candidate.
+            for _ in range(int(PAIR_RATE / (count * max(n_features, 2)) ** 2 + rng.random())):
                 pair_move(rng, t, power, PAIR_MOVE)
     return log_likelihood(t)
 

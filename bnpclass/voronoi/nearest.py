@@ -12,8 +12,14 @@ from bnpclass.kernels import kernel
 # For kernels that allocate nothing and that only other kernels call. Counting references to arrays
 # would take longer than the work, and wrappers for Python would double the time to compile.
 inner_kernel = numba.njit(
-    error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    error_model="numpy",
+    _nrt=False,
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
 )
+# For a kernel with one caller. LLVM would otherwise optimize its callees again at every level.
+inlined = numba.njit(inline="always", error_model="numpy")
 
 # Points are taken this many at a time, so that working arrays stay in the first-level cache.
 TILE = 512
@@ -30,7 +36,7 @@ def tie_breaks(candidates: np.ndarray) -> np.ndarray:
     return 1.0 + candidates * 2.0**-36
 
 
-@numba.njit(inline="always")
+@inlined
 def term(
     coordinates: np.ndarray, start: int, center: np.ndarray, relevance: np.ndarray, feature: int
 ) -> tuple[np.ndarray, float, float]:

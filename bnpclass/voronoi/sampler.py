@@ -14,7 +14,6 @@ from bnpclass.voronoi import moves, tessellation
 from bnpclass.voronoi.geometry import Geometry, distinct_rows
 from bnpclass.voronoi.nearest import FLOOR, tie_breaks
 
-KNOBS = np.array([0.25, 0.4, 1.3, 2.0, 0.5, 1.0, 4.0, 3.0, 0.1, 0.2, 3.0, 4, 100, 0.03])
 # A metric other than the Euclidean has its distances tabulated, if they are at most this many.
 MAX_TABLE_SIZE = 2**25
 # Otherwise each draw measures from its centers and a random number of others, in this range.
@@ -75,7 +74,9 @@ class VoronoiSampler:
         return VoronoiChain(self, state, parameters)
 
     def n_proposals(self, typical_count: float) -> int:
-        return int(KNOBS2[0] + KNOBS2[1] * typical_count)
+        """Make more proposals with many cells, and with few features, where they are cheap."""
+        n_features = self.geometry.n_features if self.geometry.is_euclidean else 0
+        return int(160 + (2200 + 60 * typical_count) / max(n_features + 3, 5))
 
     def draw_pool(self, rng: np.random.Generator, centers: np.ndarray) -> tuple[Layout, np.ndarray]:
         """Return a layout whose candidates are these centers and some random others, and those."""
@@ -139,9 +140,6 @@ class VoronoiSampler:
         return Layout(_NO_ROWS, table, outcomes, factors, _NO_ROWS)
 
 
-KNOBS2 = [300, 10]
-
-
 class VoronoiChain:
     """The tessellation is built on first use, since a pool of candidates needs random numbers."""
 
@@ -171,13 +169,13 @@ class VoronoiChain:
         centers, layout, self.labels = self.state["centers"][:count], sampler.layout, sampler.labels
         if layout is None:
             layout, self.labels = sampler.draw_pool(rng, centers)
-            # Given the pool, the centers are a draw from it, of any count that could have led to it.
+            # Given the pool, the centers are a draw from it, of any count that can lead to it.
             extras = len(self.labels) - np.arange(len(log_prior))
             possible = (POOL_EXTRAS[0] <= extras) & (extras <= POOL_EXTRAS[1])
             log_prior = np.where(possible, log_prior, -np.inf)
         heights_prior = alpha, beta, _log_gammas(alpha, beta)
         priors = log_prior, *heights_prior, prior.weight_sigma, prior.relevance_shape
-        t = self.tessellation = tessellation.allocate(layout, priors, self.tally, KNOBS)
+        t = self.tessellation = tessellation.allocate(layout, priors, self.tally)
         t.count[0] = count
         if sampler.layout is None:
             t.candidates[:count] = np.arange(count)

@@ -59,10 +59,9 @@ class Tessellation(NamedTuple):
     new_owner: np.ndarray
     new_best: np.ndarray
     tally: np.ndarray
-    knobs: np.ndarray
 
 
-def allocate(data: tuple, prior: tuple, tally: np.ndarray, knobs) -> Tessellation:
+def allocate(data: tuple, prior: tuple, tally: np.ndarray) -> Tessellation:
     """Make room for a state. `data` and `prior` hold the fields of their groups, in order."""
     n_features, n_points = len(data[0]), data[2].shape[1]
     n_slots = len(prior[0]) - 1 - IMAGE
@@ -88,7 +87,6 @@ def allocate(data: tuple, prior: tuple, tally: np.ndarray, knobs) -> Tessellatio
         new_owner=aligned((n_points,)).view(np.int64),
         new_best=aligned((n_points,)),
         tally=tally,
-        knobs=knobs,
     )
 
 
