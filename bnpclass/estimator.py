@@ -72,17 +72,17 @@ class PartitionClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Compute the posterior from numeric features and labels of two kinds."""
         X, y = validate_data(self, X, y, dtype=np.float64)
-        if self.metric == "precomputed":
-            check_non_negative(X, "PartitionClassifier with metric='precomputed'")
         check_classification_targets(y)
         classes, outcomes = np.unique(y, return_inverse=True)
         if len(classes) == 1:
             raise ValueError(f"y holds only one class, {classes[0]}, and a classifier needs two.")
         if len(classes) > 2:
             raise ValueError(
-                f"Only binary classification is supported, but y has {len(classes)} classes. "
+                f"Only binary classification is supported. y has {len(classes)} classes. "
                 "Wrap this estimator in sklearn.multiclass.OneVsRestClassifier."
             )
+        if self.metric == "precomputed":
+            check_non_negative(X, "PartitionClassifier with metric='precomputed'")
         self.fit_ = fitting.fit(
             X,
             outcomes,

@@ -17,13 +17,14 @@ from bnpclass.family import Chain
 
 N_RUNGS = 4
 LEAST_POWER = 0.2
-# Neighboring log powers differ by at most this over the standard deviation of the log likelihood.
-SPACING = 2.5
+# Neighboring log powers differ by at most this over the standard deviation of the log likelihood,
+# less an allowance for the spread between modes, which only a wide ladder can bridge.
+SPACING, ALLOWANCE = 1.3, 2.5
 # An excursion that runs this many times its expected length is undone. That keeps the posterior
 # provided that `Chain.advance` is reversible, since a path and its reverse are equally long.
 PATIENCE = 50
-# Warm-up starts with this many draws that only cool down.
-N_ANNEALING_DRAWS = 30
+# Warm-up starts with draws that only cool down, and then cold ones that give a first spacing.
+N_ANNEALING_DRAWS, N_COLD_DRAWS = 20, 10
 
 _GAIN = 20.0
 _WIDEST_GAP = -math.log(LEAST_POWER) / (N_RUNGS - 1)
@@ -80,11 +81,11 @@ class Ladder:
     def learn_spacing(self, log_likelihood: float) -> None:
         """Take in the log likelihood at the end of a draw."""
         self.n_draws += 1
-        rate = min(1.0, 4.0 / max(self.n_draws - N_ANNEALING_DRAWS + 2, 1))
+        rate = min(1.0, 4.0 / max(self.n_draws - N_ANNEALING_DRAWS + 3, 1))
         deviation = log_likelihood - self.trial.level
         self.trial.level += rate * deviation
         self.variance = (1.0 - rate) * (self.variance + rate * deviation**2)
-        self.trial.gap = SPACING / max(math.sqrt(self.variance), SPACING / _WIDEST_GAP)
+        self.trial.gap = SPACING / max(math.sqrt(self.variance) - ALLOWANCE, SPACING / _WIDEST_GAP)
 
 
 def excursion(
@@ -100,10 +101,10 @@ def excursion(
     chain stays cold.
     """
     chain = start()
-    if (tune and ladder.n_draws >= N_ANNEALING_DRAWS) or ladder.n_steps:
+    if (tune and ladder.n_draws >= N_ANNEALING_DRAWS + N_COLD_DRAWS) or ladder.n_steps:
         log_likelihood, stats = _walk(rng, chain, ladder, n_proposals, tune)
     else:
-        power = LEAST_POWER ** (1 - (ladder.n_draws + 1) / N_ANNEALING_DRAWS) if tune else 1.0
+        power = LEAST_POWER ** max(1 - ladder.n_draws / N_ANNEALING_DRAWS, 0) if tune else 1.0
         log_likelihood = chain.advance(rng, n_proposals, power)
         stats = Excursion(1, power, 0.0, False, False)
     if stats.tempering_abandoned:

@@ -22,7 +22,8 @@ LABELS = np.where(X[:, 0] > 0.5, "ill", "well")
 
 @pytest.mark.parametrize("prior", [None, bnp.Voronoi(metric="precomputed")], ids=repr)
 def test_scikit_learn_checks(prior):
-    results = check_estimator(bnp.PartitionClassifier(prior, **QUICK), on_skip=None)
+    results = check_estimator(bnp.PartitionClassifier(prior, **QUICK), on_skip=None, on_fail=None)
+    assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
     assert sum(result["status"] == "passed" for result in results) > 45
 
 

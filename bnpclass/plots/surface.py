@@ -77,6 +77,7 @@ def plot_partitions(
 ) -> Any:
     """Draw f for some draws from the posterior, above some from the prior.
 
+    The prior's draws are given counts in its upper tail, since a typical one shows a single cell.
     Beyond two covariates this is a slice, with the others held at a typical row's values.
     """
     if not 1 <= n_draws <= min(MAX_PANELS, posterior.n_draws):
@@ -85,7 +86,10 @@ def plot_partitions(
     ticks, grid = _grid(posterior, columns, 150)
     row, shown = _typical_row(posterior), []
     prior_draws = _prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
-    for source, draws in (("Posterior", posterior.thinned(n_draws)), ("Prior", prior_draws)):
+    for source, draws in (
+        ("Posterior:", posterior.thinned(n_draws)),
+        ("Prior, given", prior_draws),
+    ):
         f = _dependence(posterior, draws, row, columns, grid)
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
     axes = _panels(ax, 2, n_draws, (3.2, 2.9))
@@ -94,7 +98,7 @@ def plot_partitions(
         if family.marginalized:
             _outline_cells(panel, ticks, f)
         where = "" if row.shape[1] == 2 else " (a slice)"
-        panel.set_title(f"{source}: {count} cell{'s' * (count != 1)}{where}", size=10)
+        panel.set_title(f"{source} {count} cell{'' if count == 1 else 's'}{where}", size=10)
     label = probability_label(posterior.observations)
     axes.flat[0].figure.colorbar(mesh, ax=axes.ravel().tolist(), label=label, shrink=0.7)
     return axes if ax is None else ax
@@ -277,14 +281,16 @@ def _dependence(
 
 
 def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -> Draws:
-    """Run the family's own moves without data, each time from a count drawn from its prior."""
+    """Run the family's own moves without data, at fixed counts from the prior's upper half."""
     family, x = posterior.family, posterior.observations.x[:1]
     no_trials = np.zeros(1, dtype=np.int64)
     sampler, states = family.sampler(x, no_trials, no_trials), []
-    for row in rng.integers(posterior.n_draws, size=n_draws):
+    rows = rng.integers(posterior.n_draws, size=n_draws)
+    for row, tail in zip(rows, np.geomspace(0.2, 0.005, n_draws), strict=True):
         heights_prior = {name: float(posterior.draws[name][row]) for name in ("alpha", "beta")}
-        count = int(np.argmax(posterior.log_prior + rng.gumbel(size=family.capacity + 1)))
-        parameters = Parameters(posterior.log_prior, **heights_prior)
+        count = min(posterior.estimate.count_prior.quantile(tail), family.capacity)
+        fixed = np.where(np.arange(family.capacity + 1) == count, 0.0, -np.inf)
+        parameters = Parameters(fixed, **heights_prior)
         chain = sampler.chain(family.start(rng, count), parameters)
         chain.advance(rng, 20 * sampler.n_proposals(count), 0.0)
         states.append(chain.draw(rng) | heights_prior)

@@ -56,8 +56,9 @@ def test_surface_shows_the_mean_with_the_axes_the_right_way_round(plane):
 
 def test_partitions_come_from_posterior_and_prior(plane):
     axes = surface.plot_partitions(plane, n_draws=2)
-    assert [ax.get_title().split(":")[0] for ax in axes[:, 0]] == ["Posterior", "Prior"]
+    assert [ax.get_title().split()[0] for ax in axes[:, 0]] == ["Posterior:", "Prior,"]
     assert np.isin(image(axes[0, 0]), plane.draws["heights"][0]).all()
+    assert len(np.unique(image(axes[1, 1]))) > 1
     assert not np.isin(image(axes[1, 0]), plane.draws["heights"]).any()
 
 
