@@ -40,7 +40,7 @@ def bagged_bayes(x, y, new_x) -> np.ndarray:
     return bagging.predict_proba(new_x[:, None])[:, 1]
 
 
-# A quarter of the default number of draws keeps the run short, and can only add error.
+# Fewer draws than the default keep the run short, and only add error.
 PRIORS = {
     "smooth-step": partial(fit_prior, "SmoothStepFunction", chains=2, draws=500),
     "step": partial(fit_prior, "StepFunction", chains=2, draws=500),

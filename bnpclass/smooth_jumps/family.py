@@ -32,6 +32,7 @@ class SmoothJumpFamily(LineFamily):
     capacity_option = "max_jumps"
     moves = moves.MOVES
     marginalized = False
+    default_draws = 1500
 
     @property
     def n_heights(self) -> int:
