@@ -43,12 +43,12 @@ def timed_fit(x, y, **options):
     return fit, time.process_time() - start
 
 
-def fit_discs():
+def fit_discs(**options):
     """Return, by seed, the worst R-hat and ESS of the count and of f on a grid, and the time."""
     timed_fit(*disc(0, 100), draws=5, tune=5)  # so that compiling is not timed
     results = []
     for seed in range(100, 100 + N_SEEDS):  # no default was chosen on these
-        fit, seconds = timed_fit(*disc(seed))
+        fit, seconds = timed_fit(*disc(seed), **options)
         counts = fit.idata["posterior"]["n_cells"].to_numpy()[..., None]
         values = np.concatenate([counts, fit.draws(GRID)], axis=2)
         axes = {"chain_axis": 0, "draw_axis": 1}
@@ -64,18 +64,30 @@ def describe(r_hat, ess, seconds):
     )
 
 
-def voronoi_disc():
-    results = r_hat, _, seconds = fit_discs()
-    label = "Voronoi on the disc, n = 1024"
-    yield f"{label}: median worst R-hat", "<= 1.05", np.median(r_hat), describe(*results)
+def stochtree_seconds(n_draws):
     x, y = disc(100)
     classification.stochtree(x[:50], y[:50], x[:1], n_trees=200, n_draws=1)  # imports it
-    for name, n_draws in (("its default 100 draws", 100), ("500 draws", 500)):
-        start = time.process_time()
-        classification.stochtree(x, y, x[:1], n_trees=200, n_draws=n_draws)
-        theirs = time.process_time() - start
-        ratio = np.median(seconds) / theirs
-        yield f"The same: CPU time over stochtree's with {name}", "<= 1", ratio, f"{theirs:.1f} s"
+    start = time.process_time()
+    classification.stochtree(x, y, x[:1], n_trees=200, n_draws=n_draws)
+    return time.process_time() - start
+
+
+def against_stochtree(label, peer_draws, **options):
+    results = r_hat, _, seconds = fit_discs(**options)
+    yield f"{label}: median worst R-hat", "<= 1.05", np.median(r_hat), describe(*results)
+    for n_draws in peer_draws:
+        theirs = stochtree_seconds(n_draws)
+        label = f"The same: CPU time over stochtree's with {n_draws} draws"
+        yield label, "<= 1", np.median(seconds) / theirs, f"{theirs:.1f} s"
+
+
+def voronoi_disc():
+    """stochtree's default is 100 draws, and the classification benchmark gives it 500."""
+    return against_stochtree("Voronoi on the disc, n = 1024, default fit", (100, 500))
+
+
+def voronoi_short_disc():
+    return against_stochtree("The disc with `draws=150, tune=70`", (100,), draws=150, tune=70)
 
 
 def without_tempering():
@@ -155,11 +167,8 @@ def voronoi_memory():
     yield "Voronoi, predicting 1,000,000 points, GB", "<= 1", peak, ""
 
 
-SPEED_GROUPS = voronoi_disc, voronoi_scale, voronoi_memory
-GROUPS = {
-    group.__name__: group
-    for group in (voronoi_disc, without_tempering, relevance, splice, voronoi_scale, voronoi_memory)
-}
+SPEED_GROUPS = voronoi_disc, voronoi_short_disc, voronoi_scale, voronoi_memory
+GROUPS = {group.__name__: group for group in (*SPEED_GROUPS, without_tempering, relevance, splice)}
 
 
 def main():

@@ -54,7 +54,7 @@ def plot_surface(
     mean = posterior.mean(grid[:, np.argsort(columns)]) if is_whole else f.mean(axis=0)
     width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
     label = probability_label(posterior.observations)
-    panels = [
+    panels: list[tuple[np.ndarray, str, str, dict[str, Any]]] = [
         (mean, "Posterior mean", label, {"cmap": _COLORS, "norm": _scale(mean)}),
         (width, "Uncertainty", f"width of the {100 * ci_prob:g}% interval", {"vmin": 0}),
     ]
@@ -86,10 +86,8 @@ def plot_partitions(
     ticks, grid = _grid(posterior, columns, 150)
     row, shown = _typical_row(posterior), []
     prior_draws = _prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
-    for source, draws in (
-        ("Posterior:", posterior.thinned(n_draws)),
-        ("Prior, given", prior_draws),
-    ):
+    sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": prior_draws}
+    for source, draws in sources.items():
         f = _dependence(posterior, draws, row, columns, grid)
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
     axes = _panels(ax, 2, n_draws, (3.2, 2.9))
@@ -183,8 +181,9 @@ def plot_embedding(posterior: Posterior, ax: Axes | None = None) -> Axes:
     if len(rows) > 2 and squares.any():
         places = scaling.fit_transform(-(squares + squares.T) / 4)
     mean, ax = posterior.mean(data.x[rows]), new_axes(ax)
-    style = {"s": 18, "edgecolors": "0.4", "linewidths": 0.3}
-    dots = ax.scatter(*places.T, c=mean, cmap=_COLORS, norm=_scale(mean), **style)
+    dots = ax.scatter(
+        places[:, 0], places[:, 1], 18, mean, cmap=_COLORS, norm=_scale(mean), ec="0.4", lw=0.3
+    )
     ax.figure.colorbar(dots, ax=ax, label=probability_label(data))
     ax.set(xlabel="first principal coordinate", ylabel="second principal coordinate")
     ax.set_title("Posterior mean at the training points, placed by their distances", size=10)
@@ -302,7 +301,10 @@ def _panels(
 ) -> np.ndarray:
     if ax is not None:
         return np.atleast_2d(ax)
-    options = {"figsize": (n_columns * size[0], n_rows * size[1]), "layout": "constrained"}
+    options: dict[str, Any] = {
+        "figsize": (n_columns * size[0], n_rows * size[1]),
+        "layout": "constrained",
+    }
     return plt.subplots(n_rows, n_columns, squeeze=False, sharey=sharey, **options)[1]
 
 
@@ -351,8 +353,8 @@ def _scatter_data(posterior: Posterior, ax: Axes, columns: np.ndarray) -> None:
     data = posterior.observations
     rows = np.flatnonzero(data.trials)
     rows = rows[evenly_spaced(len(rows), MAX_POINTS)]
-    places = _decoded(posterior, columns, data.x[np.ix_(rows, columns)].T)
+    across, up = _decoded(posterior, columns, data.x[np.ix_(rows, columns)].T)
     rates = data.successes[rows] / data.trials[rows]
     size = np.clip(4000 / max(len(rows), 1), 4, 20)
-    ax.scatter(*places, s=size, c=rates, cmap="gray_r", vmin=0, vmax=1, edgecolors="k", lw=0.25)
+    ax.scatter(across, up, size, rates, cmap="gray_r", vmin=0, vmax=1, edgecolors="k", lw=0.25)
     ax.set_title(f"{ax.get_title()}\n(data: black for events, white for none)", size=10)

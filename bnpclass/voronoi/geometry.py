@@ -159,7 +159,7 @@ def freeze_geometry(
 
     x, weights = x[weights > 0], weights[weights > 0]
     candidates, box = _possible_centers(x, centers, domain)
-    extent = np.vstack([x, box if candidates is None else candidates])
+    extent = np.vstack([part for part in (x, candidates, box) if part is not None])
     if isinstance(metric, str):
         metric = _ALIASES.get(metric, metric)
     if metric == "haversine":

@@ -156,7 +156,7 @@ def pair_in_box(rng: np.random.Generator, t: Tessellation, first: int, second: i
 @inlined
 def pair_move(rng: np.random.Generator, t: Tessellation, power: float, kind: int) -> None:
     """Replace two centers by two others with the same boundary between them, or nearly."""
-    count, n_slots = t.count[0], len(t.factors)
+    count, n_slots = t.n_cells[0], len(t.factors)
     first = pick(rng, count)
     second = (first + 1 + pick(rng, count - 1)) % count
     if len(t.tie_breaks):

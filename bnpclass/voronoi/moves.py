@@ -2,7 +2,7 @@
 
 A visit lifts a random cell, or opens a vacant slot, and makes a fixed number of proposals for it
 while the other centers stand still. A vacant slot proposes births. A cell proposes to die, move or
-change its weight. During a visit `count` includes the slot, even while it is vacant.
+change its weight. During a visit `n_cells` includes the slot, even while it is vacant.
 
 Each proposal fills the spare slot and returns the prior and proposal terms of its log acceptance
 ratio, to which `update_slot` adds the likelihood term. docs/voronoi.md derives them.
@@ -55,7 +55,7 @@ def far_move(rng: np.random.Generator, t: Tessellation) -> float:
 
 @inner_kernel
 def log_birth_ratio(t: Tessellation) -> float:
-    others = t.count[0] - 1
+    others = t.n_cells[0] - 1
     if others == 0:
         return np.inf
     log_prior = t.log_prior[others + 1] - t.log_prior[others]
@@ -170,13 +170,13 @@ def update_slot(
 @inlined
 def visit(rng: np.random.Generator, t: Tessellation, power: float) -> None:
     if rng.random() < VACANT_SHARE:
-        cell = t.count[0]
+        cell = t.n_cells[0]
         if cell + 1 == len(t.log_prior) or t.log_prior[cell + 1] == -np.inf:
             return
         t.candidates[cell] = VACANT
-        t.count[0] += 1
+        t.n_cells[0] += 1
     else:
-        cell = pick(rng, t.count[0])
+        cell = pick(rng, t.n_cells[0])
         lift(t, cell)
     for _ in range(VISIT_LENGTH):
         kind = BIRTH if t.candidates[cell] == VACANT else choose_move(t, rng.random())
@@ -197,7 +197,7 @@ def advance(rng: np.random.Generator, fields: tuple, n_proposals: int, power: fl
     t = Tessellation(*fields)
     n_features = len(t.coordinates)
     for _ in range(2 * ((n_proposals + VISIT_LENGTH - 1) // VISIT_LENGTH)):
-        choice, count = rng.random(), t.count[0]
+        choice, count = rng.random(), t.n_cells[0]
         if choice < 0.5:
             visit(rng, t, power)
         elif choice < 0.75 and t.relevance_shape > 0.0:
@@ -218,7 +218,7 @@ def draw_state(rng: np.random.Generator, fields: tuple) -> tuple:
     both are drawn from the prior too.
     """
     t = Tessellation(*fields)
-    count, capacity = t.count[0], len(t.log_prior) - 1
+    count, capacity = t.n_cells[0], len(t.log_prior) - 1
     log_weights, relevance = np.empty(capacity), np.empty(len(t.relevance))
     shift, total = t.weight_sigma * rng.standard_normal() / math.sqrt(count), 0.0
     for cell in range(count):

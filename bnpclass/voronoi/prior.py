@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import _support_point
@@ -51,7 +52,7 @@ class Voronoi(Prior):
         Center the heights on this rate, in place of `alpha` and `beta`.
     centers : "data", "uniform" or array_like, default "data"
         Centers are drawn without replacement from the distinct rows of x or of an array in the
-        same units, or uniformly from a box.
+        same units, or uniformly from a box. A DataFrame's columns are matched by name.
     domain : array_like, optional
         The box of uniform centers: one (lower, upper) pair, or one per column. By default, the
         range of x.
@@ -93,7 +94,7 @@ class Voronoi(Prior):
         check_options(**self._geometry_options, relevance=self.relevance)
         if not isinstance(self.weighted, bool | np.bool_):
             raise ValueError(f"weighted must be True or False, not {self.weighted!r}.")
-        if not isinstance(self.centers, str):
+        if not isinstance(self.centers, str | pd.DataFrame):
             object.__setattr__(self, "centers", np.array(self.centers, dtype=float))
 
     @property
@@ -117,7 +118,7 @@ class Voronoi(Prior):
             observations.x,
             observations.trials,
             is_indicator=observations.covariates.is_indicator,
-            **self._geometry_options,
+            **self._detached(observations)._geometry_options,
         )
         if geometry.candidates is not None:
             capacity = min(capacity, len(geometry.candidates))
@@ -129,7 +130,7 @@ class Voronoi(Prior):
                 )
         relevance = self.relevance
         if relevance is None:
-            relevance = geometry.is_euclidean and np.count_nonzero(geometry.scale) > 1
+            relevance = geometry.is_euclidean and int(np.count_nonzero(geometry.scale)) > 1
         return VoronoiFamily(
             capacity=capacity,
             geometry=geometry,
@@ -149,6 +150,11 @@ class Voronoi(Prior):
         if shape := family.relevance_shape:
             variables["relevance"] = pm.Gamma.dist(shape, shape, size=geometry.n_features)
         return variables
+
+    def _detached(self, observations: Observations) -> Self:
+        if isinstance(self.centers, pd.DataFrame):
+            return replace(self, centers=observations.covariates.encode(self.centers))
+        return self
 
     def _alternatives(self, observations: Observations) -> dict[str, Self]:
         label = "cells: unweighted" if self.weighted else "cells: weighted"

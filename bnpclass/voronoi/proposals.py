@@ -23,7 +23,7 @@ def log_weight_prior_ratio(t: Tessellation, new: float, old: float) -> float:
 @inner_kernel
 def is_taken(t: Tessellation, candidate: int) -> bool:
     taken = False
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         taken |= t.candidates[cell] == candidate
     return taken
 

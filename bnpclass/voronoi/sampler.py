@@ -155,7 +155,7 @@ class VoronoiChain:
         log_weights, relevance, heights, means = moves.draw_state(
             rng, self.fields or self._build(rng)
         )
-        prior, count = self.sampler.prior, int(self.tessellation.count[0])
+        prior, count = self.sampler.prior, int(self.tessellation.n_cells[0])
         state = {"n_cells": count, "centers": self._centers(rng, count)}
         if prior.weight_sigma:
             state["log_weights"] = log_weights
@@ -176,7 +176,7 @@ class VoronoiChain:
         heights_prior = alpha, beta, _log_gammas(alpha, beta)
         priors = log_prior, *heights_prior, prior.weight_sigma, prior.relevance_shape
         t = self.tessellation = tessellation.allocate(layout, priors, self.tally)
-        t.count[0] = count
+        t.n_cells[0] = count
         if sampler.layout is None:
             t.candidates[:count] = np.arange(count)
         elif sampler.n_candidates:

@@ -6,7 +6,7 @@ them. Any center and weight for it can then be priced by one comparison per poin
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Tessellation(NamedTuple):
     weight_sigma: float  # zero for unweighted cells
     relevance_shape: float  # zero for fixed relevance
     # The state, with a slot per cell.
-    count: np.ndarray  # one number, in an array so that kernels can change it
+    n_cells: np.ndarray  # one number, in an array so that kernels can change it
     candidates: np.ndarray
     positions: np.ndarray
     log_weights: np.ndarray
@@ -54,7 +54,7 @@ class Tessellation(NamedTuple):
     inside_words: np.ndarray  # the same memory, eight points at a time
     # Room for a proposal.
     changes: np.ndarray  # to `totals`
-    flags: np.ndarray
+    flags: np.ndarray  # +1 where the lifted cell gains a point and -1 where it loses one
     flag_words: np.ndarray
     new_owner: np.ndarray
     new_best: np.ndarray
@@ -66,28 +66,27 @@ def allocate(data: tuple, prior: tuple, tally: np.ndarray) -> Tessellation:
     n_features, n_points = len(data[0]), data[2].shape[1]
     n_slots = len(prior[0]) - 1 - IMAGE
     inside, flags = np.zeros(n_points, np.int8), np.zeros(n_points, np.int8)
-    return Tessellation(
-        *data,
-        *prior,
-        count=np.zeros(1, np.int64),
-        candidates=np.zeros(n_slots, np.int64),
-        positions=np.zeros((n_slots, n_features)),
-        log_weights=np.zeros(n_slots),
-        relevance=np.ones(n_features),
-        factors=np.empty(n_slots),
-        rows=aligned((n_slots, n_points)),
-        totals=np.zeros((n_slots, 2), np.int64),
-        owner=aligned((n_points,)).view(np.int64),
-        best=aligned((n_points,)),
-        inside=inside,
-        inside_words=inside.view(np.int64),
-        changes=np.zeros((n_slots, 2), np.int64),
-        flags=flags,
-        flag_words=flags.view(np.int64),
-        new_owner=aligned((n_points,)).view(np.int64),
-        new_best=aligned((n_points,)),
-        tally=tally,
-    )
+    room: dict[str, Any] = {
+        "n_cells": np.zeros(1, np.int64),
+        "candidates": np.zeros(n_slots, np.int64),
+        "positions": np.zeros((n_slots, n_features)),
+        "log_weights": np.zeros(n_slots),
+        "relevance": np.ones(n_features),
+        "factors": np.empty(n_slots),
+        "rows": aligned((n_slots, n_points)),
+        "totals": np.zeros((n_slots, 2), np.int64),
+        "owner": aligned((n_points,)).view(np.int64),
+        "best": aligned((n_points,)),
+        "inside": inside,
+        "inside_words": inside.view(np.int64),
+        "changes": np.zeros((n_slots, 2), np.int64),
+        "flags": flags,
+        "flag_words": flags.view(np.int64),
+        "new_owner": aligned((n_points,)).view(np.int64),
+        "new_best": aligned((n_points,)),
+        "tally": tally,
+    }
+    return Tessellation(*data, *prior, **room)
 
 
 def aligned(shape: tuple[int, ...]) -> np.ndarray:
@@ -104,7 +103,7 @@ def assign_points(fields: tuple) -> None:
     best, owner, outcomes, totals = t.best, t.owner, t.outcomes, t.totals
     for i in range(len(best)):
         best[i], owner[i] = np.inf, 0
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         place(t, cell)
         claim(t.rows[cell], t.factors[cell], cell, best, owner)
     for i in range(len(best)):
@@ -155,7 +154,7 @@ def log_marginal(t: Tessellation, successes: int, failures: int) -> float:
 @inner_kernel
 def log_likelihood(t: Tessellation) -> float:
     total, empty = 0.0, log_marginal(t, 0, 0)
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         total += log_marginal(t, t.totals[cell, 0], t.totals[cell, 1]) - empty
     return total
 
@@ -163,7 +162,7 @@ def log_likelihood(t: Tessellation) -> float:
 @inner_kernel
 def lift(t: Tessellation, cell: int) -> None:
     """Mark a cell's points as `inside`, and find their nearest among the other centers."""
-    owner, best, inside, count = t.owner, t.best, t.inside, t.count[0]
+    owner, best, inside, count = t.owner, t.best, t.inside, t.n_cells[0]
     for i in range(len(owner)):
         inside[i] = owner[i] == cell
         best[i] = np.inf if owner[i] == cell else best[i]
@@ -179,10 +178,10 @@ def lift(t: Tessellation, cell: int) -> None:
             claim(row, factor, other, best, owner)
         elif other != cell:
             for member in range(size):
-                i = np.uint64(members[member])
-                distance, least, holder = factor * row[i], best[i], owner[i]
-                best[i] = distance if distance < least else least
-                owner[i] = other if distance < least else holder
+                point = np.uint64(members[member])  # unsigned, which spares a test for wrapping
+                distance, least, holder = factor * row[point], best[point], owner[point]
+                best[point] = distance if distance < least else least
+                owner[point] = other if distance < least else holder
 
 
 @inner_kernel
@@ -199,8 +198,8 @@ def settle(t: Tessellation, cell: int) -> None:
 @inner_kernel
 def close_gap(t: Tessellation, cell: int) -> None:
     """Give up a vacant slot, by moving the last cell into it."""
-    t.count[0] -= 1
-    last, owner, totals = t.count[0], t.owner, t.totals
+    t.n_cells[0] -= 1
+    last, owner, totals = t.n_cells[0], t.owner, t.totals
     if cell < last:
         copy_center(t, last, cell)
         totals[cell, 0], totals[cell, 1] = totals[last, 0], totals[last, 1]
@@ -216,9 +215,10 @@ def price_cell(t: Tessellation, cell: int, row: np.ndarray, factor: float) -> fl
     for i in range(len(flags)):
         flags[i] = np.int8(factor * row[i] < best[i]) - inside[i]
     changes, owner, successes, failures = t.changes, t.owner, t.outcomes[0], t.outcomes[1]
-    count, busy_words = t.count[0], 0
+    count, busy_words = t.n_cells[0], 0
     for word in range(len(words)):
         busy_words += words[word] != 0
+    # Summing all points once per cell is vectorized, and wins when many of them change hands.
     dense = 40 * busy_words > (count - 1) * len(words)
     for other in range(count):
         ones, zeros = 0, 0
@@ -233,7 +233,7 @@ def price_cell(t: Tessellation, cell: int, row: np.ndarray, factor: float) -> fl
                 holder = np.uint64(owner[i])
                 changes[holder, 0] -= flags[i] * successes[i]
                 changes[holder, 1] -= flags[i] * failures[i]
-    ones, zeros = 0, 0
+    ones, zeros = 0, 0  # what the others lose, the lifted cell gains
     for other in range(count):
         ones, zeros = ones + changes[other, 0], zeros + changes[other, 1]
     changes[cell, 0] -= ones
@@ -258,7 +258,7 @@ def assign_with_relevance(t: Tessellation, feature: int, step: float) -> None:
         owner = t.new_owner[start:]
         for i in range(len(best)):
             best[i] = np.inf
-        for cell in range(t.count[0]):
+        for cell in range(t.n_cells[0]):
             row, factor, center = t.rows[cell, start:], t.factors[cell], t.positions[cell, feature]
             for i in range(len(best)):
                 distance = factor * (row[i] + step * (x[i] - center) ** 2)
@@ -271,7 +271,7 @@ def assign_with_relevance(t: Tessellation, feature: int, step: float) -> None:
 def add_relevance(t: Tessellation, feature: int, step: float) -> None:
     x = t.coordinates[feature]
     t.relevance[feature] += step
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         row, center = t.rows[cell], t.positions[cell, feature]
         for i in range(len(row)):
             row[i] += step * (x[i] - center) ** 2
@@ -283,7 +283,7 @@ def assign_with_pair(t: Tessellation, first: int, second: int) -> None:
     best = t.new_best
     for i in range(len(best)):
         best[i] = np.inf
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         slot = SPARE if cell == first else PARTNER if cell == second else cell
         claim(t.rows[slot], t.factors[slot], cell, best, t.new_owner)
 
@@ -292,7 +292,7 @@ def assign_with_pair(t: Tessellation, first: int, second: int) -> None:
 def price_owners(t: Tessellation) -> float:
     """Return the log likelihood ratio for `new_owner`."""
     changes, flags, words, old, new = t.changes, t.flags, t.flag_words, t.owner, t.new_owner
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         changes[cell, 0], changes[cell, 1] = 0, 0
     for i in range(len(old)):
         flags[i] = old[i] != new[i]
@@ -318,7 +318,7 @@ def commit_owners(t: Tessellation) -> None:
 @inner_kernel
 def price_changes(t: Tessellation) -> float:
     totals, changes, log_ratio = t.totals, t.changes, 0.0
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         if changes[cell, 0] or changes[cell, 1]:
             successes, failures = totals[cell, 0], totals[cell, 1]
             log_ratio += log_marginal(t, successes + changes[cell, 0], failures + changes[cell, 1])
@@ -329,6 +329,6 @@ def price_changes(t: Tessellation) -> float:
 @inner_kernel
 def commit_changes(t: Tessellation) -> None:
     totals, changes = t.totals, t.changes
-    for cell in range(t.count[0]):
+    for cell in range(t.n_cells[0]):
         totals[cell, 0] += changes[cell, 0]
         totals[cell, 1] += changes[cell, 1]

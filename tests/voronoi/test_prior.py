@@ -75,7 +75,7 @@ def test_counts_zero_trials_and_constant_columns_change_nothing():
 @short_chains
 def test_tables_with_text_are_matched_by_name_and_survive_saving(tmp_path):
     table = pd.DataFrame({"site": np.where(Y, "north", "south"), "age": X[:, 1]})
-    fit = quick(table, Y, draws=50)
+    fit = quick(table, Y, draws=50, centers=table[["age", "site"]])
     expected = fit.predict(table)
     np.testing.assert_allclose(expected, Y, atol=0.2)
     fit.save(tmp_path / "fit.nc")
