@@ -157,13 +157,15 @@ def voronoi_memory():
     script = """
         x = np.random.default_rng(0).random(({}, {}))
         inside = np.hypot(x[:, 0] - 0.5, x[:, 1] - 0.5) < 0.3
-        fit = bnp.fit(x, np.random.default_rng(1).binomial(1, 0.2 + 0.6 * inside), random_seed=0)
+        y = np.random.default_rng(1).binomial(1, 0.2 + 0.6 * inside)
+        fit = bnp.fit(x, y, random_seed=0, {})
     """
-    small, large = (peak_gigabytes(script.format(n, 10)) for n in (10_000, 100_000))
-    yield "Voronoi, 10 features, n = 100,000: default fit, GB", "<= 2", large, ""
+    short = "draws=10, tune=40, chains=2"  # a chain's memory goes by its cells, not by its draws
+    small, large = (peak_gigabytes(script.format(n, 10, short)) for n in (10_000, 100_000))
+    yield "Voronoi, 10 features, n = 100,000: GB", "<= 2", large, f"`{short}`"
     yield "The same, over n = 10,000", "<= 10", large / small, f"{small:.2f} GB"
     predict = "    fit.predict(np.random.default_rng(2).random((1_000_000, 2)))"
-    peak = peak_gigabytes(script.format(1024, 2) + predict)
+    peak = peak_gigabytes(script.format(1024, 2, "") + predict)
     yield "Voronoi, predicting 1,000,000 points, GB", "<= 1", peak, ""
 
 

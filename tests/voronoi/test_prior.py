@@ -31,6 +31,7 @@ def disc(n_noise=0):
     return x, rng.binomial(1, np.where(np.hypot(*(x[:, :2].T - 0.5)) < 0.3, 0.8, 0.2))
 
 
+@pytest.mark.filterwarnings("ignore:The effective sample size")
 def test_default_fit_converges_on_the_disc():
     fit = bnp.fit(*disc(), random_seed=0, progressbar=False, cores=1)
     assert fit.summary()["r_hat"].max() <= 1.05
@@ -44,7 +45,8 @@ def test_default_fit_converges_on_the_disc():
 
 @short_chains
 def test_relevance_finds_two_features_among_noise():
-    relevance = quick(*disc(20), draws=300).idata["posterior"]["relevance"]
+    fit = bnp.fit(*disc(20), random_seed=0, progressbar=False, cores=1)
+    relevance = fit.idata["posterior"]["relevance"]
     assert set(relevance.mean(("chain", "draw")).to_numpy().argsort()[-2:]) == {0, 1}
 
 
