@@ -16,6 +16,7 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.tensor import TensorVariable
 from scipy.special import logsumexp
 
+from bnpclass.family import Family
 from bnpclass.limits import MAX_COUNT
 from bnpclass.records import Record
 
@@ -45,7 +46,12 @@ class CountTable(Record):
         if not hyperpriors(dist):
             return cls(interpret([], log_prior_graph(dist, MAX_COUNT + 2))(), description)
         draw_table = interpret([], log_prior_graph(dist, 2 * _WIDE_CAPACITY))
-        tables = [draw_table() for _ in range(HYPERPRIOR_DRAWS)]
+        try:
+            tables = [draw_table() for _ in range(HYPERPRIOR_DRAWS)]
+        except NotImplementedError as error:
+            raise ValueError(
+                f"The hyperpriors of {description} cannot be drawn from. Use proper ones."
+            ) from error
         return cls(logsumexp(tables, axis=0) - np.log(HYPERPRIOR_DRAWS), description, True)
 
     def head(self, length: int) -> np.ndarray:
@@ -125,8 +131,9 @@ def describe(dist: TensorVariable) -> str:
     return str(str_for_dist(dist)).split("~")[-1].strip()
 
 
-def support(name: str, log_prior: np.ndarray, min_count: int) -> tuple[int, int]:
-    """Return the least and largest counts allowed, which births and deaths must connect."""
+def support(family: Family, log_prior: np.ndarray) -> tuple[int, int]:
+    """Return the least and largest counts allowed."""
+    name, min_count = family.count_name, family.min_count
     allowed = np.flatnonzero(log_prior > -np.inf)
     if len(allowed) == 0:
         raise ValueError(
@@ -138,9 +145,13 @@ def support(name: str, log_prior: np.ndarray, min_count: int) -> tuple[int, int]
             f"The prior on {name} allows {allowed[0]}, but the least possible is {min_count}. "
             "Use one that starts there, such as pm.Geometric.dist(0.5) or a pm.Truncated one."
         )
-    if allowed[-1] - allowed[0] >= len(allowed):
+    return int(allowed[0]), int(allowed[-1])
+
+
+def check_connected(family: Family, log_prior: np.ndarray) -> None:
+    """Require counts that births and deaths can walk between, if the family has such moves."""
+    if family.moves and (np.diff(np.flatnonzero(log_prior > -np.inf)) > 1).any():
         raise ValueError(
-            f"The prior on {name} skips values, which births and deaths cannot cross. "
+            f"The prior on {family.count_name} skips values, which births and deaths cannot cross. "
             "Give every value in between some probability."
         )
-    return int(allowed[0]), int(allowed[-1])

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpclass.limits import MAX_EXACT_VALUES
 from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
 
 N_PROBES = 9
@@ -66,6 +67,9 @@ def problems(posterior: Posterior) -> list[str]:
         return found
     chains, draws = posterior.shape
     more = f"Fit again with more draws, such as draws={max(4 * draws, 1000)} and tune={draws}"
+    is_small = len(posterior.observations.x) <= MAX_EXACT_VALUES
+    if posterior.prior._is_solvable and is_small and not posterior.estimate.has_hyperprior:
+        more += ", or with method='exact'"
     if draws < 20:
         return [*found, f"{draws} draws are too few to check convergence. {more}."]
     r_hat, ess = _convergence(posterior)

@@ -6,6 +6,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import _support_point
 from pymc.logprob.abstract import _logprob
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BetaRV, BinomialRV
 
@@ -31,6 +32,11 @@ def heights_dist(alpha: Any, beta: Any, size: int) -> TensorVariable:
 
 def outcome_dist(trials: Any, f: TensorVariable) -> TensorVariable:
     """Return an unregistered outcome. It has no size, so it follows x through `pm.set_data`."""
+    trials = pt.as_tensor(trials)
+    if trials.dtype.startswith("float"):  # pm.Data turns a Python integer into a float
+        is_whole = pt.all(pt.eq(trials, pt.floor(trials)))
+        trials = CheckAndRaise(ValueError, "trials must be whole numbers.")(trials, is_whole)
+    trials = trials.astype("int64")
     return PartitionBinomialRV().make_node(*pm.Binomial.dist(trials, f).owner.inputs).outputs[1]
 
 

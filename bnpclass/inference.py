@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass import __version__
 from bnpclass.chains import run_chains
-from bnpclass.counts import interpret
+from bnpclass.counts import check_connected, interpret
 from bnpclass.family import Draws, Parameters
 from bnpclass.limits import check_array_size
 from bnpclass.observations import Observations
@@ -20,6 +20,7 @@ from bnpclass.ops import log_binomial_coefficients
 from bnpclass.posterior import Estimate, Posterior
 from bnpclass.prior import Frozen, Prior
 from bnpclass.settings import Settings
+from bnpclass.terms import CHECKSUM, checksum
 
 
 def infer(prior: Prior, observations: Observations, settings: Settings) -> Posterior:
@@ -38,12 +39,14 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
     else:
         sampler = family.sampler(observations.x, observations.successes, observations.trials)
         parameters = Parameters(frozen.count_prior.head(family.capacity + 1), alpha, beta)
+        check_connected(family, parameters.log_prior)
         states, stats = run_chains(family, sampler, parameters, settings)
     if observations.is_counts:
         stats["observed_logp"] += log_binomial_coefficients(
             observations.successes, observations.trials
         )
 
+    stats[CHECKSUM] = np.full(shape, checksum(observations))
     derived = {
         "alpha": np.full(n_draws, alpha),
         "beta": np.full(n_draws, beta),

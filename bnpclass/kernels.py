@@ -59,6 +59,16 @@ def pick(rng: np.random.Generator, size: int) -> int:
 
 
 @kernel
+def draw_beta(rng: np.random.Generator, a: float, b: float) -> float:
+    """Draw from Beta(a, b). Numba's own method stalls when both are tiny, so those go by logs."""
+    if a + b > 0.1:
+        return rng.beta(a, b)
+    log_ratio = math.log(rng.standard_gamma(b + 1.0) / rng.standard_gamma(a + 1.0))
+    log_ratio += math.log(1.0 - rng.random()) / b - math.log(1.0 - rng.random()) / a
+    return 1.0 / (1.0 + math.exp(log_ratio))
+
+
+@kernel
 def draw_heights(
     rng: np.random.Generator,
     successes: np.ndarray,
@@ -76,6 +86,6 @@ def draw_heights(
         a, b = alpha, beta
         if cell < len(successes):
             a, b = a + successes[cell], b + failures[cell]
-        heights[cell] = rng.random() if a == 1.0 and b == 1.0 else rng.beta(a, b)
+        heights[cell] = rng.random() if a == 1.0 and b == 1.0 else draw_beta(rng, a, b)
         means[cell] = a / (a + b)
     return heights, means

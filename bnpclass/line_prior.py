@@ -50,6 +50,20 @@ class LinePrior(Prior):
             return Axis.on_ranks(lower, upper, x, observations.trials)
         return Axis(lower, upper)
 
+    def _advice(self, observations: Observations) -> list[str]:
+        advice, x = super()._advice(observations), observations.x[:, 0]
+        if getattr(self, "scale", None) == "rank" or self.domain is not None:
+            return advice
+        if (share := _crowded_share(x)) is not None:
+            first, last = observations.covariates.format([x.min(), x.max()])
+            advice.append(
+                f"Most values of {observations.covariates.names[0]!r} fill only {100 * share:.2g}% "
+                f"of its range ({first} to {last}), so the prior puts few jumps among them and can "
+                "miss a change. Check for a miscoded value, or use a step function with "
+                "scale='rank'."
+            )
+        return advice
+
     def _detached(self, observations: Observations) -> Self:
         if self.domain is None:
             return self
@@ -76,22 +90,17 @@ class ScaledLinePrior(LinePrior):
             f"scale: {other}": replace(self, scale=other),
         }
 
-    def _advice(self, observations: Observations) -> list[str]:
-        advice = super()._advice(observations)
-        if self.scale == "rank" or self.domain is not None:
-            return advice
-        # Jumps fall evenly over the range, so few reach data that are crowded into a corner.
-        x = observations.x[:, 0]
-        lower, upper = np.quantile(x, [0.1, 0.9], method="nearest")
-        if lower == upper:  # one value dominates, so look at the others
-            lower, upper = np.quantile(np.unique(x), [0.1, 0.9], method="nearest")
-        share = (upper - lower) / np.ptp(x) if upper > lower else 1.0
-        if share < 0.05:
-            ends = observations.covariates.decode([x.min(), x.max()])
-            advice.append(
-                f"Most values of {observations.covariates.names[0]!r} fill only "
-                f"{100 * share:.2g}% of its range ({ends[0]} to {ends[1]}), "
-                "so the prior puts few jumps among them and can miss a change. Check for a "
-                "miscoded value, or set scale='rank' in the prior."
-            )
-        return advice
+
+def _crowded_share(x: np.ndarray) -> float | None:
+    """Return the share of the range that most values fill, if it is so small that it matters."""
+    values, extent = np.sort(x[:: max(1, len(x) // 100_000)]), np.ptp(x)
+    distinct = np.unique(values)
+    if len(distinct) < 3:
+        return None
+    lower, upper = np.quantile(values, [0.1, 0.9], method="nearest")
+    if 0 < upper - lower < 0.05 * extent:
+        return float((upper - lower) / extent)
+    # A wild value can itself be a tenth of the rows, as in a short table of counts.
+    half = len(distinct) // 2
+    narrowest = np.min(distinct[half:] - distinct[:-half])
+    return float(narrowest / extent) if narrowest < 0.01 * extent else None

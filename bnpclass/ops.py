@@ -25,6 +25,8 @@ def count_by_cell(
     """Return a row of successes and a row of failures. A single `trials` value serves all rows."""
     if len(successes) != len(cells) or (len(trials) != 1 and len(trials) != len(cells)):
         raise ValueError("x, y and trials differ in length. Set them together in pm.set_data.")
+    for cell in cells:  # a dyadic depth that no draw reaches has more cells than heights
+        n_cells = max(n_cells, cell + 1)
     counts = np.zeros((2, n_cells))
     for row in range(len(cells)):
         counts[0, cells[row]] += successes[row]
@@ -94,8 +96,8 @@ class BetaMarginal(Op):
     def pullback(
         self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
     ) -> list[Any]:
-        cells, successes, trials, alpha, beta, heights = inputs
-        empty = pt.zeros(heights.shape)
+        cells, successes, trials, alpha, beta, _ = inputs
+        empty = pt.zeros((pt.max(pt.concatenate([cells, [0]])) + 1,))
         ones, totals = empty[cells].inc(successes), empty[cells].inc(trials)
         shared = pt.psi(alpha + beta) - pt.psi(alpha + beta + totals)
         d_alpha = pt.sum(pt.psi(alpha + ones) - pt.psi(alpha) + shared)
@@ -116,7 +118,7 @@ def _numba_beta_marginal(op: BetaMarginal, node: Apply, **kwargs: Any) -> tuple[
         value = beta_marginal(cells, successes, trials, alpha.item(), beta.item(), len(heights))
         return np.asarray(value)
 
-    return adapter, 1  # PyTensor's cache cannot see the kernels: raise this when they change
+    return adapter, 2  # PyTensor's cache cannot see the kernels: raise this when they change
 
 
 @dataclass(frozen=True, eq=False)

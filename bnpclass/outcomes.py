@@ -60,7 +60,8 @@ def _choose(name: str, labels: dict[str, str], positive: Any) -> str:
         if not labels.keys() <= {"0", "1"}:
             raise ValueError(
                 f"{name!r} has the {'labels' if len(labels) > 1 else 'label'} "
-                f"{listing(sorted(labels.values()))}. Say which label counts as 1 with positive=."
+                f"{listing(sorted(labels.values()))}. Say which label counts as 1 with positive=, "
+                "or recode the outcome as 0 and 1."
             )
         return labels.get("1") or _OPPOSITES.get(labels.get("0", "0").lower(), "1")
     wanted = label_text(positive)

@@ -26,7 +26,7 @@ from bnpclass.counts import (
 )
 from bnpclass.distributions import heights_dist, outcome_dist
 from bnpclass.family import Draws, Family, Parameters, Sampler, Solution, State
-from bnpclass.limits import MAX_COUNT
+from bnpclass.limits import MAX_COUNT, MAX_SHAPE, MIN_SHAPE, check_whole
 from bnpclass.observations import Observations, read_observations
 from bnpclass.ops import Blueprint, Probability
 from bnpclass.records import Record
@@ -65,7 +65,7 @@ class Prior(Record, ABC):
         self._check_heights()
         count_name, min_count = self.family_class.count_name, self.family_class.min_count
         if isinstance(self._count, Integral):
-            _check_whole(count_name, self._count, min_count)
+            check_whole(count_name, self._count, min_count)
         elif not isinstance(self._count, CountTable | None):
             check_count_dist(count_name, self._count)
             if self._count.owner.op.name == "geometric" and min_count == 0:
@@ -75,7 +75,7 @@ class Prior(Record, ABC):
                     stacklevel=3,
                 )
         if self._given_capacity is not None:
-            _check_whole(self.family_class.capacity_option, self._given_capacity, 1)
+            check_whole(self.family_class.capacity_option, self._given_capacity, 1)
 
     def __repr__(self) -> str:
         values = {field.name: (getattr(self, field.name), field.default) for field in fields(self)}
@@ -157,7 +157,8 @@ class Prior(Record, ABC):
         blueprint = Blueprint(self, family, observations, tuple(variables))
         alpha, beta = (pt.cast(value, "float64") for value in (frozen.alpha, frozen.beta))
         f = Probability(blueprint)(_tensor(x, observations.x), alpha, beta, *variables.values())
-        n = 1 if trials is None else _tensor(trials, observations.trials)
+        n = 1 if trials is None else trials  # one number serves any length of x
+        n = n if np.isscalar(n) else _tensor(trials, observations.trials)
         dims = (dims,) if isinstance(dims, str) else dims
         observed = _tensor(y, observations.successes)
         return model.register_rv(outcome_dist(n, f), name, observed=observed, dims=dims)
@@ -176,7 +177,7 @@ class Prior(Record, ABC):
             capacity = count_prior.reach() + self._data_capacity(observations)
             capacity = max(int(min(capacity, largest, MAX_COUNT)), 1)
         family = self._freeze(observations, int(capacity))
-        support(family.count_name, count_prior.head(family.capacity + 1), family.min_count)
+        support(family, count_prior.head(family.capacity + 1))
         return Frozen(family, count_prior, *self._heights_prior(observations))
 
     @abstractmethod
@@ -302,7 +303,8 @@ class Prior(Record, ABC):
             )
             return alpha, beta
         rate = _overall_rate(observations) if self.base_rate == "auto" else float(self.base_rate)
-        return (1.0, (1 - rate) / rate) if rate < 0.5 else (rate / (1 - rate), 1.0)
+        odds = min(max(rate, 1 - rate) / min(rate, 1 - rate), MAX_SHAPE)
+        return (1.0, odds) if rate < 0.5 else (odds, 1.0)
 
     def _check_heights(self) -> None:
         for name in ("alpha", "beta"):
@@ -313,8 +315,11 @@ class Prior(Record, ABC):
                         f"A random {name} must be a scalar with a name in a model, "
                         f'as in pm.Gamma("{name}", 2, 2).'
                     )
-            elif not (isinstance(value, Real) and 0 < float(value) < np.inf):
-                raise ValueError(f"{name} must be a positive number, not {value!r}.")
+            elif not (isinstance(value, Real) and MIN_SHAPE <= float(value) <= MAX_SHAPE):
+                raise ValueError(
+                    f"{name} must be a positive number from {MIN_SHAPE:g} to {MAX_SHAPE:g}, "
+                    f"not {value!r}."
+                )
         rate = self.base_rate
         if rate is None:
             return
@@ -340,13 +345,6 @@ def exact_draws(
 def _overall_rate(observations: Observations) -> float:
     """Return the rate of events, kept off 0 and 1 by half an event and half a non-event."""
     return float((observations.successes.sum() + 0.5) / (observations.trials.sum() + 1))
-
-
-def _check_whole(name: str, value: Any, least: int) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= MAX_COUNT):
-        raise ValueError(
-            f"{name} must be a whole number from {least} to {MAX_COUNT:,}, not {value!r}."
-        )
 
 
 def _current_value(value: Any) -> Any:

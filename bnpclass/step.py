@@ -15,12 +15,12 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnpclass.counts import interpret, support
+from bnpclass.counts import check_connected, interpret, support
 from bnpclass.distributions import HeightsRV
 from bnpclass.family import Parameters, State
 from bnpclass.kernels import draw_heights
 from bnpclass.ops import count_by_cell, log_binomial_coefficients
-from bnpclass.terms import Term, containers, find_terms
+from bnpclass.terms import CHECKSUM, Term, checksum, containers, find_terms
 from bnpclass.transition import Adaptation, Transition
 
 Point = dict[str, np.ndarray]
@@ -46,11 +46,13 @@ class TermReader:
         if is_new:
             self.data = data = self.term.read()
             self.sampler = self.family.sampler(data.x, data.successes, data.trials)
+            self.checksum = checksum(data)
             self.constant = log_binomial_coefficients(data.successes, data.trials)
         if is_new or self.inputs:
             table, alpha, beta = self.evaluate(*(point[value.name] for value in self.inputs))
             self.parameters = Parameters(table[:-1].astype(float), float(alpha), float(beta))
-            self.support = support(self.family.count_name, table[:-1], self.family.min_count)
+            self.support = support(self.family, table[:-1])
+            check_connected(self.family, table[:-1])
             self.is_cut = table[-1] > -np.inf and self.family.can_grow
         self.seen = values
 
@@ -130,7 +132,7 @@ class BirthDeathMove(BlockedStep):
         self.stat_names = [
             term.prefix + name
             for term, transition in zip(terms, self.transitions, strict=True)
-            for name in transition.stat_names
+            for name in (*transition.stat_names, CHECKSUM)
         ]
         self.stats_dtypes = [dict.fromkeys(self.stat_names, float)]
         self.stats_dtypes_shapes = {name: (float, []) for name in self.stat_names}  # type: ignore[misc]
@@ -150,7 +152,7 @@ class BirthDeathMove(BlockedStep):
             )
             for name, key in reader.keys.items():
                 point[key] = np.asarray(state[name], dtype=point[key].dtype)
-            stats += [log_likelihood + reader.constant, *rates]
+            stats += [log_likelihood + reader.constant, *rates, reader.checksum]
             if reader.is_cut and not self.tune and state[family.count_name] == family.capacity:
                 warnings.warn(family.capacity_warning, stacklevel=1)
         return point, [dict(zip(self.stat_names, stats, strict=True))]

@@ -1,5 +1,6 @@
 """Finding our terms in a PyMC model's graph, and reading their data and parameters."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,8 @@ from bnpclass.distributions import PartitionBinomialRV
 from bnpclass.family import Family
 from bnpclass.observations import Observations, read_observations
 from bnpclass.ops import Blueprint
+
+CHECKSUM = "data_checksum"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +56,16 @@ class Term:
 
     @property
     def has_random_heights_prior(self) -> bool:
-        return bool(rvs_in_graph([self.alpha, self.beta]))
+        return bool(rvs_in_graph(self.given_observed([self.alpha, self.beta])))
 
     @property
     def data(self) -> list[TensorVariable]:
         return [self.x, self.model.rvs_to_values[self.outcome], self.trials]
+
+    def given_observed(self, graphs: list[TensorVariable]) -> list[TensorVariable]:
+        """Put values in place of variables that are observed, as after `pm.observe`."""
+        values = {rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}
+        return substitute(graphs, values)
 
     def log_prior(self) -> TensorVariable:
         """Return the graph of the count's table, up to one past the capacity."""
@@ -116,6 +124,14 @@ def find_terms(model: pm.Model) -> list[Term]:
             'bnpclass.StepFunction().likelihood("y", x, y).'
         )
     return terms
+
+
+def checksum(data: Observations) -> float:
+    """Return the statistic that ties a trace to the data that it was sampled from."""
+    value = 0
+    for array in (data.x, data.successes, data.trials):
+        value = zlib.crc32(np.ascontiguousarray(array).data, value) if array.size else value
+    return float(value)
 
 
 def containers(graphs: list[TensorVariable]) -> list[TensorSharedVariable]:

@@ -1,5 +1,6 @@
 """Posteriors that `pm.sample` computed: a user's own model, or `fit` with a hyperprior."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +16,11 @@ from bnpclass.counts import CountTable, interpret
 from bnpclass.family import Draws, Family
 from bnpclass.inference import build_model, detach, versions
 from bnpclass.observations import Observations
-from bnpclass.ops import FOREIGN_HEIGHTS, count_by_cell, log_binomial_coefficients, log_marginal
+from bnpclass.ops import FOREIGN_HEIGHTS, count_by_cell
 from bnpclass.posterior import Estimate, Posterior
 from bnpclass.prior import Frozen, Prior
 from bnpclass.settings import Settings
-from bnpclass.terms import Term, find_terms, substitute, with_stored
+from bnpclass.terms import CHECKSUM, Term, checksum, find_terms, substitute, with_stored
 
 
 def read_posterior(
@@ -35,14 +36,7 @@ def read_posterior(
         if group in idata.children
         for key, values in idata[group].data_vars.items()
     }
-    data, built_on = term.read(stored), term.blueprint.observations
-    observations = replace(
-        built_on,
-        x=data.x,
-        successes=data.successes,
-        trials=data.trials,
-        is_counts=built_on.is_counts or bool((data.trials != 1).any()),
-    )
+    observations = _sampled_data(term, idata, stored)
 
     trace = idata["posterior"].to_dataset()
     draws = {key: _flat(trace[rv.name]) for key, rv in term.free.items()}
@@ -50,20 +44,16 @@ def read_posterior(
     alpha, beta = _heights_prior(term, trace, stored, n_draws)
     derived = {"alpha": alpha, "beta": beta}
     if family.count_name in draws:
-        count_prior = CountTable.from_dist(with_stored([term.count], stored)[0])
+        count_prior = CountTable.from_dist(
+            with_stored(term.given_observed([term.count]), stored)[0]
+        )
     else:
         table = interpret([], with_stored([term.log_prior()], stored))()[0].astype(float)
         count_prior = CountTable(table, f"fixed at {table.argmax()}")
         derived[family.count_name] = np.full(n_draws, table.argmax())
     derived["mean_heights"] = draws["heights"]
     if family.marginalized:
-        recorded = _flat(idata["sample_stats"][prefix + "observed_logp"])
-        derived["mean_heights"], logp = _mean_heights(family, draws | derived, observations)
-        if not term.has_random_heights_prior and not np.allclose(logp, recorded, rtol=1e-6):
-            raise ValueError(
-                "The trace was not sampled from this model's data. Pass the model and the idata "
-                "that belong together, with its constant_data and observed_data."
-            )
+        derived["mean_heights"] = _mean_heights(family, draws | derived, observations)
 
     frozen = Frozen(family, count_prior, float(alpha.mean()), float(beta.mean()))
     prior = detach(term.blueprint.prior, observations, frozen)
@@ -144,7 +134,7 @@ def _check_trace(term: Term, idata: xr.DataTree) -> None:
     if absent := [rv.name for rv in term.free.values() if rv.name not in idata["posterior"]]:
         raise ValueError(f"The trace lacks {', '.join(absent)}. Sample again without var_names=.")
     if "sample_stats" not in idata.children or (
-        term.prefix + "observed_logp" not in idata["sample_stats"]
+        term.prefix + CHECKSUM not in idata["sample_stats"]
     ):
         raise ValueError(FOREIGN_HEIGHTS)
     heights = idata["posterior"][term.prefix + "heights"]
@@ -160,7 +150,7 @@ def _flat(values: Any) -> np.ndarray:
 
 def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -> np.ndarray:
     """Return alpha and beta for each draw."""
-    graphs = [term.alpha, term.beta]
+    graphs = term.given_observed([term.alpha, term.beta])
     needed = set(ancestors(graphs, blockers=term.model.free_RVs))
     parents = {rv: rv.type() for rv in term.model.free_RVs if rv in needed}
     graphs = substitute(graphs, parents)
@@ -171,16 +161,35 @@ def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -
     return np.array([evaluate(*value) for value in values]).T.copy()
 
 
-def _mean_heights(
-    family: Family, draws: Draws, data: Observations
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each draw's conditional mean heights, and its log likelihood."""
-    means, logp = np.empty_like(draws["heights"]), np.empty(len(draws["heights"]))
+def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations:
+    """Return the data whose checksum the step recorded. `pm.set_data` may have changed any copy."""
+    built_on, recorded = term.blueprint.observations, idata["sample_stats"][term.prefix + CHECKSUM]
+    if (recorded == checksum(built_on)).all():
+        return built_on
+    for source in (stored, None):
+        with suppress(ValueError):  # as when x was set for predictions and y was not
+            if (recorded == checksum(data := term.read(source))).all():
+                is_counts = built_on.is_counts or bool((data.trials != 1).any())
+                return replace(
+                    built_on,
+                    x=data.x,
+                    successes=data.successes,
+                    trials=data.trials,
+                    is_counts=is_counts,
+                )
+    raise ValueError(
+        "The trace was not sampled from this model's data. Pass the model and the idata that "
+        "belong together, or put the sampled data back with pm.set_data."
+    )
+
+
+def _mean_heights(family: Family, draws: Draws, data: Observations) -> np.ndarray:
+    """Return each draw's conditional mean heights."""
+    means = np.empty_like(draws["heights"])
     for draw in range(len(means)):
         state = {name: values[draw] for name, values in draws.items()}
         cells = family.cells(state, data.x)
         counts = count_by_cell(cells, data.successes, data.trials, family.n_heights)
         alpha, beta = state["alpha"], state["beta"]
         means[draw] = (alpha + counts[0]) / (alpha + beta + counts.sum(axis=0))
-        logp[draw] = log_marginal(counts, alpha, beta)
-    return means, logp + log_binomial_coefficients(data.successes, data.trials)
+    return means

@@ -1,7 +1,7 @@
 import signal
 import threading
 
-import arviz as az
+import arviz
 import arviz_plots
 import arviz_stats
 import numpy as np
@@ -72,6 +72,7 @@ def test_posterior_predictive_means_equal_the_curve(thornton_fit):
 def test_arviz_reads_a_fit():
     steps, flat = fit(), fit(prior=bnp.StepFunction(n_jumps=0))
     idata = steps.posterior_predictive()
+    az = arviz.preview if arviz.__version__.startswith("0.") else arviz
     assert "n_jumps" in az.summary(idata, var_names=["n_jumps"]).index
     assert az.plot_trace(idata, var_names=["n_jumps"]) is not None
     assert arviz_plots.plot_ppc_pava(idata, backend="matplotlib") is not None
@@ -118,6 +119,18 @@ def test_a_miscoded_value_names_the_rank_scale():
     with pytest.warns(UserWarning, match="scale='rank'"):
         fit(x, method="exact", draws=5)
     assert fit(x, prior=bnp.StepFunction(scale="rank")).warnings == []
+
+
+@pytest.mark.parametrize("prior", [bnp.StepFunction(), bnp.Dyadic()])
+def test_a_miscoded_dose_in_a_short_table(prior):
+    with pytest.warns(UserWarning, match="scale='rank'"):
+        fit([0, 1, 2, 4, 9999], [2, 4, 6, 8, 5], trials=10, prior=prior, method="exact", draws=5)
+
+
+def test_a_thinned_trace_can_be_wrapped_again(steps_fit):
+    thinned = steps_fit.idata.isel(draw=slice(None, None, 2))
+    again = bnp.Fit.from_model(steps_fit.model, thinned)
+    assert_mean(again.draws([0.1, 0.9]).to_numpy().reshape(-1, 2), steps_fit.predict([0.1, 0.9]))
 
 
 def test_a_rare_outcome_names_the_base_rate():

@@ -189,7 +189,7 @@ def test_a_reused_step_reads_the_new_data():
         with pytest.raises(ValueError, match="outside the domain"):
             sample(5, step=step)
     assert_frequencies(idata.posterior["n_jumps"], CASES[0]["count_probabilities"])
-    idata.observed_data["y"][:] = 0
+    assert bnp.Fit.from_model(model, idata).observations.x.tolist() == [[0.5]]
     idata.constant_data["trials"][:] = 5
     with pytest.raises(ValueError, match="not sampled from this model's data"):
         bnp.Fit.from_model(model, idata)
@@ -234,7 +234,7 @@ def test_a_seed_gives_the_same_draws_however_chains_are_run():
     ("options", "message"),
     [
         ({"n_jumps": pm.Normal.dist()}, "discrete"),
-        ({"n_jumps": pm.Categorical.dist([0.5, 0, 0.5])}, "skips values"),
+        ({"alpha": 1e15}, "positive number from"),
         ({"n_jumps": pm.Poisson.dist(pm.Gamma.dist(2, 2))}, "name"),
         ({"n_jumps": pm.Poisson.dist(1e6)}, "limit"),
         ({"n_jumps": pm.DiscreteUniform.dist(-2, 2)}, "below zero"),
@@ -263,3 +263,36 @@ def test_any_discrete_distribution(count):
         bnp.StepFunction(n_jumps=count, domain=(0, 1)).likelihood("y", [0.5], [1])
         counts = sample().posterior["n_jumps"]
     assert_frequencies(counts, np.exp([pm.logp(count, k).eval() for k in range(6)]))
+
+
+def test_a_count_with_holes_needs_the_exact_method():
+    prior = bnp.StepFunction(n_jumps=pm.Categorical.dist([0.5, 0, 0.5]), domain=(0, 1))
+    exact = bnp.fit([0.5], [1], prior=prior, method="exact", draws=5)
+    np.testing.assert_allclose(exact.count_probabilities(), [0.5, 0, 0.5])
+    with pytest.raises(ValueError, match="skips values"):
+        bnp.fit([0.5], [1], prior=prior)
+    with pm.Model(), pytest.raises(ValueError, match="skips values"):
+        prior.likelihood("y", [0.5], [1])
+        sample(5)
+
+
+def test_observed_hyperparameters_are_fixed_values():
+    with pm.Model() as model:
+        a, p = pm.Gamma("a", 2, 2), pm.Beta("p", 2, 2)
+        add_term(alpha=a, beta=a, n_jumps=pm.Binomial.dist(3, p))
+    with pm.observe(model, {"a": 30.0, "p": 0.2}) as observed:
+        fit = bnp.Fit.from_model(observed, sample(500))
+    assert fit.count_probabilities()["prior"][0] == pytest.approx(0.8**3)
+    assert_mean(flat(fit.draws(X)), fit.predict(X))
+
+
+@pytest.mark.parametrize("wrap", [int, lambda n: pm.Data("n", n)])
+def test_one_number_of_trials_serves_any_length(wrap):
+    with pm.Model() as model:
+        bnp.StepFunction().likelihood("y", pm.Data("x", X), Y, wrap(20))
+        idata = sample(500)
+        pm.set_data({"x": X[::-1]})
+        pm.sample_posterior_predictive(idata, extend_inferencedata=True, **QUIET)
+        pm.set_data({"x": [0.1, 0.9]})
+        simulated = pm.sample_posterior_predictive(idata, **QUIET).posterior_predictive["y"]
+    assert_mean(flat(simulated) / 20, bnp.Fit.from_model(model, idata).predict([0.1, 0.9]))

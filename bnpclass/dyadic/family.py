@@ -31,7 +31,7 @@ class DyadicFamily(LineFamily):
         return separation_depths(self.positions)
 
     def start(self, rng: np.random.Generator, count: int) -> State:
-        return {"depth": count}
+        return {"depth": 0}  # the first draw forgets it, and a deep one may not fit in `heights`
 
     def sampler(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> DepthSampler:
         tallies = self.axis.tally(x, successes, trials)

@@ -50,10 +50,10 @@ class Dyadic(LinePrior):
         positions = axis.tally(observations.x, *data).positions
         size = max(len(positions), 1)
         family = DyadicFamily(capacity=capacity, axis=axis, positions=positions, max_occupied=size)
-        if size <= 256 or self._hyperpriors:
+        alpha, beta = self._heights_prior(observations)
+        if size <= 256 or self._hyperpriors or not type(alpha) is type(beta) is float:
             return family
         # A height per distinct value makes a large trace, so leave out what no draw will need.
-        alpha, beta = map(float, self._heights_prior(observations))
         log_prior = self._count_table().head(capacity + 1)
         _, posterior = depth_posterior(
             family.sampler(observations.x, *data), log_prior, alpha, beta

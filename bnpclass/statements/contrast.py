@@ -1,5 +1,6 @@
 """Comparing the rate at two points, or over two sets of points."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,12 @@ def _average_rate(posterior: Posterior, points: Any) -> np.ndarray:
     x = posterior.observations.covariates.encode(points)
     if len(x) == 0:
         raise ValueError("Each side of a contrast needs at least one point.")
+    if posterior.family.is_line and posterior.family.require_axis("").outside(x).size:
+        warnings.warn(
+            "Some points lie outside the domain, where f just holds its edge value. The data say "
+            "nothing of the rate there: compare points within the range of x.",
+            stacklevel=4,
+        )
     total = sum(
         posterior.evaluate(x[block]).sum(axis=1) for block in blocks(len(x), posterior.n_draws)
     )

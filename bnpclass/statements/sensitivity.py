@@ -9,7 +9,8 @@ import pandas as pd
 
 from bnpclass.diagnostics import problems
 from bnpclass.inference import infer
-from bnpclass.posterior import Posterior, evenly_spaced
+from bnpclass.observations import Observations
+from bnpclass.posterior import Posterior
 from bnpclass.prior import Prior
 from bnpclass.settings import Settings
 
@@ -25,17 +26,14 @@ class Sensitivity(NamedTuple):
 
 def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None) -> Sensitivity:
     """Fit the data under other priors, and compare the mean curves at observed points."""
-    data = posterior.observations
-    x = np.unique(data.x, axis=0) if len(data.x) <= N_POINTS else data.x
-    x = x[evenly_spaced(len(x), N_POINTS)]
-    x = np.sort(x, axis=0) if x.shape[1] == 1 else x
+    x, weights = _observed_points(posterior.observations)
     rows, means = {}, {}
     for label, other in _posteriors(posterior, priors):
         means[label] = other.mean(x)
         change = np.abs(means[label] - means["as fitted"])
         probabilities = other.count_probabilities()
         rows[label] = {
-            "mean_change": change.mean(),
+            "mean_change": np.average(change, weights=weights),
             "max_change": change.max(),
             "mean_count": probabilities @ np.arange(len(probabilities)),
             "log_evidence": other.solution.log_evidence if other.solution else np.nan,
@@ -46,13 +44,28 @@ def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None)
     return Sensitivity(table, x, means)
 
 
+def _observed_points(data: Observations) -> tuple[np.ndarray, np.ndarray]:
+    """Return observed points, and weights in proportion to their trials."""
+    rows = np.argsort(data.x[:, 0]) if data.x.shape[1] == 1 else np.arange(len(data.x))
+    weights = data.trials[rows] + (not data.trials.any())
+    if len(rows) > N_POINTS:
+        totals = np.cumsum(weights)
+        picks = np.searchsorted(totals, (np.arange(N_POINTS) + 0.5) * totals[-1] / N_POINTS)
+        rows, weights = rows[picks], np.ones(N_POINTS)
+    return data.x[rows[weights > 0]], weights[weights > 0]
+
+
 def _posteriors(
     posterior: Posterior, priors: Mapping[str, Prior] | None
 ) -> Iterator[tuple[str, Posterior]]:
     data = posterior.observations
     if priors is None:
         priors = posterior.prior._alternatives(data)
-    elif not isinstance(priors, Mapping) or "as fitted" in priors:
+    elif (
+        not isinstance(priors, Mapping)
+        or "as fitted" in priors
+        or not all(isinstance(prior, Prior) for prior in priors.values())
+    ):
         raise ValueError("priors must be a dict of priors by labels other than 'as fitted'.")
     settings = replace(posterior.estimate.settings or Settings(random_seed=0), progressbar=False)
     is_small = data.x.shape[1] == 1 and len(np.unique(data.x[:1_000_000])) <= EXACT_UP_TO
@@ -64,7 +77,9 @@ def _posteriors(
         return infer(prior, data, replace(settings, method="exact" if is_exact else "mcmc"))
 
     # An exact baseline keeps Monte Carlo error out of the changes, and gives them an evidence.
-    is_kept = posterior.solution or posterior.estimate.has_hyperprior or not is_small
+    # A user's own model may have been frozen on other data, so it is not fitted again.
+    estimate = posterior.estimate
+    is_kept = posterior.solution or estimate.has_hyperprior or not (is_small and estimate.settings)
     yield (
         "as fitted",
         posterior if is_kept or not posterior.prior._is_solvable else refit(posterior.prior),

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bnpclass.curves import point_coords
+from bnpclass.limits import check_whole
 from bnpclass.posterior import Posterior
 
 
@@ -26,6 +27,7 @@ def count_probabilities(posterior: Posterior) -> xr.DataArray:
 
 def log_evidence_by_count(posterior: Posterior, max_count: int, sizes: Any) -> xr.DataArray:
     """Return log p(y | count), for all rows or for the first `sizes` rows."""
+    check_whole("max_count", max_count, 0)
     family, data = posterior.family, posterior.observations
     alpha, beta = posterior.draws["alpha"], posterior.draws["beta"]
     if np.ptp(alpha) or np.ptp(beta):
@@ -59,6 +61,7 @@ def decomposition(posterior: Posterior, x: np.ndarray) -> xr.Dataset:
 def jump_probabilities(posterior: Posterior, bins: int) -> xr.Dataset:
     """Return the posterior and prior probability of a jump in each of some equal bins."""
     axis = posterior.family.require_axis("Locating jumps")
+    check_whole("bins", bins, 1)
     if "jumps" not in posterior.draws:
         raise ValueError("This prior's splits are fixed. Use StepFunction to locate jumps.")
     edges = np.linspace(axis.lower, axis.upper, bins + 1)

@@ -81,3 +81,14 @@ def test_as_a_pymc_model():
             pm.sample(5, tune=5, chains=1, **fast)
     assert_frequencies(idata.posterior["depth"], probabilities[:20])
     assert_mean(simulated[0] / 50, mean)
+
+
+def test_a_start_deeper_than_the_stored_heights():
+    data = bnp.datasets.simulate("steps", 2000, random_seed=0)
+    prior = bnp.Dyadic(depth=geometric(0.95), domain=(0, 1))
+    with pm.Model() as model:
+        outcome = prior.likelihood("y", data["x"], data["y"])
+    logp = model.compile_logp(outcome, mode="FAST_COMPILE")
+    assert logp({"depth": 60, "heights": np.zeros(256)}) == pytest.approx(-2000 * np.log(2))
+    fit = bnp.fit("x", "y", data=data, prior=prior, random_seed=0, progressbar=False)
+    assert fit.idata["posterior"].sizes["heights_dim_0"] == 256

@@ -51,3 +51,8 @@ def test_an_early_excursion_is_not_the_crossing(direction):
 def test_a_crossing_needs_a_probability(thornton_fit):
     with pytest.raises(ValueError, match="between 0 and 1"):
         thornton_fit.crossing(50)
+
+
+def test_a_contrast_beyond_the_data_warns(thornton_fit):
+    with pytest.warns(UserWarning, match="outside the domain"):
+        thornton_fit.contrast(10, 5)
