@@ -109,17 +109,18 @@ METHODS = {
     "gradient-boosting": partial(
         scikit_learn, HistGradientBoostingClassifier(early_stopping=True, random_state=0)
     ),
-    "stochtree": partial(stochtree, n_trees=200, n_draws=500),
-    "bayesian-cart": partial(stochtree, n_trees=1, n_draws=2000),
+    "stochtree": partial(stochtree, n_trees=200, n_draws=100),  # the library's defaults
+    "bayesian-cart": partial(stochtree, n_trees=1, n_draws=500),
     "cart": partial(scikit_learn, tuned(LEAFY_TREE, ccp_alpha=np.geomspace(1e-4, 0.05, 10))),
     "bagged-cart": partial(scikit_learn, BaggingClassifier(LEAFY_TREE, 100, random_state=0)),
     "nearest-neighbors": partial(
         scikit_learn, tuned(KNeighborsClassifier(), n_neighbors=[5, 10, 20, 40, 80])
     ),
     "logistic": partial(scikit_learn, LogisticRegression(max_iter=1000)),
+    "stochtree-long": partial(stochtree, n_trees=200, n_draws=500),
     "pymc-bart": pymc_bart,
 }
-DEFAULT_METHODS = [name for name in METHODS if name != "pymc-bart"]
+DEFAULT_METHODS = [name for name in METHODS if name not in ("stochtree-long", "pymc-bart")]
 
 
 def run(methods: list[str], sets: list[str], directory: Path) -> pd.DataFrame:

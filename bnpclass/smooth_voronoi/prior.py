@@ -161,11 +161,9 @@ class SmoothVoronoi(Prior):
 
     def _declare(self, family: SmoothVoronoiFamily) -> dict[str, TensorVariable]:
         size, box = family.capacity, family.geometry.box
-        variables = {
-            "tessellations": pm.DiscreteUniform.dist(0, family.n_tessellations - 1, size=size)
-        }
+        variables = {"tessellations": _uniform_index(family.n_tessellations, size)}
         if box is None:
-            variables["centers"] = pm.DiscreteUniform.dist(0, family.n_candidates - 1, size=size)
+            variables["centers"] = _uniform_index(family.n_candidates, size)
         else:
             variables["centers"] = pm.Uniform.dist(
                 *family.geometry.open_box, size=(size, box.shape[1])
@@ -204,6 +202,11 @@ class SmoothVoronoi(Prior):
 
     def _advice(self, observations: Observations) -> list[str]:
         return []  # the baseline is learned from all rows, so a rare outcome needs no centering
+
+
+def _uniform_index(length: int, size: int) -> TensorVariable:
+    # Not DiscreteUniform, whose draws PyTensor's Numba backend makes in object mode, and warns.
+    return pm.Categorical.dist(p=np.full(length, 1 / length), size=size)
 
 
 def _poisson(mean: int) -> CountTable:

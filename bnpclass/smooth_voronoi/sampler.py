@@ -12,7 +12,7 @@ from bnpclass.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellatio
 from bnpclass.smooth_voronoi.shared_moves import update_shared
 from bnpclass.smooth_voronoi.softmax import log_likelihood
 from bnpclass.smooth_voronoi.target import MOVES, RELEVANCE_SHAPE, WEIGHT_SIGMA, Centers, Target
-from bnpclass.smooth_voronoi.tessellations import Ensemble, Points, log_odds
+from bnpclass.smooth_voronoi.tessellations import N_SPARE, Ensemble, Points, log_odds
 from bnpclass.voronoi.geometry import distinct_rows
 
 if TYPE_CHECKING:
@@ -40,6 +40,11 @@ class SmoothVoronoiSampler:
         counts = [np.bincount(rows, values, len(x)) for values in (successes, trials)]
         self.outcomes = np.array(counts, dtype=float)
 
+        check_array_size(
+            "A chain's distances from the cells of a tessellation to the points",
+            2 * (family.capacity // family.n_tessellations + N_SPARE) * len(x),
+            "Lower max_cells, or round x so that rows coincide.",
+        )
         candidates = np.arange(family.n_candidates)
         if not geometry.is_euclidean:
             check_array_size(

@@ -128,6 +128,19 @@ def test_bad_options_are_named(options, message):
         bnp.SmoothVoronoi(**options)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "cityblock"}, "fewer candidates"),
+        ({"n_tessellations": 1, "max_cells": 10_000}, "Lower max_cells"),
+    ],
+)
+def test_distances_too_large_for_memory_are_refused(options, message):
+    x = np.random.default_rng(4).random((30_000, 2))
+    with pytest.raises(ValueError, match=message):
+        quick_fit(x, x[:, 0] > 0.5, **options)
+
+
 @pytest.fixture(scope="module")
 def model():
     with pm.Model() as model:
