@@ -159,6 +159,7 @@ class Covariates(Record):
     columns: tuple[Covariate, ...]
     is_named: bool = True  # if not, new tables are matched by position
     kept_points: np.ndarray | None = None  # for a distance matrix, a flag per original column
+    point_labels: tuple[str, ...] = ()  # and a label per original column, if it had labels
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -198,7 +199,7 @@ class Covariates(Record):
     def encode(self, x: Any) -> np.ndarray:
         """Return new points as a float matrix with a row per point."""
         if self.kept_points is not None:
-            return as_distances(x, self.kept_points)
+            return as_distances(x, self.kept_points, self.point_labels)
         columns = self._match(x)
         check_pairing(columns)
         for name, column in zip(self.names, columns, strict=True):

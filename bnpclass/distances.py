@@ -4,12 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bnpclass import limits
+from bnpclass.columns import column_names, label_text, listing
+
+Labels = tuple[str, ...]
+_BY_POSITION = "or pass .to_numpy() to take the columns in the order of the training rows"
 
 
-def as_square_distances(x: Any) -> np.ndarray:
-    """Return the distances among the training points, without copying a float array."""
+def as_square_distances(x: Any) -> tuple[np.ndarray, Labels]:
+    """Return the distances among the training points, and the points' labels if they have any.
+
+    A float array is not copied.
+    """
     shape = np.shape(x)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise ValueError(
@@ -21,20 +29,26 @@ def as_square_distances(x: Any) -> np.ndarray:
             f"The distance matrix has {shape[0]:,} rows, and the limit is "
             f"{limits.MAX_MATRIX_SIDE:,}. Pass coordinates and a metric instead."
         )
-    matrix = _checked(x)
-    if matrix.size and matrix.diagonal().max() > 1e-3 * matrix.max():
-        hint = "If x holds similarities, convert them to distances."
-        if isinstance(x, pd.DataFrame) and set(x.index) == set(x.columns):
-            hint += " Its rows and columns must be in the same order."
+    matrix, labels = _in_row_order(_checked(x), x)
+    if not _has_zero_diagonal(matrix):
         raise ValueError(
             "The distance from a point to itself must be 0, but the diagonal of x reaches "
-            f"{matrix.diagonal().max():g}. {hint}"
+            f"{matrix.diagonal().max():g}. If x holds similarities, convert them to distances. "
+            "Its rows and columns must be the same points in the same order."
         )
-    return matrix
+    if _is_one_sided(matrix):
+        raise ValueError(
+            "The distance matrix is triangular: each distance is given one way and is 0 the "
+            "other way. Fill in the other half with D + D.T."
+        )
+    return matrix, labels
 
 
-def as_distances(x: Any, kept_points: np.ndarray) -> np.ndarray:
+def as_distances(x: Any, kept_points: np.ndarray, labels: Labels) -> np.ndarray:
     """Return distances from new points to the training points that the fit kept."""
+    order = _find_columns(_column_labels(x), labels, kept_points)
+    if order is not None:
+        x = np.asanyarray(x)[..., order]
     shape = np.shape(x)
     n_given, n_kept = len(kept_points), int(kept_points.sum())
     if len(shape) not in (1, 2) or shape[-1] not in (n_given, n_kept):
@@ -50,6 +64,73 @@ def as_distances(x: Any, kept_points: np.ndarray) -> np.ndarray:
         )
     matrix = np.atleast_2d(_checked(x))
     return np.ascontiguousarray(matrix if shape[-1] == n_kept else matrix[:, kept_points])
+
+
+def _column_labels(x: Any) -> Labels:
+    if isinstance(x, xr.DataArray) and x.ndim in (1, 2):
+        x = x.to_pandas()
+    names = x.index if isinstance(x, pd.Series) else column_names(x)
+    return () if names is None else tuple(map(label_text, names))
+
+
+def _is_numbering(labels: Labels) -> bool:
+    """Whether these are 0, 1, 2, ..., as pandas labels what was given no labels."""
+    return all(label == str(number) for number, label in enumerate(labels))
+
+
+def _in_row_order(matrix: np.ndarray, x: Any) -> tuple[np.ndarray, Labels]:
+    """Put labelled columns in the order of the rows, and return the labels in that order."""
+    columns = _column_labels(x)
+    rows = _column_labels(x.T) if isinstance(x, pd.DataFrame | xr.DataArray) else columns
+    if rows == columns or (_is_numbering(columns) and _has_zero_diagonal(matrix)):
+        return matrix, rows
+    if set(rows) == set(columns) and len(set(rows)) == len(rows):
+        return matrix[:, pd.Index(columns).get_indexer(pd.Index(rows))], rows
+    return matrix, columns
+
+
+def _find_columns(given: Labels, labels: Labels, kept_points: np.ndarray) -> np.ndarray | None:
+    """Return the column of each kept training point, or None to go by position."""
+    # Any other width is refused later: spare columns suggest that these are not the same points.
+    widths = len(labels), kept_points.sum()
+    if not labels or given == labels or len(given) not in widths:
+        return None
+    kept = tuple(label for label, is_kept in zip(labels, kept_points, strict=True) if is_kept)
+    if given == kept:
+        return None
+    names, wanted = pd.Index(given), pd.Index(kept)
+    absent = wanted.difference(names, sort=False)
+    if _is_numbering(given):
+        if len(absent):
+            return None
+        raise ValueError(
+            "The columns of x are 0, 1, 2, ..., which may be positions or the labels that the "
+            "training points had in another order. Order them by label, as in x[train.index], "
+            f"{_BY_POSITION}."
+        )
+    if len(absent):
+        raise ValueError(
+            f"x has no distances to the training points {listing(absent)}: its columns are "
+            f"{listing(given)}. Label them as in the fit, {_BY_POSITION}."
+        )
+    for index in (names, wanted):
+        if index.has_duplicates:
+            raise ValueError(
+                "The columns of x differ from those of the fit, and cannot be matched because "
+                f"the labels {listing(index[index.duplicated()].unique())} repeat. Give each "
+                f"point its own label, {_BY_POSITION}."
+            )
+    return names.get_indexer(wanted)
+
+
+def _has_zero_diagonal(matrix: np.ndarray) -> bool:
+    return bool(matrix.diagonal().max(initial=0) <= 1e-3 * matrix.max(initial=0))
+
+
+def _is_one_sided(matrix: np.ndarray) -> bool:
+    """Whether no pair is apart both ways, as in a triangle with its points in any order."""
+    both_ways = (np.minimum(matrix[row, :row], matrix[:row, row]) for row in range(len(matrix)))
+    return not any(distances.any() for distances in both_ways) and bool(matrix.any())
 
 
 def _checked(x: Any) -> np.ndarray:

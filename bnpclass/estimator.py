@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -71,7 +72,7 @@ class PartitionClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Compute the posterior from numeric features and labels of two kinds."""
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        checked, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         classes, outcomes = np.unique(y, return_inverse=True)
         if len(classes) == 1:
@@ -82,9 +83,9 @@ class PartitionClassifier(ClassifierMixin, BaseEstimator):
                 "Wrap this estimator in sklearn.multiclass.OneVsRestClassifier."
             )
         if self.metric == "precomputed":
-            check_non_negative(X, "PartitionClassifier with metric='precomputed'")
+            check_non_negative(checked, "PartitionClassifier with metric='precomputed'")
         self.fit_ = fitting.fit(
-            X,
+            self._with_labels(checked, X),
             outcomes,
             prior=self.prior,
             method=self.method,
@@ -101,13 +102,18 @@ class PartitionClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each of `classes_`, with a row per point."""
         check_is_fitted(self, "fit_")
-        probability = self.fit_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        checked = validate_data(self, X, dtype=np.float64, reset=False)
+        probability = self.fit_.predict(self._with_labels(checked, X))
         return np.column_stack([1.0 - probability, probability])
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the more probable label of each point."""
         more_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[more_probable]
+
+    def _with_labels(self, checked: np.ndarray, X: Any) -> Any:
+        """Keep the labels of distances, which scikit-learn checks only if they are text."""
+        return X if self.metric == "precomputed" and isinstance(X, pd.DataFrame) else checked
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

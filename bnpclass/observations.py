@@ -71,7 +71,7 @@ def read_observations(
         raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
     if trials is not None and positive is not None:
         raise ValueError("positive= does not apply with trials=, where y counts the successes.")
-    distances = as_square_distances(x) if pairwise else None
+    distances, labels = as_square_distances(x) if pairwise else (None, ())
     inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
     outputs = _outcome_columns(y, trials, data)
     check_pairing(inputs + outputs)
@@ -85,7 +85,9 @@ def read_observations(
     if distances is None:
         covariates, matrix = learn_covariates(inputs)
     else:
-        covariates = Covariates((Covariate("distance"),), is_named=False, kept_points=complete)
+        covariates = Covariates(
+            (Covariate("distance"),), is_named=False, kept_points=complete, point_labels=labels
+        )
         matrix = np.ascontiguousarray(distances[np.ix_(complete, complete)])
     if trials is None:
         successes, label = read_labels(outputs[0], positive)

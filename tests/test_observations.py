@@ -239,12 +239,49 @@ def test_identifiers_are_refused_before_they_become_indicators():
         (np.ma.masked_equal(DISTANCES, 4), "missing"),
         (np.where(DISTANCES == 4, np.inf, DISTANCES), "infinite"),
         (np.exp(-DISTANCES), "similarities"),
+        (np.triu(DISTANCES), r"D \+ D\.T"),
+        (np.tril(DISTANCES)[np.ix_([2, 0, 3, 1], [2, 0, 3, 1])], r"D \+ D\.T"),
         (DISTANCES[:3, :3], "lengths differ"),
     ],
 )
 def test_bad_distances(x, message):
     with pytest.raises(ValueError, match=message):
         read_observations(x, Y, pairwise=True, missing="drop")
+
+
+@pytest.mark.parametrize("labels", [list("abcd"), [7, 3, 9, 1], range(4)])
+def test_distances_are_matched_by_label(labels):
+    table = pd.DataFrame(DISTANCES, index=labels, columns=labels)
+    shuffled = table.iloc[:, [2, 0, 3, 1]]
+    observed, arrays = read_observations(shuffled, Y, pairwise=True), {}
+    assert_array_equal(observed.x, DISTANCES)
+    encode = unpack(json.loads(json.dumps(pack(observed, arrays))), arrays).covariates.encode
+    unlabelled = [DISTANCES, pd.DataFrame(DISTANCES)]
+    for new in [shuffled, xr.DataArray(shuffled), *unlabelled]:
+        assert_array_equal(encode(new), DISTANCES)
+    assert_array_equal(encode(shuffled.iloc[1]), DISTANCES[[1]])
+    with pytest.raises(ValueError, match=r"no distances to.*to_numpy"):
+        encode(table.set_axis(list("wxyz"), axis="columns"))
+    with pytest.warns(UserWarning, match="Dropped 1"):
+        observed = read_observations(table, [1, None, 0, 1], pairwise=True, missing="drop")
+    assert_array_equal(observed.covariates.encode(shuffled), DISTANCES[:, [0, 2, 3]])
+
+
+@pytest.mark.parametrize(
+    ("labels", "given", "message"),
+    [(list("aabc"), list("abca"), "'a' repeat"), ([2, 0, 3, 1], range(4), "may be positions")],
+)
+def test_ambiguous_labels_of_distances_are_refused(labels, given, message):
+    observed = read_observations(pd.DataFrame(DISTANCES, index=labels), Y, pairwise=True)
+    encode = observed.covariates.encode
+    assert_array_equal(encode(pd.DataFrame(DISTANCES, columns=labels)), observed.x)
+    with pytest.raises(ValueError, match=message):
+        encode(pd.DataFrame(DISTANCES, columns=given))
+
+
+@pytest.mark.parametrize("x", [DISTANCES + np.triu(DISTANCES), np.zeros((4, 4))])
+def test_directed_distances_and_identical_points_are_accepted(x):
+    assert_array_equal(read_observations(x, Y, pairwise=True).x, x)
 
 
 def test_dropping_a_point_drops_its_distances():
