@@ -7,6 +7,7 @@ import numpy as np
 
 from bnpclass.axis import Axis
 from bnpclass.observations import Observations
+from bnpclass.outliers import crowded_share
 from bnpclass.prior import Prior
 
 
@@ -54,7 +55,7 @@ class LinePrior(Prior):
         advice, x = super()._advice(observations), observations.x[:, 0]
         if getattr(self, "scale", None) == "rank" or self.domain is not None:
             return advice
-        if (share := _crowded_share(x)) is not None:
+        if (share := crowded_share(x)) is not None:
             first, last = observations.covariates.format([x.min(), x.max()])
             advice.append(
                 f"Most values of {observations.covariates.names[0]!r} fill only {100 * share:.2g}% "
@@ -89,18 +90,3 @@ class ScaledLinePrior(LinePrior):
             **super()._alternatives(observations),
             f"scale: {other}": replace(self, scale=other),
         }
-
-
-def _crowded_share(x: np.ndarray) -> float | None:
-    """Return the share of the range that most values fill, if it is so small that it matters."""
-    values, extent = np.sort(x[:: max(1, len(x) // 100_000)]), np.ptp(x)
-    distinct = np.unique(values)
-    if len(distinct) < 3:
-        return None
-    lower, upper = np.quantile(values, [0.1, 0.9], method="nearest")
-    if 0 < upper - lower < 0.05 * extent:
-        return float((upper - lower) / extent)
-    # A wild value can itself be a tenth of the rows, as in a short table of counts.
-    half = len(distinct) // 2
-    narrowest = np.min(distinct[half:] - distinct[:-half])
-    return float(narrowest / extent) if narrowest < 0.01 * extent else None

@@ -10,11 +10,11 @@ PACKAGE = Path(bnpclass.__file__).parent
 FAMILIES = ["jumps", "dyadic", "smooth_jumps", "voronoi", "smooth_voronoi"]
 # A module may import its own entry and earlier ones.
 ORDER = [
-    *["__init__", "datasets", "limits", "records", "files", "kernels", "axis"],
+    *["__init__", "datasets", "limits", "records", "files", "kernels", "axis", "outliers"],
     *["columns", "distances", "outcomes", "covariates", "observations"],
     *["family", *(f"{name}*" for name in FAMILIES), "tempering", "transition"],
     *["ops", "distributions", "counts", "terms", "step"],
-    *["prior", "line_prior", *(f"{name}.prior" for name in FAMILIES)],
+    *["prior", "line_prior", "metric_prior", *(f"{name}.prior" for name in FAMILIES)],
     *["settings", "chains", "posterior", "inference", "user_models", "storage"],
     *["curves", "diagnostics", "predictive", "loo", "statements*", "plots*", "report*"],
     *["result", "fitting", "estimator", "cli*", "__main__"],

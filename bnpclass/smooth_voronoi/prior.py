@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pymc as pm
@@ -12,18 +12,17 @@ from scipy import stats
 from bnpclass.counts import CountTable
 from bnpclass.family import Family
 from bnpclass.limits import MAX_COUNT
+from bnpclass.metric_prior import MetricPrior
 from bnpclass.observations import Observations
-from bnpclass.prior import Prior
 from bnpclass.smooth_voronoi import target
 from bnpclass.smooth_voronoi.family import SmoothVoronoiFamily, distance_unit
-from bnpclass.voronoi.geometry import Metric, check_options, freeze_geometry
 
 _N_TESSELLATIONS, _MAX_TESSELLATIONS = 16, 500
 _CELLS_PER_TESSELLATION = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SmoothVoronoi(Prior):
+class SmoothVoronoi(MetricPrior):
     r"""A sum of smoothed Voronoi tessellations, on the log-odds scale.
 
     Each cell :math:`k` has a center :math:`c_k`, a weight :math:`w_k` and a standard Normal height
@@ -50,10 +49,10 @@ class SmoothVoronoi(Prior):
         Centers the baseline's prior on this rate, in place of `alpha` and `beta`.
     centers : "data", "uniform" or array_like, default "data"
         Centers are drawn independently from the distinct rows of x, from a box, or from the rows
-        of an array. A box needs the Euclidean metric.
+        of an array. A DataFrame's columns are matched by name. A box needs the Euclidean metric.
     domain : array_like, optional
-        The box of uniform centers: one (lower, upper) pair, or one per column. By default, the
-        range of x.
+        The box of uniform centers: one (lower, upper) pair, or one per column, in dates for a
+        column of dates. By default, the range of x.
     metric : str or callable, default "euclidean"
         A name from `scipy.spatial.distance.cdist`, "haversine", a function of two rows, or
         "precomputed" if x holds distances to the training points.
@@ -74,23 +73,12 @@ class SmoothVoronoi(Prior):
     >>> fit.predict(new_x)
     """
 
-    n_cells: Any = None
     n_tessellations: int | None = None
-    centers: Any = "data"
-    domain: Any = None
-    metric: Metric = "euclidean"
-    standardize: bool | None = None
-    weighted: bool = True
-    relevance: bool | None = None
-    max_cells: int | None = None
 
     family_class: ClassVar[type[Family]] = SmoothVoronoiFamily
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_options(**self._geometry_options, relevance=self.relevance)
-        if not isinstance(self.weighted, bool | np.bool_):
-            raise ValueError(f"weighted must be True or False, not {self.weighted!r}.")
         number = self.n_tessellations
         if not (
             number is None or (isinstance(number, Integral) and 0 < number <= _MAX_TESSELLATIONS)
@@ -99,23 +87,15 @@ class SmoothVoronoi(Prior):
                 f"n_tessellations must be a whole number from 1 to {_MAX_TESSELLATIONS}, "
                 f"not {number!r}."
             )
-        if not isinstance(self.centers, str):
-            object.__setattr__(self, "centers", np.array(self.centers, dtype=float))
-        elif self.centers == "uniform" and self.metric != "euclidean":
+        if (
+            isinstance(self.centers, str)
+            and self.centers == "uniform"
+            and self.metric != "euclidean"
+        ):
             raise ValueError(
                 "SmoothVoronoi moves uniform centers in Euclidean coordinates, so it cannot use "
                 f"metric={self.metric!r} with them. Give an array of candidates in centers=."
             )
-
-    @property
-    def _geometry_options(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("metric", "centers", "domain", "standardize")
-        }
-
-    @property
-    def _pairwise(self) -> bool:
-        return self.metric == "precomputed"
 
     @property
     def _n_tessellations(self) -> int:
@@ -138,13 +118,7 @@ class SmoothVoronoi(Prior):
         return 4 * super()._data_capacity(observations)  # a sum of tessellations spends more cells
 
     def _freeze(self, observations: Observations, capacity: int) -> Family:
-        geometry = freeze_geometry(
-            observations.x,
-            observations.trials,
-            is_indicator=observations.covariates.is_indicator,
-            **self._geometry_options,
-        )
-        n_varying = np.count_nonzero(geometry.scale) if geometry.is_euclidean else 0
+        geometry = self._geometry(observations)
         alpha, beta = self._heights_prior(observations)
         return SmoothVoronoiFamily(
             capacity=capacity,
@@ -152,9 +126,7 @@ class SmoothVoronoi(Prior):
             unit=distance_unit(geometry, observations.x),
             n_tessellations=self._n_tessellations,
             weighted=bool(self.weighted),
-            relevance=bool(
-                n_varying > 1 if self.relevance is None else self.relevance and n_varying
-            ),
+            relevance=self._learns_relevance(geometry) and bool(geometry.scale.any()),
             alpha=alpha,
             beta=beta,
         )
@@ -201,7 +173,8 @@ class SmoothVoronoi(Prior):
         return priors
 
     def _advice(self, observations: Observations) -> list[str]:
-        return []  # the baseline is learned from all rows, so a rare outcome needs no centering
+        # The baseline is learned from all rows, so a rare outcome needs no centering.
+        return self._scaling_advice(observations)
 
 
 def _uniform_index(length: int, size: int) -> TensorVariable:

@@ -139,6 +139,13 @@ def check_options(
         )
 
 
+def divides_by_spread(metric: Metric, standardize: bool | None) -> bool:
+    """Whether distances depend on the standard deviations of the columns."""
+    if metric in ("seuclidean", "mahalanobis", *_ALIASES):
+        return True
+    return metric in _STANDARDIZED_BY_DEFAULT if standardize is None else standardize
+
+
 def freeze_geometry(
     x: np.ndarray,
     trials: np.ndarray,
@@ -146,7 +153,7 @@ def freeze_geometry(
     is_indicator: Any,
     metric: Metric,
     centers: Any,
-    domain: Any,
+    domain: np.ndarray | None,
     standardize: bool | None,
 ) -> Geometry:
     """Fix the scaling and the possible centers. Counts act like the rows that they stand for."""
@@ -200,7 +207,7 @@ def distinct_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _possible_centers(
-    x: np.ndarray, centers: Any, domain: Any
+    x: np.ndarray, centers: Any, domain: np.ndarray | None
 ) -> tuple[np.ndarray, None] | tuple[None, np.ndarray]:
     """Return the candidates or the box."""
     if isinstance(centers, str) and centers == "uniform":
@@ -218,27 +225,12 @@ def _possible_centers(
     return points[distinct_rows(points)[0]], None
 
 
-def _box(x: np.ndarray, domain: Any) -> np.ndarray:
+def _box(x: np.ndarray, domain: np.ndarray | None) -> np.ndarray:
     if domain is None:
         if len(x) == 0 or not np.ptp(x, axis=0).any():
             raise ValueError("x does not vary, so it spans no box for the centers. Give a domain.")
         return np.array([x.min(axis=0), x.max(axis=0)])
-    bounds = np.asarray(domain, dtype=float)
-    if bounds.shape not in ((2,), (x.shape[1], 2)):
-        raise ValueError(
-            f"domain must be one (lower, upper) pair, or one for each of the {x.shape[1]} "
-            f"columns of x, but has shape {bounds.shape}."
-        )
-    box = np.ascontiguousarray(np.broadcast_to(bounds, (x.shape[1], 2)).T)
-    if not (np.isfinite(box).all() and (box[0] < box[1]).all()):
-        raise ValueError(f"domain needs finite bounds with lower < upper, not {domain!r}.")
-    outside = ((x < box[0]) | (x > box[1])).any(axis=1)
-    if outside.any():
-        raise ValueError(
-            f"{outside.sum()} rows of x, such as {x[outside][0]}, lie outside the domain. "
-            "Give a wider domain, or leave it out to use the range of x."
-        )
-    return box
+    return np.ascontiguousarray(domain.T)
 
 
 def _spread(x: np.ndarray, weights: np.ndarray, extent: np.ndarray) -> np.ndarray:

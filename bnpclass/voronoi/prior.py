@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import _support_point
@@ -13,17 +12,16 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import ChoiceWithoutReplacement
 
 from bnpclass.limits import MAX_ARRAY_BYTES
+from bnpclass.metric_prior import MetricPrior
 from bnpclass.observations import Observations
-from bnpclass.prior import Prior
 from bnpclass.voronoi.family import VoronoiFamily
-from bnpclass.voronoi.geometry import Metric, check_options, freeze_geometry
 
 WEIGHT_SIGMA = 1.0
 RELEVANCE_SHAPE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Voronoi(Prior):
+class Voronoi(MetricPrior):
     r"""A random Voronoi partition of any metric space (Coram, 2002).
 
     There are K cells, each with a center :math:`c_k`, a weight :math:`w_k` and a height
@@ -54,8 +52,8 @@ class Voronoi(Prior):
         Centers are drawn without replacement from the distinct rows of x or of an array in the
         same units, or uniformly from a box. A DataFrame's columns are matched by name.
     domain : array_like, optional
-        The box of uniform centers: one (lower, upper) pair, or one per column. By default, the
-        range of x.
+        The box of uniform centers: one (lower, upper) pair, or one per column, in dates for a
+        column of dates. By default, the range of x.
     metric : str or callable, default "euclidean"
         A name from `scipy.spatial.distance.cdist`, a function of two rows, "haversine" for
         latitude and longitude in degrees, or "precomputed" if x holds the distances to the
@@ -78,33 +76,7 @@ class Voronoi(Prior):
     >>> from_distances = bnp.fit(distances, y, prior=bnp.Voronoi(metric="precomputed"))
     """
 
-    n_cells: Any = None
-    centers: Any = "data"
-    domain: Any = None
-    metric: Metric = "euclidean"
-    standardize: bool | None = None
-    weighted: bool = True
-    relevance: bool | None = None
-    max_cells: int | None = None
-
     family_class = VoronoiFamily
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_options(**self._geometry_options, relevance=self.relevance)
-        if not isinstance(self.weighted, bool | np.bool_):
-            raise ValueError(f"weighted must be True or False, not {self.weighted!r}.")
-        if not isinstance(self.centers, str | pd.DataFrame):
-            object.__setattr__(self, "centers", np.array(self.centers, dtype=float))
-
-    @property
-    def _geometry_options(self) -> dict[str, Any]:
-        names = "metric", "centers", "domain", "standardize"
-        return {name: getattr(self, name) for name in names}
-
-    @property
-    def _pairwise(self) -> bool:
-        return self.metric == "precomputed"
 
     def _data_capacity(self, observations: Observations) -> int:
         n_rows = len(observations.x)
@@ -114,12 +86,7 @@ class Voronoi(Prior):
         return int(max(min(wanted, affordable), 0))
 
     def _freeze(self, observations: Observations, capacity: int) -> VoronoiFamily:
-        geometry = freeze_geometry(
-            observations.x,
-            observations.trials,
-            is_indicator=observations.covariates.is_indicator,
-            **self._detached(observations)._geometry_options,
-        )
+        geometry = self._geometry(observations)
         if geometry.candidates is not None:
             capacity = min(capacity, len(geometry.candidates))
             least = np.argmax(self._count_table().log_probabilities > -np.inf)
@@ -128,14 +95,11 @@ class Voronoi(Prior):
                     f"n_cells is at least {least}, but there are only {len(geometry.candidates)} "
                     "distinct candidates for centers. Ask for fewer, or use centers='uniform'."
                 )
-        relevance = self.relevance
-        if relevance is None:
-            relevance = geometry.is_euclidean and int(np.count_nonzero(geometry.scale)) > 1
         return VoronoiFamily(
             capacity=capacity,
             geometry=geometry,
             weight_sigma=WEIGHT_SIGMA if self.weighted else 0.0,
-            relevance_shape=RELEVANCE_SHAPE if relevance else 0.0,
+            relevance_shape=RELEVANCE_SHAPE if self._learns_relevance(geometry) else 0.0,
         )
 
     def _declare(self, family: VoronoiFamily) -> dict[str, TensorVariable]:
@@ -150,11 +114,6 @@ class Voronoi(Prior):
         if shape := family.relevance_shape:
             variables["relevance"] = pm.Gamma.dist(shape, shape, size=geometry.n_features)
         return variables
-
-    def _detached(self, observations: Observations) -> Self:
-        if isinstance(self.centers, pd.DataFrame):
-            return replace(self, centers=observations.covariates.encode(self.centers))
-        return self
 
     def _alternatives(self, observations: Observations) -> dict[str, Self]:
         label = "cells: unweighted" if self.weighted else "cells: weighted"
