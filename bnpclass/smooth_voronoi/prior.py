@@ -40,7 +40,8 @@ class SmoothVoronoi(MetricPrior):
     ----------
     n_cells : PyMC distribution or int, optional
         The prior on the number of cells in all tessellations together, as a ``.dist()``. The
-        default is Poisson, with a mean of 5 per tessellation.
+        default is Poisson, with a mean of 5 per tessellation. A fixed number needs a single
+        tessellation.
     n_tessellations : int, optional
         By default 16, or fewer if `n_cells` would leave each under 5 cells.
     alpha, beta : float, default 1

@@ -59,6 +59,15 @@ class SmoothVoronoiSampler:
         self.centers = Centers(family.sites, anchors, box)
 
     def chain(self, state: State, parameters: Parameters) -> "SmoothVoronoiChain":
+        # Checked here and not in the prior, since pm.do and pm.observe can fix the count too.
+        counts = np.flatnonzero(parameters.log_prior > -np.inf)
+        if len(counts) == 1 and counts[0] > 0 and self.family.n_tessellations > 1:
+            raise ValueError(
+                f"n_cells is fixed at {counts[0]}, but the {self.family.n_tessellations} "
+                "tessellations trade cells only by births and deaths, so the chain would miss "
+                "part of the posterior. Let the count vary, as in "
+                f"n_cells=pm.Poisson.dist({counts[0]}), or set n_tessellations=1."
+            )
         return SmoothVoronoiChain(self, state, parameters)
 
     def n_proposals(self, typical_count: float) -> int:

@@ -105,6 +105,12 @@ def test_a_small_count_gets_few_tessellations_and_stays_fixed():
     assert trace["temperatures"].shape[-1] == 1 and (trace["n_cells"] == 6).all()
 
 
+@pytest.mark.parametrize("options", [{"n_cells": 20}, {"n_cells": 6, "n_tessellations": 2}])
+def test_a_fixed_count_is_refused_for_several_tessellations(options):
+    with pytest.raises(ValueError, match=r"n_cells is fixed.*n_tessellations=1"):
+        quick_fit(X, Y, **options)
+
+
 def test_sensitivity_has_alternatives_that_can_be_fitted():
     observations = read_observations(X, Y)
     priors = bnp.SmoothVoronoi(max_cells=100)._alternatives(observations).values()
