@@ -100,3 +100,15 @@ def test_skewed_and_binary_features_draw_no_warning(prior):
         rng.random((300, 20)) < 0.01,
     ]
     assert prior()._advice(read_observations(np.hstack(x), Y)) == []
+
+
+def test_the_default_points_are_a_sorted_grid_for_one_covariate(prior):
+    def grid(x, **options):
+        observations = read_observations(x, [0, 1, 0, 1])
+        return prior(**options)._freeze(observations, 2).grid(observations.x, 5)
+
+    x = [8, 0, 1, 1]
+    assert_array_equal(grid(x).T, [[0, 2, 4, 6, 8]])
+    assert_array_equal(grid(x, centers="uniform", domain=(0, 12)).T, [[0, 3, 6, 9, 12]])
+    assert_array_equal(grid(x, metric="hamming").T, [[0, 1, 8]])
+    assert_array_equal(grid(TABLE.head(4)), TABLE.head(4))

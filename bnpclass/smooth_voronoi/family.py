@@ -98,6 +98,9 @@ class SmoothVoronoiFamily(Family):
         table /= self.unit
         return Points(np.empty((0, len(x))), np.ascontiguousarray(table))
 
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return self.geometry.grid(x, n_points)
+
     def start(self, rng: np.random.Generator, count: int) -> State:
         # The amplitude starts low. A large one would put some points at log
         # odds so wrong that the likelihood has no curvature to guide the heights.

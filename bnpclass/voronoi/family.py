@@ -40,6 +40,9 @@ class VoronoiFamily(Family):
         candidates = self.geometry.candidates
         return candidates is None or self.capacity < len(candidates)
 
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return self.geometry.grid(x, n_points)
+
     def start(self, rng: np.random.Generator, count: int) -> State:
         geometry, size = self.geometry, self.capacity
         centers: np.ndarray

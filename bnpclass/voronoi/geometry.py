@@ -63,6 +63,15 @@ class Geometry(Record):
         """Move points that lie outside the box, if there is one, to its edge."""
         return x if self.box is None else np.clip(x, *self.box)
 
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        """Return sorted points along a single covariate, and otherwise the training data."""
+        if self.n_features > 1 or self.is_precomputed:
+            return x
+        if self.is_euclidean:  # another metric may mean nothing between the observed values
+            extent = x if self.box is None else self.box
+            x = np.linspace(extent.min(), extent.max(), n_points) if len(extent) else x
+        return np.unique(x)[:, None]
+
     def tie_ranks(self, centers: np.ndarray) -> np.ndarray:
         """Return numbers by which the lower center wins a tie, whatever slot it is in."""
         if self.box is None:
