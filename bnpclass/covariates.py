@@ -31,9 +31,18 @@ NUMBER_LIKE = re.compile(
     r"[-+\u2212<>=~$€£(\s]*[.,]?\d[\d.,:'\u2019\s]*([eE][-+]?\d+)?"
     r"(?!(st|nd|rd|th)\b)\s?([^\W\d]|[%$€£°/)])*"
 )
+_MONTH = (
+    "(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_YEAR, _MONTH_NUMBER = r"(1[89]|20)\d\d", "(0?[1-9]|1[0-2])"
 DATE_LIKE = re.compile(
     r"(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
     r"([T, ]+\d{1,2}:\d\d.*)?|\d{4}-(0[1-9]|1[0-2])"
+    # Months, quarters and weeks
+    rf"|{_MONTH}[-/.,' ]*(\d\d|{_YEAR})|(\d\d|{_YEAR})[-/ ]?{_MONTH}"
+    rf"|{_MONTH_NUMBER}[-/]{_YEAR}|{_YEAR}[-/Mm]{_MONTH_NUMBER}"
+    rf"|{_YEAR}[-/ ]?([Qq][1-4]|W\d\d)|[Qq][1-4][-/ ]?{_YEAR}"
 )
 
 

@@ -45,6 +45,8 @@ def test_declared_categories_may_be_numbers_and_unused_ones_are_unseen():
         (["5 mg", "10 mg", "20 mg"], "numbers"),
         (["5%", "10%", "20%"], "numbers"),
         (["2024-01-31", "2024-02-01"], "dates"),
+        (["Jan 2024", "Feb 2024"], "dates"),
+        (["2024Q1", "2024Q2"], "dates"),
         (["01/02/2024", "3 Feb 2024"], "dates"),
     ],
 )

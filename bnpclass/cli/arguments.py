@@ -207,11 +207,19 @@ def _add_reading(add: Callable[..., Any]) -> None:
         metavar="TEXT",
         help="another code for a missing value, such as 999; may be repeated",
     )
+    add(
+        "--not-missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a label that only looks like a missing value, such as NA; may be repeated",
+    )
     add("--delimiter", type=_delimiter, metavar="CHAR", help="one character, or 'tab'")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: '.' or ','")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y or %%m/%%d/%%Y")
     add("--header-row", type=_at_least(1), metavar="N", help="the row of column names, from 1")
     add("--skip-footer", type=_at_least(0), metavar="N", help="rows to leave out at the end")
+    add("--summary-rows", choices=["drop", "keep"], help="for rows such as Subtotal or All")
     add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 (default: UTF-8)")
 

@@ -13,11 +13,11 @@ import pandas as pd
 import bnpclass as bnp
 from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
 from bnpclass.cli.tables import Layout, read_table
-from bnpclass.cli.values import Spelling, read_values
+from bnpclass.cli.values import Spelling, check_missing, read_values
 from bnpclass.cli.writing import with_curve, write_csv
-from bnpclass.columns import Column, counted
+from bnpclass.columns import counted
 from bnpclass.covariates import Covariates
-from bnpclass.observations import complete_rows, read_observations
+from bnpclass.observations import read_observations
 
 if TYPE_CHECKING:
     from bnpclass.fitting import Fit
@@ -77,8 +77,10 @@ def predict(options: Namespace) -> None:
     if covariates.is_pairwise:
         raise ValueError("This fit is on a distance matrix. Predict from it in Python.")
     kinds = {column.name: column.kind for column in covariates.columns}
+    known = [label for column in covariates.columns for label in column.categories]
+    options.not_missing = [*options.not_missing, *known]
     frame = read_frame(options, kinds, keep_all=True)
-    complete, _ = complete_rows([Column(name, frame[name]) for name in kinds], options.missing)
+    complete = frame[list(kinds)].notna().all(axis="columns")
     if not complete.any():
         raise ValueError("Every row has a missing covariate, so there is nothing to predict.")
     if not complete.all():
@@ -100,7 +102,9 @@ def read_frame(
     layout = Layout(**_given(options, _fields(Layout)))
     spelling = Spelling(**_given(options, _fields(Spelling)))
     table = read_table(options.file, list(kinds), layout, keep_all=keep_all)
-    return read_values(table, kinds, spelling)
+    frame = read_values(table, kinds, spelling)
+    check_missing(table, frame, list(kinds), spelling, options.missing)
+    return frame
 
 
 def _column_kinds(options: Namespace) -> dict[str, str | None]:

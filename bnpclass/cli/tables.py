@@ -19,11 +19,11 @@ import openpyxl
 import pandas as pd
 
 from bnpclass import limits
+from bnpclass.cli.summaries import Summaries
 from bnpclass.columns import check_shape, counted, listing
 
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|overall", re.IGNORECASE)
 
 # A row's number in the file, from 1, and its cells: text, or a workbook's numbers.
 Row = tuple[int, list[Any]]
@@ -36,6 +36,7 @@ class Layout:
     delimiter: str | None = None
     header_row: int | None = None
     skip_footer: int | None = None
+    summary_rows: str | None = None
     sheet: str | None = None
     encoding: str = "utf-8-sig"
 
@@ -57,7 +58,10 @@ class _Header(NamedTuple):
 def read_table(
     path: Path, wanted: Sequence[str], layout: Layout, *, keep_all: bool = False
 ) -> Table:
-    """Read the wanted columns, or all. The header is the row that holds the wanted names."""
+    """Read the wanted columns, or all. The header is the row that holds the wanted names.
+
+    With `keep_all`, empty records stay too, so that the rows can be written back in their places.
+    """
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return _read_workbook(path, wanted, layout, keep_all)
@@ -93,8 +97,8 @@ def _read_text(path: Path, wanted: Sequence[str], layout: Layout, keep_all: bool
         _check_header(header, wanted, path, "--delimiter, --header-row or --encoding")
         body = islice(chain(head, file), header.row, None)
         rows = _text_rows(body, delimiter, offset=header.row)
-        rows = _rectangular(_data_rows(rows, layout), header)
-        return Table(_collect(rows, header, wanted, keep_all), delimiter)
+        rows = _rectangular(_data_rows(rows, layout, header, keep_all), header)
+        return Table(_collect(rows, header, wanted, layout, keep_all), delimiter)
 
 
 def _text_rows(
@@ -129,7 +133,8 @@ def _read_workbook(path: Path, wanted: Sequence[str], layout: Layout, keep_all: 
             sheet, header = _find_sheet(book, wanted, layout)
             _check_header(header, wanted, path, "--sheet or --header-row")
             rows = islice(_sheet_rows(sheet, len(header.names)), header.row, None)
-            return Table(_collect(_data_rows(rows, layout), header, wanted, keep_all), None)
+            rows = _data_rows(_to_last_value(rows), layout, header, keep_all)
+            return Table(_collect(rows, header, wanted, layout, keep_all), None)
 
 
 def _find_sheet(book: Any, wanted: Sequence[str], layout: Layout) -> tuple[Any, _Header]:
@@ -151,6 +156,20 @@ def _sheet_rows(sheet: Any, width: int = 0) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs record too small a range, which would cut rows off
     for row, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
         yield row, [_cell(value) for value in cells] + [""] * (width - len(cells))
+
+
+def _to_last_value(rows: Iterable[Row]) -> Iterator[Row]:
+    """Leave out the blank rows at the end of a sheet, which formatting alone can create."""
+    held = []
+    for row in rows:
+        held.append(row)
+        if not _is_blank(row[1]):
+            yield from held
+            held.clear()
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    return not "".join(map(str, cells)).strip()
 
 
 def _cell(value: Any) -> Any:
@@ -190,24 +209,25 @@ def _check_header(header: _Header, wanted: Sequence[str], path: Path, flags: str
             )
 
 
-def _data_rows(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
-    """Leave out blank rows and the footer, and stop at a last row that looks like a total."""
-    held: deque[Row] = deque()
-    first = last = None
-    for row in rows:
-        if "".join(map(str, row[1])).strip():
-            held.append(row)
+def _data_rows(
+    rows: Iterable[Row], layout: Layout, header: _Header, keep_empty: bool
+) -> Iterator[Row]:
+    """Leave out the footer and blank rows, except for empty records if those are to be kept."""
+    width = len(header.names)
+    held: deque[list[Row]] = deque()  # each row with the empty records above it
+    empty: list[Row] = []
+    n_written = 0
+    for row, cells in rows:
+        if not _is_blank(cells):
+            held.append([*empty, (row, cells)])
+            empty, n_written = [], 0
             if len(held) > (layout.skip_footer or 0):
-                last = held.popleft()
-                first = first or last
-                yield last
-    if layout.skip_footer is None and first and last:
-        for cell, above in zip(last[1], first[1], strict=False):
-            if _SUMMARY.fullmatch(tidy(cell).rstrip(":")) and cell != above:
-                raise ValueError(
-                    f"The last row, {last[0]}, says {tidy(cell)!r} and may be a summary. Pass "
-                    "--skip-footer 1 to leave it out, or --skip-footer 0 to keep it."
-                )
+                yield from held.popleft()
+        elif keep_empty and (width == 1 or len(cells) >= width):
+            empty.append((row, [""] * width))
+            n_written = len(empty) if cells else n_written
+    if width == 1 and not layout.skip_footer:
+        yield from empty[:n_written]  # a last "" is a record, but a last blank line is not
 
 
 def _rectangular(rows: Iterable[Row], header: _Header) -> Iterator[Row]:
@@ -215,6 +235,9 @@ def _rectangular(rows: Iterable[Row], header: _Header) -> Iterator[Row]:
     n_names = max(index + 1 for index, name in enumerate(header.names) if name)
     width = None
     for row, cells in rows:
+        if not any(cells):
+            yield row, cells
+            continue
         if width is None:
             width = max(len(cells), n_names)
         if len(cells) != width or "".join(cells[len(header.names) :]).strip():
@@ -228,15 +251,15 @@ def _rectangular(rows: Iterable[Row], header: _Header) -> Iterator[Row]:
 
 
 def _collect(
-    rows: Iterable[Row], header: _Header, wanted: Sequence[str], keep_all: bool
+    rows: Iterable[Row], header: _Header, wanted: Sequence[str], layout: Layout, keep_all: bool
 ) -> pd.DataFrame:
     spelling = {tidy(name): name for name in wanted}
     columns: dict[int, list[Any]] = {
         index: [] for index, name in enumerate(header.names) if keep_all or name in spelling
     }
     most_rows = min(limits.MAX_ROWS, limits.MAX_VALUES // len(columns))
-    numbers = array("q")
-    for row, cells in islice(rows, most_rows + 1):
+    numbers, summaries = array("q"), Summaries()
+    for row, cells in islice(summaries.watch(rows), most_rows + 1):
         numbers.append(row)
         for index, column in columns.items():
             column.append(cells[index])
@@ -246,5 +269,7 @@ def _collect(
             f"The table is empty: there are no rows below the header in row {header.row}."
         )
     frame = pd.DataFrame(columns, index=pd.Index(numbers), dtype=object)
+    keep_last = layout.skip_footer == 0
+    frame = summaries.settle(frame, layout.summary_rows, keep_last)
     names = [header.names[index] for index in columns]
     return frame.set_axis([spelling.get(name, name) for name in names], axis="columns")

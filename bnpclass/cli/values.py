@@ -1,6 +1,7 @@
 """Reading a column of cells as numbers, dates or labels, and stopping where it is ambiguous."""
 
 import re
+import shlex
 import unicodedata
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -13,13 +14,23 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from bnpclass.cli.tables import Table
-from bnpclass.columns import label_text, to_dates
+from bnpclass.columns import Column, label_text, listing, to_dates
 from bnpclass.covariates import DATE_LIKE, NUMBER_LIKE
+from bnpclass.observations import complete_rows
 
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}
 # Among text these may be real labels, as in "None" and "Mild", or "-" and "+".
 _MISSING_NUMBER = {"None", "none", "na", ".", "-", "--", "?", "\u2013", "\u2014"}
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d.*)?)?")
+_QUARTERS = [
+    re.compile(r"(?P<year>\d{4})[-/ ]?[Qq](?P<quarter>[1-4])"),
+    re.compile(r"[Qq](?P<quarter>[1-4])[-/ ]?(?P<year>\d{4})"),
+]
+_MONTH_FORMATS = [
+    *(f"%{month}{gap}%Y" for month in "bBm" for gap in " -/"),
+    *(f"%Y{gap}%{month}" for month in "bBm" for gap in " -/"),
+    *("%b%Y", "%YM%m"),
+]
 _SAMPLE_SIZE = 1000
 
 
@@ -39,6 +50,7 @@ class Spelling:
     decimal: str | None = None
     date_format: str | None = None
     missing_value: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
 
 
 def read_values(table: Table, kinds: Mapping[str, str | None], spelling: Spelling) -> pd.DataFrame:
@@ -50,6 +62,29 @@ def read_values(table: Table, kinds: Mapping[str, str | None], spelling: Spellin
     return frame
 
 
+def check_missing(
+    table: Table, frame: pd.DataFrame, names: Sequence[str], spelling: Spelling, missing: str
+) -> None:
+    """Refuse missing values, naming the text that stood for them, or warn if it may be a label."""
+    codes, doubtful = [], []
+    undecided = _MISSING - {*spelling.missing_value, *spelling.not_missing}
+    for name in names:
+        cells = table.cells[name][frame[name].isna()]
+        if found := sorted(set(map(label_text, cells.unique())) - {""}):
+            codes.append(f"{listing(found)} in {name!r}")
+        if isinstance(frame[name].dtype, pd.CategoricalDtype):
+            doubtful += [text for text in found if text in undecided]
+    note = f" Text taken as missing: {'; '.join(codes)}." if codes else ""
+    if doubtful:
+        note += f" If {doubtful[0]!r} is a label, pass --not-missing {shlex.quote(doubtful[0])}."
+    try:
+        complete_rows([Column(name, frame[name]) for name in names], missing)
+    except ValueError as error:
+        raise ValueError(f"{error}{note}") from None
+    if doubtful:
+        warnings.warn(note.strip(), stacklevel=1)
+
+
 def _read_column(
     cells: pd.Series, kind: str | None, spelling: Spelling, usual_mark: str | None
 ) -> pd.Series:
@@ -57,16 +92,20 @@ def _read_column(
     stripped = [cell.strip() if isinstance(cell, str) else cell for cell in cells.to_numpy()]
     cells = pd.Series(stripped, index=cells.index, name=cells.name, dtype=object)
     codes = spelling.missing_value
-    cells = cells[~cells.isin([*_MISSING, *codes, *_numbers_among(codes)])]
-    measured = cells[~cells.isin(_MISSING_NUMBER)]
+    cells = cells[~cells.isin(["", *codes, *_numbers_among(codes)])]
+    labels = cells[~cells.isin(_MISSING - {*spelling.not_missing})]
+    present = cells[~cells.isin(_MISSING)]
+    measured = present[~present.isin(_MISSING_NUMBER)]
     if kind == "outcome":
-        if measured.nunique() > 1 or len(measured) == len(cells):
+        # A label of some covariate may still mean a missing value beside two outcomes.
+        labels = present if present.nunique() > 1 else labels
+        if measured.nunique() > 1 or len(measured) == len(labels):
             with suppress(ValueError):
                 return _read_numbers(measured, spelling, usual_mark)
-        return _read_labels(cells)
-    kind = kind or _kind(measured, spelling, default="category" if len(cells) else "number")
+        return _read_labels(labels)
+    kind = kind or _kind(measured, spelling, default="category" if len(labels) else "number")
     if kind == "category":
-        return _read_labels(cells)
+        return _read_labels(labels)
     if kind == "date":
         return _read_dates(measured.map(label_text), spelling.date_format)
     return _read_numbers(measured, spelling, usual_mark)
@@ -163,6 +202,8 @@ def _read_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
         return pd.to_datetime(texts)
     if date_format and (dates := _parse_dates(texts, date_format)).notna().all():
         return dates
+    if any(pattern.fullmatch(texts.iloc[0]) for pattern in _QUARTERS):
+        texts = texts.map(_first_month)
     is_iso = _matches(texts, _ISO_DATE)
     if is_iso.all() and _parse_dates(texts, "ISO8601").notna().all():
         return to_dates(texts)
@@ -174,7 +215,8 @@ def _read_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
         _refuse(
             texts if read is None else texts[~read],
             "cannot be read as a date in one format with the rest. Correct it, or give the "
-            "format, as in --date-format %d/%m/%y",
+            "format, as in --date-format %d/%m/%y or, for Jan-20, --date-format %b-%y. For labels, "
+            "see --categorical",
         )
     (form, dates), *others = complete.items()
     for other_form, other_dates in others:
@@ -185,6 +227,14 @@ def _read_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
                 f"--date-format '{other_form}'",
             )
     return dates
+
+
+def _first_month(text: str) -> str:
+    """Respell a quarter as its first month."""
+    for pattern in _QUARTERS:
+        if match := pattern.fullmatch(text):
+            return f"{match['year']}-{3 * int(match['quarter']) - 2:02}"
+    return text
 
 
 def _formats(texts: pd.Series) -> list[str]:
@@ -198,7 +248,8 @@ def _formats(texts: pd.Series) -> list[str]:
         ]
     # A short year hides the century and the order, and nobody writes year, day, month.
     forms = [form for form in guesses if form and "%Y" in form and not re.match("%Y.?%d", form)]
-    return list(dict.fromkeys(forms))
+    months = [form for form in _MONTH_FORMATS if _parse_dates(texts.head(1), form).notna().all()]
+    return list(dict.fromkeys(forms + months))
 
 
 def _parse_dates(texts: pd.Series, form: str) -> pd.Series:

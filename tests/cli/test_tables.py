@@ -16,13 +16,13 @@ CLEAN = "dose,cured\n1.5,yes\n-2,no\n1200.25,yes\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, flags="", name="table.csv", kinds=None):
+    def read(content, flags="", name="table.csv", kinds=None, keep_all=False):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
         arguments = ["fit", str(path), "--x", "dose", "--y", "cured", *shlex.split(flags)]
         kinds = kinds or {"dose": None, "cured": "outcome"}
-        return read_frame(build_parser().parse_args(arguments), kinds)
+        return read_frame(build_parser().parse_args(arguments), kinds, keep_all=keep_all)
 
     return read
 
@@ -86,6 +86,12 @@ REFUSED = {
     "short row": ("id,dose,cured,n\n1,2,0,1\n2,1,1\n", "Row 3 has 3 fields"),
     "stray quote": ('dose,cured,note\n1,0,"a\n2,1,b\n3,1,c\n', "row 2.*quotation mark"),
     "total": ("id,dose,cured\na,1,0\nb,2,1\nTotal,3,1\n", "row, 4.*--skip-footer 1"),
+    "all": ("id,dose,cured\na,1,0\nb,2,1\nAll,3,1\n", "row, 4.*--skip-footer 1"),
+    "mean": ("id,dose,cured\na,1,0\nb,2,1\nMean:,3,1\n", "row, 4.*--skip-footer 1"),
+    "month or day": (column("Jan-20", "Feb-20"), "'Jan-20' in row 2.*--date-format %b-%y"),
+    "weeks": (column("2020-W01", "2020-W02"), "--categorical"),
+    "code among numbers": (column(1, "?"), "missing='drop'.*'\\?' in 'dose'\\.$"),
+    "code among labels": (column("EU", "NA"), "'NA' in 'dose'.*--not-missing NA"),
     "stray word": (column(1, "about 2", 3), "'about 2' in row 3 of column 'dose'"),
     "units": (column("1 mg", "2 g"), "'1 mg' in row 2"),
     "spreadsheet error": (column(1, 2, "#DIV/0!"), "'#DIV/0!' in row 4"),
@@ -116,6 +122,10 @@ def test_faults_and_ambiguities_are_named(read, content, message):
         (column("$1 200.50", "1e-3"), "", [1200.5, 0.001]),
         (column("1700000000.0000012"), "", [1700000000.0000012]),
         (column(2**60, 2**60 + 1), "", [2**60, 2**60 + 1]),
+        (column("EU", "NA"), "--not-missing NA", ["EU", "NA"]),
+        (column("Mayo 20", "Q1", "Q2"), "", ["Mayo 20", "Q1", "Q2"]),
+        ("sex,dose,cured\nAll,1,0\nAll,2,1\n", "", [1, 2]),
+        (column("small", "average", "tall"), "", ["small", "average", "tall"]),
         (column("None", "Mild", "-"), "", ["None", "Mild", "-"]),
         ("dose,cured\nlow,0\nTotal,1\n", "--skip-footer 0", ["low", "Total"]),
     ],
@@ -150,10 +160,63 @@ def test_dates(read, cells, flags):
     assert read(column(*cells), flags)["dose"].tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize(
+    ("cells", "flags"),
+    [
+        (["Jan 2020", "Oct 2021"], ""),
+        (["January 2020", "October 2021"], ""),
+        (["01/2020", "10/2021"], ""),
+        (["2020/1", "2021/10"], ""),
+        (["2020M01", "2021M10"], ""),
+        (["2020Q1", "2021-Q4"], ""),
+        (["Q1 2020", "Q4 2021"], ""),
+        (["Jan-20", "Oct-21"], "--date-format %b-%y"),
+    ],
+)
+def test_months_and_quarters_are_their_first_days(read, cells, flags):
+    expected = pd.to_datetime(["2020-01-01", "2021-10-01"])
+    assert read(column(*cells), flags)["dose"].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "All", "All ages", "North Total", "Total (north)"])
+def test_summaries_within_a_table_need_a_choice(read, label):
+    content = f"id,dose,cured\na,1,0\n{label},9,1\nb,2,1\nTotal,9,1\n"
+    with pytest.raises(ValueError, match=r"first in row 3.*--summary-rows drop"):
+        read(content, "--skip-footer 1")
+    with pytest.warns(UserWarning, match="Dropped 2 summary rows"):
+        assert read(content, "--summary-rows drop")["dose"].tolist() == [1, 2]
+    assert read(content, "--summary-rows keep")["dose"].tolist() == [1, 9, 2, 9]
+
+
+@pytest.mark.parametrize(
+    ("content", "absent"),
+    [
+        ('dose\n1\n""\n2\n', [0, 1, 0]),
+        ('dose\n1\n\n2\n""\n\n', [0, 1, 0, 1]),
+        ("dose,id\n,\n1,a\n\n2,b\n,\n", [1, 0, 0]),
+    ],
+)
+def test_empty_records_are_missing_values_in_a_table_to_predict(read, content, absent):
+    options = {"kinds": {"dose": "number"}, "keep_all": True}
+    with pytest.raises(ValueError, match="missing values"):
+        read(content, **options)
+    assert read(content, "--missing drop", **options)["dose"].isna().tolist() == absent
+
+
+def test_a_label_that_looks_missing_is_a_label_only_among_labels(read):
+    content = "region,dose,cured\nNA,1,yes\nEU,NA,no\nEU,2,NA\n"
+    kinds = {"region": None, "dose": None, "cured": "outcome"}
+    with pytest.warns(UserWarning, match="'NA' in 'region'.*--not-missing NA"):
+        read(content, "--missing drop", kinds=kinds)
+    read(content, "--missing drop --missing-value NA", kinds=kinds)
+    frame = read(content, "--missing drop --not-missing NA", kinds=kinds)
+    assert frame.isna().sum().tolist() == [0, 1, 1]
+
+
 def test_missing_values(read):
     frame = read(
         column(1, "", "NA", ".", "-999.0", "refused"),
-        "--missing-value=-999 --missing-value refused",
+        "--missing-value=-999 --missing-value refused --missing drop",
     )
     assert frame["dose"].isna().tolist() == [False] + [True] * 5
 
@@ -177,7 +240,7 @@ def test_workbook_with_a_title_and_numbers_as_text(read_book):
 
 def test_workbook_dates_and_short_rows(read_book):
     dates = [datetime.datetime(2024, 2, 1), datetime.datetime(2024, 2, 3, 12, 30)]
-    frame = read_book({"Data": [["dose", "cured"], [dates[0], 1], [dates[1]]]})
+    frame = read_book({"Data": [["dose", "cured"], [dates[0], 1], [dates[1]]]}, "--missing drop")
     assert frame["dose"].tolist() == dates
     assert frame["cured"].isna().tolist() == [False, True]
 
