@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.special import logit
 
-from bnpclass.plots.curve import new_axes
+from bnpclass.plots.axes import new_axes
 from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
 
 MAX_ROWS = 10_000

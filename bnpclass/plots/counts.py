@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bnpclass.plots.curve import new_axes
+from bnpclass.plots.axes import new_axes
 from bnpclass.posterior import Posterior
 from bnpclass.statements import views
 

@@ -2,22 +2,17 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import plain, probability_label
 from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced
 from bnpclass.statements import views
 from bnpclass.statements.sensitivity import Sensitivity, sensitivity
 
 EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
-
-
-def new_axes(ax: Axes | None) -> Axes:
-    """Return `ax`, or the axes of a new figure."""
-    return plt.subplots(figsize=(7, 4.2), layout="constrained")[1] if ax is None else ax
 
 
 def plot_curve(

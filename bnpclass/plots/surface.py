@@ -1,37 +1,29 @@
-"""Figures for fits with several covariates, or with distances alone.
-
-A figure with several panels takes and returns an array of axes. Given fewer axes than it has
-panels, it draws the first ones.
-"""
+"""Figures of f over a plane: two covariates, or an embedding of distances."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from sklearn.decomposition import KernelPCA
 
-from bnpclass.family import Draws, Parameters, blocks
-from bnpclass.plots.curve import new_axes
+from bnpclass.family import Draws, Parameters
+from bnpclass.plots.axes import new_axes, new_panels
+from bnpclass.plots.dependence import (
+    N_BACKGROUND_ROWS,
+    N_DRAWS,
+    background_rows,
+    named_covariates,
+    numeric_covariates,
+    partial_dependence,
+)
 from bnpclass.plots.text import plain, probability_label
 from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
 
 MAX_POINTS = 1500  # of the data that are drawn
 MAX_PANELS = 6
-MAX_BARS = 25
-N_DRAWS = 200
-N_BACKGROUND_ROWS = 50  # that partial dependence averages over
 _COLORS = "RdBu_r"
-
-
-def main_kind(posterior: Posterior) -> str:
-    """Return the kind of figure that shows such a fit best."""
-    if posterior.observations.covariates.is_pairwise:
-        return "embedding"
-    is_plane = posterior.observations.x.shape[1] == len(_numeric(posterior)) == 2
-    return "surface" if is_plane else "partial_dependence"
 
 
 def plot_surface(
@@ -48,9 +40,9 @@ def plot_surface(
     ends, columns = interval_probabilities(ci_prob), _plane(posterior, features)
     is_whole = posterior.observations.x.shape[1] == 2
     ticks, grid = _grid(posterior, columns, 100 if is_whole else 30)
-    background = _background(posterior, 1 if is_whole else N_BACKGROUND_ROWS // 2)
+    background = background_rows(posterior, 1 if is_whole else N_BACKGROUND_ROWS // 2)
     draws = posterior.thinned(2 * N_DRAWS if is_whole else N_DRAWS // 2)
-    f = _dependence(posterior, draws, background, columns, grid)
+    f = partial_dependence(posterior, draws, background, columns, grid)
     mean = posterior.mean(grid[:, np.argsort(columns)]) if is_whole else f.mean(axis=0)
     width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
     label = probability_label(posterior.observations)
@@ -58,7 +50,7 @@ def plot_surface(
         (mean, "Posterior mean", label, {"cmap": _COLORS, "norm": _scale(mean)}),
         (width, "Uncertainty", f"width of the {100 * ci_prob:g}% interval", {"vmin": 0}),
     ]
-    axes = _panels(ax, 1, 2, (5.2, 4.2))
+    axes = new_panels(ax, 1, 2, (5.2, 4.2))
     for panel, (values, title, key, style) in zip(axes.flat, panels, strict=False):
         mesh = _paint(posterior, panel, columns, ticks, values, **style)
         panel.figure.colorbar(mesh, ax=panel, label=key)
@@ -88,9 +80,9 @@ def plot_partitions(
     prior_draws = _prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
     sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": prior_draws}
     for source, draws in sources.items():
-        f = _dependence(posterior, draws, row, columns, grid)
+        f = partial_dependence(posterior, draws, row, columns, grid)
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
-    axes = _panels(ax, 2, n_draws, (3.2, 2.9))
+    axes = new_panels(ax, 2, n_draws, (3.2, 2.9))
     for panel, (source, count, f) in zip(axes.flat, shown, strict=False):
         mesh = _paint(posterior, panel, columns, ticks, f, cmap=_COLORS, vmin=0, vmax=1)
         if family.marginalized:
@@ -99,73 +91,6 @@ def plot_partitions(
         panel.set_title(f"{source} {count} cell{'' if count == 1 else 's'}{where}", size=10)
     label = probability_label(posterior.observations)
     axes.flat[0].figure.colorbar(mesh, ax=axes.ravel().tolist(), label=label, shrink=0.7)
-    return axes if ax is None else ax
-
-
-def plot_relevance(
-    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB
-) -> Axes:
-    """Draw each covariate's share of the total relevance, for the most relevant ones."""
-    if "relevance" not in posterior.draws:
-        raise ValueError("This fit learned no relevance. Fit with Voronoi(relevance=True).")
-    ends, shares = interval_probabilities(ci_prob), _relevance_shares(posterior)
-    ranked, names = _ranked(posterior), posterior.observations.covariates.names
-    shown = ranked[:MAX_BARS]
-    if ax is None:
-        ax = plt.subplots(figsize=(7, 1.6 + 0.22 * len(shown)), layout="constrained")[1]
-    rows, (lower, upper) = np.arange(len(shown)), np.quantile(shares[:, shown], ends, axis=0)
-    ax.hlines(rows, lower, upper, label=f"{100 * ci_prob:g}% interval")
-    ax.plot(shares[:, shown].mean(axis=0), rows, "o", ms=5, label="posterior mean")
-    ax.axvline(1 / max(len(ranked), 1), color="0.5", ls=":", label="equal shares")
-    ax.set_yticks(rows, [plain(names[index]) for index in shown])
-    cut = f" (the top {MAX_BARS} of {len(ranked)})" if len(ranked) > MAX_BARS else ""
-    ax.set(xlabel=f"share of relevance{cut}", xlim=(0, None), ylim=(len(shown), -1))
-    ax.legend(frameon=False, loc="lower right")
-    return ax
-
-
-def plot_partial_dependence(
-    posterior: Posterior,
-    ax: Any = None,
-    *,
-    features: Sequence[str] | None = None,
-    ci_prob: float = CI_PROB,
-) -> Any:
-    """Draw f against each of some covariates, averaged over the training values of the others.
-
-    By default the covariates are the most relevant ones.
-    """
-    ends, covariates = interval_probabilities(ci_prob), posterior.observations.covariates
-    chosen = _named(posterior, features) or _ranked(posterior)[:MAX_PANELS] or [0]
-    n_columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
-    axes = _panels(ax, -(-len(chosen) // n_columns), n_columns, (3.6, 3.1), sharey=True)
-    draws, background = posterior.thinned(N_DRAWS), _background(posterior, N_BACKGROUND_ROWS)
-    for panel, index in zip(axes.flat, chosen, strict=False):
-        covariate, columns = covariates.columns[index], np.flatnonzero(covariates.sources == index)
-        values = posterior.observations.x[:, columns[0]]
-        is_category = covariate.kind == "category"
-        grid = np.eye(len(columns)) if is_category else np.linspace(values.min(), values.max(), 50)
-        f = _dependence(posterior, draws, background, columns, grid.reshape(len(grid), -1))
-        mean, (lower, upper) = f.mean(axis=0), np.quantile(f, ends, axis=0)
-        label = f"{100 * ci_prob:g}% pointwise interval"
-        if is_category:
-            panel.vlines(range(len(mean)), lower, upper, label=label)
-            panel.plot(mean, "o", label="posterior mean")
-            panel.set_xticks(range(len(mean)), map(plain, covariate.categories), rotation=30)
-            panel.margins(x=0.2)
-        else:
-            at, deciles = map(covariate.decode, (grid, np.quantile(values, np.arange(1, 10) / 10)))
-            panel.fill_between(at, lower, upper, alpha=0.25, lw=0, label=label)
-            panel.plot(at, mean, label="posterior mean")
-            bottom = panel.get_xaxis_transform()
-            panel.plot(deciles, [0.02] * 9, "k|", transform=bottom, label="deciles of the data")
-            panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
-        panel.set_xlabel(plain(covariate.name if is_category else covariate.feature_names[0]))
-    for panel in axes[:, 0]:
-        panel.set_ylabel(probability_label(posterior.observations))
-    axes.flat[0].legend(frameon=False, fontsize="x-small")
-    for panel in axes.flat[len(chosen) :] if ax is None else ():
-        panel.set_visible(False)
     return axes if ax is None else ax
 
 
@@ -190,45 +115,10 @@ def plot_embedding(posterior: Posterior, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _relevance_shares(posterior: Posterior) -> np.ndarray:
-    """Return shares by draw and covariate. Constant columns, which no fit can judge, get none."""
-    data = posterior.observations
-    sources, varies = data.covariates.sources, np.ptp(data.x, axis=0) > 0
-    totals = np.zeros((len(data.covariates.names), posterior.n_draws))
-    np.add.at(totals, sources[varies], posterior.draws["relevance"].T[varies])
-    means = totals.T / np.bincount(sources)  # so that many categories earn no extra credit
-    return means / means.sum(axis=1, keepdims=True) if varies.any() else means
-
-
-def _ranked(posterior: Posterior) -> list[int]:
-    """Return the covariates that vary, the most relevant first."""
-    data = posterior.observations
-    varying = np.unique(data.covariates.sources[np.ptp(data.x, axis=0) > 0]).tolist()
-    if "relevance" not in posterior.draws:
-        return varying
-    shares = _relevance_shares(posterior).mean(axis=0)
-    return sorted(varying, key=lambda index: -shares[index])
-
-
-def _numeric(posterior: Posterior) -> list[int]:
-    columns = posterior.observations.covariates.columns
-    return [index for index in _ranked(posterior) if columns[index].kind != "category"]
-
-
-def _named(posterior: Posterior, features: Sequence[str] | None) -> list[int]:
-    covariates = posterior.observations.covariates
-    if covariates.is_pairwise:
-        raise ValueError("Precomputed distances have no covariates to plot. Use kind='embedding'.")
-    names = [features] if isinstance(features, str) else [] if features is None else list(features)
-    if unknown := [name for name in names if name not in covariates.names]:
-        raise ValueError(f"features must be among {list(covariates.names)}, not {unknown}.")
-    return [covariates.names.index(name) for name in names]
-
-
 def _plane(posterior: Posterior, features: Sequence[str] | None) -> np.ndarray:
     """Return the encoded columns for the horizontal and the vertical axis."""
-    chosen = _named(posterior, features)
-    numeric = _numeric(posterior)
+    chosen = named_covariates(posterior, features)
+    numeric = numeric_covariates(posterior)
     is_map = getattr(posterior.prior, "metric", None) == "haversine"  # longitude comes second
     chosen = chosen or sorted(numeric[:2], reverse=is_map)
     if len(chosen) != 2 or len(set(chosen) & set(numeric)) != 2:
@@ -246,37 +136,10 @@ def _grid(posterior: Posterior, columns: np.ndarray, size: int) -> tuple[np.ndar
     return ticks, np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, 2)
 
 
-def _background(posterior: Posterior, size: int) -> np.ndarray:
-    """Return a systematic sample of the training rows, in proportion to their trials."""
-    data = posterior.observations
-    weights = np.cumsum(data.trials if data.trials.any() else np.ones(len(data.x)))
-    # Shuffled offsets, since a fixed stride could fall in step with the order of a design.
-    offsets = np.arange(size) + np.random.default_rng(0).random(size)
-    return data.x[np.searchsorted(weights, offsets / size * weights[-1])]
-
-
 def _typical_row(posterior: Posterior) -> np.ndarray:
-    rows = _background(posterior, MAX_POINTS)
+    rows = background_rows(posterior, MAX_POINTS)
     deviations = np.abs(rows - np.median(rows, axis=0)) / np.maximum(rows.std(axis=0), 1e-300)
     return rows[[deviations.sum(axis=1).argmin()]]
-
-
-def _dependence(
-    posterior: Posterior,
-    draws: Draws,
-    background: np.ndarray,
-    columns: np.ndarray,
-    grid: np.ndarray,
-) -> np.ndarray:
-    """Return f by draw and grid point, averaged over rows whose `columns` are set to that point."""
-    n_draws, (n_rows, width) = len(draws["heights"]), background.shape
-    result = np.empty((n_draws, len(grid)))
-    for block in blocks(len(grid), n_rows * max(n_draws, width)):
-        points = np.repeat(background[None], len(grid[block]), axis=0)
-        points[:, :, columns] = grid[block, None]
-        f = posterior.family.evaluate(draws, points.reshape(-1, width))
-        result[:, block] = f.reshape(n_draws, -1, n_rows).mean(axis=2)
-    return result
 
 
 def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -> Draws:
@@ -294,18 +157,6 @@ def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -
         chain.advance(rng, 20 * sampler.n_proposals(count), 0.0)
         states.append(chain.draw(rng) | heights_prior)
     return {name: np.array([state[name] for state in states]) for name in states[0]}
-
-
-def _panels(
-    ax: Any, n_rows: int, n_columns: int, size: tuple[float, float], sharey: bool = False
-) -> np.ndarray:
-    if ax is not None:
-        return np.atleast_2d(ax)
-    options: dict[str, Any] = {
-        "figsize": (n_columns * size[0], n_rows * size[1]),
-        "layout": "constrained",
-    }
-    return plt.subplots(n_rows, n_columns, squeeze=False, sharey=sharey, **options)[1]
 
 
 def _scale(probabilities: np.ndarray) -> Normalize:

@@ -7,7 +7,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import bnpclass as bnp
-from bnpclass.plots import surface
+from bnpclass.plots import features, surface
+from bnpclass.plots.kinds import main_kind
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chains disagree|effective sample|One chain)")
 RNG = np.random.default_rng(0)
@@ -44,7 +45,7 @@ def image(ax):
 
 
 def test_surface_shows_the_mean_with_the_axes_the_right_way_round(plane):
-    assert surface.main_kind(plane) == "surface"
+    assert main_kind(plane) == "surface"
     mean, width = surface.plot_surface(plane).ravel()
     lower, upper = plane.observations.x.min(axis=0), plane.observations.x.max(axis=0)
     assert image(mean)[0, -1] == pytest.approx(plane.mean(np.array([[upper[0], lower[1]]]))[0])
@@ -63,7 +64,7 @@ def test_partitions_come_from_posterior_and_prior(plane):
 
 
 def test_relevance_ranks_covariates_and_omits_constants(many):
-    ax = surface.plot_relevance(many)
+    ax = features.plot_relevance(many)
     labels = [label.get_text() for label in ax.get_yticklabels()]
     assert labels[0] == r"cost in \$ or \$k"
     assert sorted(labels[1:]) == ["day", "noise", "site"]
@@ -71,8 +72,8 @@ def test_relevance_ranks_covariates_and_omits_constants(many):
 
 
 def test_partial_dependence_covers_numbers_categories_and_dates(many):
-    assert surface.main_kind(many) == "partial_dependence"
-    axes = surface.plot_partial_dependence(many, features=[COST, "site", "day"]).ravel()
+    assert main_kind(many) == "partial_dependence"
+    axes = features.plot_partial_dependence(many, features=[COST, "site", "day"]).ravel()
     np.testing.assert_allclose(axes[0].lines[0].get_ydata()[[5, -5]], [0.1, 0.9], atol=0.08)
     np.testing.assert_allclose(axes[1].lines[0].get_ydata(), Y.mean(), atol=0.15)
     axes[0].figure.canvas.draw()  # would fail on "$b^$" as mathematics
@@ -83,15 +84,15 @@ def test_partial_dependence_covers_numbers_categories_and_dates(many):
 def test_distances_get_a_map_and_clear_refusals(many):
     x = TABLE[["noise", COST]].to_numpy()
     posterior = posterior_of(cdist(x, x), bnp.Voronoi(metric="precomputed"))
-    assert surface.main_kind(posterior) == "embedding"
+    assert main_kind(posterior) == "embedding"
     places = np.asarray(surface.plot_embedding(posterior).collections[0].get_offsets())
     np.testing.assert_allclose(cdist(places, places), cdist(x, x), atol=1e-6)
-    for plot in (surface.plot_surface, surface.plot_partitions, surface.plot_partial_dependence):
+    for plot in (surface.plot_surface, surface.plot_partitions, features.plot_partial_dependence):
         with pytest.raises(ValueError, match="embedding"):
             plot(posterior)
     with pytest.raises(ValueError, match="no relevance"):
-        surface.plot_relevance(posterior)
+        features.plot_relevance(posterior)
     with pytest.raises(ValueError, match="two numeric"):
         surface.plot_surface(many, features=["site", "noise"])
     with pytest.raises(ValueError, match="must be among"):
-        surface.plot_partial_dependence(many, features="height")
+        features.plot_partial_dependence(many, features="height")
