@@ -132,8 +132,8 @@ def _read_workbook(path: Path, wanted: Sequence[str], layout: Layout, keep_all: 
         with closing(book):
             sheet, header = _find_sheet(book, wanted, layout)
             _check_header(header, wanted, path, "--sheet or --header-row")
-            rows = islice(_sheet_rows(sheet, len(header.names)), header.row, None)
-            rows = _data_rows(_to_last_value(rows), layout, header, keep_all)
+            body = islice(_sheet_rows(sheet, len(header.names)), header.row, None)
+            rows = _data_rows(_to_last_value(body), layout, header, keep_all)
             return Table(_collect(rows, header, wanted, layout, keep_all), None)
 
 

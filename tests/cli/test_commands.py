@@ -141,7 +141,7 @@ def test_a_failed_report_keeps_the_fit_and_points_out_the_earlier_report(monkeyp
         (FIT.replace("table", "absent"), "absent.csv: No such file"),
         (FIT.replace("dose", "dosis"), "are 'id', 'dose', 'day'"),
         (FIT.replace("dose", "age"), "pass --missing drop"),
-        (FIT.replace("--positive well", ""), "with --positive."),
+        (FIT.replace("--positive well", ""), "with --positive"),
         (FIT + " --x state", "more than once"),
         (FIT + " --categorical site", "not given with --x"),
         (FIT + " --metric cosine", "--metric does not apply to --prior step"),
