@@ -1,6 +1,7 @@
 """How often the finding claims a threshold, on truths with and without one.
 
     python -m benchmarks.thresholds
+    python -m benchmarks.thresholds --skewed
     python -m benchmarks.thresholds --speed
 
 It prints Markdown.
@@ -9,6 +10,7 @@ It prints Markdown.
 import argparse
 import time
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -55,6 +57,26 @@ def findings(truth: str, n: int, n_runs: int) -> dict:
     return {"n": n, "runs": n_runs} | {name: f"{share:.0%}" for name, share in shares.items()}
 
 
+def skewed(n_runs: int) -> pd.DataFrame:
+    """Return how often a threshold is claimed when x is log-normal, with n = 1,000."""
+    truths = {
+        "step": lambda z: np.where(z < 0, 0.2, 0.7),
+        "logistic in log x": lambda z: expit(2 * z),
+    }
+    shares = {}
+    for (truth, f), sigma, scale in product(truths.items(), (0.5, 0.8, 1.25), ("linear", "rank")):
+        kinds = []
+        for seed in range(n_runs):
+            rng = np.random.default_rng(seed)
+            z = rng.standard_normal(1000)
+            data = read_observations(np.exp(sigma * z), rng.random(1000) < f(z))
+            settings = Settings(chains=1, draws=400, tune=50, random_seed=seed)
+            kinds.append(finding(infer(bnp.SmoothStepFunction(scale=scale), data, settings)).kind)
+        row = shares.setdefault(f"{truth}, scale={scale}", {})
+        row[f"sd of log x {sigma}"] = f"{kinds.count('threshold') / n_runs:.0%}"
+    return pd.DataFrame(shares).T
+
+
 def speed() -> pd.DataFrame:
     """Time default fits and the table beside a small classification tree."""
 
@@ -86,12 +108,13 @@ def main() -> None:
     parser.add_argument(
         "--runs", type=int, default=40, help="for each case; the hardest gets 5 times"
     )
+    parser.add_argument("--skewed", action="store_true", help="use a log-normal x instead")
     parser.add_argument("--speed", action="store_true", help="measure CPU seconds instead")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     with threadpool_limits(1):
-        if options.speed:
-            print(markdown(speed()))
+        if options.speed or options.skewed:
+            print(markdown(speed() if options.speed else skewed(options.runs)))
             return
         cases = [(truth, n) for truth in TRUTHS for n in (1000, 5000)]
         rows = [

@@ -37,6 +37,8 @@ class Jumps(NamedTuple):
     sizes: np.ndarray  # the signed change in f; zero in unused slots
     widths: np.ndarray  # zero for a sharp jump
     sharp_probability: float  # the prior probability of a zero width
+    min_width: float = 0.0  # of a ramp
+    direction: int = 0  # 1 or -1 if the prior allows only rises or only falls
 
 
 class Chain(Protocol):
@@ -47,6 +49,7 @@ class Chain(Protocol):
     def advance(self, rng: np.random.Generator, n_proposals: int, power: float) -> float:
         """Make proposals that keep prior * likelihood**power invariant.
 
+        Tempering needs the whole call to be reversible, so choose the moves at random.
         Returns the untempered log likelihood, without binomial coefficients.
         """
 

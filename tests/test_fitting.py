@@ -160,8 +160,16 @@ def test_bad_settings_are_named(options):
         fit(**options)
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores Ctrl-C."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
-def test_an_interrupt_or_error_leaves_no_thread(monkeypatch, error):
+def test_an_interrupt_or_error_leaves_no_thread(monkeypatch, interruptible, error):
     original, calls = Transition.__call__, []
 
     def interrupted(*arguments):

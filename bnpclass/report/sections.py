@@ -89,6 +89,8 @@ def thresholds(posterior: Posterior) -> list[Block]:
     )
     if "probability_abrupt" in table:
         note += "P(abrupt) is the probability that it is not, given that there is one."
+        if (table["note"] == windows.CROWDED).any():
+            note += " Here the values are so crowded about a jump that a slope can look abrupt."
     else:
         note += "under this prior a smooth slope also gives near-certain jumps."
     return [Table(pd.DataFrame(rows)), Text(note, "note")]

@@ -86,7 +86,10 @@ class SmoothJumpFamily(LineFamily):
     def list_jumps(self, draws: Draws) -> Jumps:
         padded = self.curves(draws)
         sizes = curves.jump_sizes(padded, draws["n_jumps"].astype(np.int64))
-        return Jumps(padded[:, 1:, LOCATION], sizes, padded[:, 1:, WIDTH], self.width_prior.sharp)
+        locations, widths = padded[:, 1:, LOCATION], padded[:, 1:, WIDTH]
+        return Jumps(
+            locations, sizes, widths, self.width_prior.sharp, self.width_range[0], self.direction
+        )
 
     def label_free(self, draws: Draws) -> Draws:
         return {"n_sharp_jumps": _is_sharp(draws).sum(axis=1)}

@@ -117,11 +117,33 @@ class SmoothStepFunction(ScaledLinePrior):
             "heights": pm.Beta.dist(family.alpha, family.beta, size=family.n_heights),
         }
 
+    def _advice(self, observations: Observations) -> list[str]:
+        advice, direction = super()._advice(observations), _DIRECTIONS[self.monotone]
+        if direction and direction * _trend_score(observations) < -3:
+            advice.append(
+                f"The prior has monotone={self.monotone!r}, but the observed rate "
+                f"{'falls' if direction > 0 else 'rises'} with "
+                f"{observations.covariates.names[0]!r}, which the fit cannot follow. Check the "
+                "direction, and which label counts as 1."
+            )
+        return advice
+
     def _alternatives(self, observations: Observations) -> dict[str, Self]:
         priors = super()._alternatives(observations)
         if self.monotone is not None:
             priors["monotone: None"] = replace(self, monotone=None)
         return priors
+
+
+def _trend_score(observations: Observations) -> float:
+    """Return the Cochran-Armitage statistic on the order of x: about N(0, 1) at a constant rate."""
+    successes, trials = observations.successes, observations.trials
+    if not 0 < successes.sum() < trials.sum():
+        return 0.0
+    order = np.unique(observations.x[:, 0], return_inverse=True)[1]
+    centered, rate = order - np.average(order, weights=trials), successes.sum() / trials.sum()
+    variance = rate * (1 - rate) * (trials @ centered**2)
+    return float(successes @ centered / np.sqrt(variance)) if variance else 0.0
 
 
 def _widths_dist(family: SmoothJumpFamily) -> TensorVariable:

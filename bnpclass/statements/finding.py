@@ -9,7 +9,7 @@ import pandas as pd
 from bnpclass.family import Jumps
 from bnpclass.observations import Observations
 from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
-from bnpclass.statements.thresholds import raises_odds, thresholds
+from bnpclass.statements.thresholds import CROWDED, raises_odds, thresholds
 
 MIN_ABRUPT = 0.75  # the probability of an abrupt change from which it is called a threshold
 _MAX_SHARP = 0.1  # the probability of a dominant sharp jump up to which a change is called gradual
@@ -40,7 +40,7 @@ def finding(posterior: Posterior) -> Finding:
     data = posterior.observations
     if data.x.shape[1] != 1 or data.covariates.is_pairwise:
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
-    name, rate = data.covariates.names[0], _rate(data)
+    name, rate = data.covariates.names[0], rate_name(data)
     profile = _profile(posterior)
     if len(profile.x) < 2:
         reason = f"The data hold fewer than two values of {name}, so they cannot show a change."
@@ -53,7 +53,7 @@ def finding(posterior: Posterior) -> Finding:
         return Finding("threshold", _threshold_sentences(data, table, abrupt))
     flat, prior_flat = _flat_probabilities(posterior)
     if not _changes(profile, flat, prior_flat):
-        return _without_change(data, profile, flat, prior_flat)
+        return _without_change(data, profile, flat, prior_flat, jumps.direction if jumps else 0)
     if jumps is not None and can_tell:
         return _trend_or_undecided(data, profile, table, jumps)
     return Finding(
@@ -63,7 +63,8 @@ def finding(posterior: Posterior) -> Finding:
             _extremes_sentence(data, profile),
             *_window_sentences(data, table),
             "This prior fixes in advance whether changes are sharp: a jump may be a step in a "
-            "trend. To test for a threshold, fit again with SmoothStepFunction().",
+            "trend. To test for a threshold, fit again with SmoothStepFunction() or, on the "
+            "command line, --prior smooth-step.",
         ),
     )
 
@@ -97,7 +98,8 @@ def _changes(profile: _Profile, flat: float, prior_flat: float) -> bool:
 
 def _is_threshold(table: pd.DataFrame, jumps: Jumps) -> pd.Series:
     abrupt = table["probability"] * table["probability_abrupt"]
-    return (abrupt >= MIN_ABRUPT) & raises_odds(abrupt, jumps.sharp_probability)
+    is_sure = (abrupt >= MIN_ABRUPT) & raises_odds(abrupt, jumps.sharp_probability)
+    return is_sure & (table["note"] != CROWDED)
 
 
 def _threshold_sentences(
@@ -105,7 +107,7 @@ def _threshold_sentences(
 ) -> tuple[str, ...]:
     name = data.covariates.names[0]
     sentences = [
-        f"The {_rate(data)} changes abruptly with {name}: the data support a threshold.",
+        f"The {rate_name(data)} changes abruptly with {name}: the data support a threshold.",
         *_window_sentences(data, table[abrupt]),
     ]
     if not abrupt.all():
@@ -120,7 +122,7 @@ def _threshold_sentences(
 def _trend_or_undecided(
     data: Observations, profile: _Profile, table: pd.DataFrame, jumps: Jumps
 ) -> Finding:
-    name, rate = data.covariates.names[0], _rate(data)
+    name, rate = data.covariates.names[0], rate_name(data)
     largest_sharp = np.where(jumps.widths == 0, abs(jumps.sizes), 0).max(axis=1, initial=0)
     sharp = float(np.mean(2 * largest_sharp > np.ptp(profile.f, axis=1)))
     odds = f"The probability that one sharp jump makes up half of the change is {_chance(sharp)}."
@@ -129,21 +131,37 @@ def _trend_or_undecided(
     if is_gradual and suspects.empty:
         lead = f"The {rate} changes gradually with {name}: the data support a trend."
         return Finding("gradual trend", (lead, _extremes_sentence(data, profile), odds))
+    remedy = f"More observations at closely spaced values of {name} would tell."
+    if (suspects["note"] == CROWDED).any():
+        remedy = (
+            f"Values of {name} are crowded in places, and on this scale a slope can look "
+            "abrupt. To tell the two apart, fit again with scale='rank' or, on the command line, "
+            "--scale rank."
+        )
     return Finding(
         "not established",
         (
             f"The {rate} changes with {name}, but the data do not settle whether abruptly.",
             _extremes_sentence(data, profile),
             *(_window_sentences(data, suspects) or [odds]),
-            f"More observations at closely spaced values of {name} would tell.",
+            remedy,
         ),
     )
 
 
 def _without_change(
-    data: Observations, profile: _Profile, flat: float, prior_flat: float
+    data: Observations, profile: _Profile, flat: float, prior_flat: float, direction: int
 ) -> Finding:
-    name, rate = data.covariates.names[0], _rate(data)
+    name, rate = data.covariates.names[0], rate_name(data)
+    if direction:
+        allowed, excluded = ("rises", "fall") if direction > 0 else ("falls", "rise")
+        return Finding(
+            "not established",
+            (
+                f"The data do not show that the {rate} {allowed} with {name}.",
+                f"The prior is monotone, so a {excluded} would not show in this fit.",
+            ),
+        )
     odds = (
         f"The probability that it is the same throughout is {_chance(flat)}, against "
         f"{_chance(prior_flat)} before seeing the data."
@@ -204,13 +222,14 @@ def _window_sentence(data: Observations, row: Any) -> str:
         f"to {_points(most)}), with {row.events_left:,} events in {row.trials_left:,} trials "
         f"before and {row.events_right:,} in {row.trials_right:,} after."
     )
-    if not hasattr(row, "probability_abrupt"):
+    if not hasattr(row, "probability_abrupt") or row.note == CROWDED:
         return text
     chance = _chance(row.probability * row.probability_abrupt)
     return f"{text} The probability of an abrupt change there is {chance}."
 
 
-def _rate(data: Observations) -> str:
+def rate_name(data: Observations) -> str:
+    """Return the outcome's rate in words, with the label that counts as 1 unless it is plain."""
     if data.positive in ("1", "True"):
         return f"rate of {data.outcome}"
     return f"rate of {data.outcome} = {data.positive}"

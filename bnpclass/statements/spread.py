@@ -3,23 +3,39 @@
 import numpy as np
 
 from bnpclass.posterior import Posterior, evenly_spaced
+from bnpclass.statements.finding import rate_name
 
-_N_ROWS = 2000
+_N_ROWS = 5000
+_N_DRAWS = 200
+_MIN_GAIN = 5.0  # in log predictive density, over a constant rate
 
 
 def spread(posterior: Posterior) -> list[str]:
     """Say whether the rate differs between rows, and over what range. The conclusion is first."""
     data, least = posterior.observations, posterior.family.min_count
-    rates = posterior.mean(data.x[evenly_spaced(len(data.x), _N_ROWS)])
-    low, middle, high = np.quantile(rates, [0.05, 0.5, 0.95])
+    rows = evenly_spaced(len(data.x), _N_ROWS)
+    low, middle, high = np.quantile(posterior.mean(data.x[rows]), [0.05, 0.5, 0.95])
     flat, prior_flat = posterior.count_probabilities()[least], np.exp(posterior.log_prior[least])
     # Only a prior that allows a single cell can weigh the evidence against one.
-    if prior_flat >= 0.01 and flat <= min(0.05, prior_flat / 10):
-        lead = f"The rate of {data.outcome} differs with the covariates."
+    is_refuted = prior_flat >= 0.01 and flat <= min(0.05, prior_flat / 10)
+    if is_refuted or _gain(posterior, rows) >= _MIN_GAIN:
+        lead = f"The {rate_name(data)} differs with the covariates."
     else:
-        lead = f"The data do not establish that the rate of {data.outcome} differs between rows."
+        lead = f"The data do not establish that the {rate_name(data)} differs between rows."
     return [
         lead,
         f"The estimated rate is {middle:.1%} in the median row, and from {low:.1%} to {high:.1%} "
         "in the middle 90% of rows.",
     ]
+
+
+def _gain(posterior: Posterior, rows: np.ndarray) -> float:
+    """Return how much better than the best constant the fit predicts a new trial, by WAIC."""
+    data = posterior.observations
+    f = posterior.family.evaluate(posterior.thinned(_N_DRAWS), data.x[rows]).clip(1e-12, 1 - 1e-12)
+    successes, trials, gain = data.successes[rows], data.trials[rows], 0.0
+    for counts, p in ((successes, f), (trials - successes, 1 - f)):
+        if counts.any():
+            constant = counts.sum() / trials.sum()
+            gain += counts @ (np.log(p.mean(axis=0) / constant) - np.log(p).var(axis=0))
+    return gain

@@ -19,6 +19,8 @@ MIN_BAYES_FACTOR = 3.0  # a wide gap is likely to hold a jump before any data ar
 _MIN_AGREEMENT = 0.95  # of the draws, on the direction of the change
 _MIN_PRIOR_FLAT = 0.01
 _CLEAR_DEVIATIONS = 3.5
+_MAX_CROWDING = 4.0  # the middle of a normal sample stays below this up to a million rows
+CROWDED = "crowded values can make a trend look abrupt: try scale='rank'"
 
 _PLACES = ["lower", "upper", "window_lower", "window_upper"]
 _SIDES = ["events_left", "trials_left", "events_right", "trials_right"]
@@ -54,11 +56,17 @@ def thresholds(
     kept = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
     table = pd.DataFrame(kept, columns=_COLUMNS, dtype=float)
     table[_SIDES] = _count_sides(data, table["lower"].to_numpy(), table["upper"].to_numpy())
+    crowding = [
+        _crowding(data, axis, ends, jumps.min_width) if jumps.min_width else 0.0
+        for ends in table[["lower", "upper"]].to_numpy()
+    ]
     for name in _PLACES:
         table[name] = data.covariates.decode(table[name].to_numpy())
     table.attrs["ci_prob"] = ci_prob
     if jumps.sharp_probability < 1:
-        table["note"] = "unless abrupt, a step in a trend"
+        # The share of sharp jumps is learned, so false ones in one place sway every row.
+        is_crowded = max(crowding, default=0.0) > _MAX_CROWDING
+        table["note"] = CROWDED if is_crowded else "unless abrupt, a step in a trend"
         return table
     return table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
 
@@ -135,6 +143,20 @@ def _is_supported(row: dict[str, Any], prior_flat: float) -> bool:
         and raises_odds(row["probability"], row["prior_probability"])
         and row["agreement"] >= _MIN_AGREEMENT
     )
+
+
+def _crowding(data: Observations, axis: Axis, ends: np.ndarray, min_width: float) -> float:
+    """Return the density of trials about a jump, relative to an even spread over the domain.
+
+    Where it is high, the data resolve slopes narrower than any ramp, and those pass for sharp.
+    """
+    lower, upper = axis.to_unit(ends)
+    margin = max(min_width - (upper - lower), 0) / 2
+    inside = 0
+    for block in blocks(len(data.x), 4):
+        positions = axis.to_unit(data.x[block])
+        inside += data.trials[block] @ ((positions > lower - margin) & (positions < upper + margin))
+    return inside / data.trials.sum() / (upper - lower + 2 * margin)
 
 
 def _count_sides(data: Observations, lowers: np.ndarray, uppers: np.ndarray) -> np.ndarray:

@@ -20,6 +20,6 @@ def test_the_report_is_offline_ordered_and_keeps_text_as_text(tmp_path):
     assert " ".join(headings) == (
         "Data Finding Curve Thresholds Sensitivity Posterior Diagnostics Versions"
     )
-    for text in ("1,956 events", "unadjusted association", "between 0 and 0.0946", "<td>7</td>"):
+    for text in ("1,956 events", "unadjusted association", "between 0 and 0.09456", "<td>7</td>"):
         assert text in page
     assert "n_jumps" not in page.split("<h2>Curve")[0]

@@ -8,6 +8,7 @@ from bnpclass.inference import infer
 from bnpclass.observations import read_observations
 from bnpclass.settings import Settings
 from bnpclass.statements.finding import finding
+from bnpclass.statements.spread import spread
 
 X = np.linspace(0, 1, 4000)
 STEP, SLOPE = np.where(X < 0.4, 0.2, 0.7), expit(8 * (X - 0.5))
@@ -82,3 +83,28 @@ def test_sentences_use_the_names_labels_and_units_of_the_data():
     assert lead.startswith("The rate of status = late changes abruptly with shipped")
     assert "Between shipped 2021-02-28 and 2021-03-01 it rises by 8" in place
     assert f"{late[:1180].sum()} events in 1,180 trials before" in place
+
+
+def test_a_slope_among_crowded_values_is_no_threshold():
+    doses, cured = 10.0 ** np.arange(-3, 4), [5, 12, 27, 50, 73, 88, 95]
+    result = find(SMOOTH, doses, np.multiply(cured, 5), trials=np.full(7, 500))
+    assert result.kind == "not established" and "scale='rank'" in result.sentences[-1]
+
+
+def test_the_wrong_monotone_direction_is_named():
+    falling, y = bnp.SmoothStepFunction(monotone="decreasing"), outcomes(SLOPE)
+    result = find(falling, X, y)
+    assert result.kind == "not established" and "a rise would not show" in result.sentences[1]
+    assert "observed rate rises" in falling._advice(read_observations(X, y))[0]
+    assert not falling._advice(read_observations(X, ~y))
+    assert not falling._advice(read_observations(X, outcomes(0.3 + 0 * X)))
+
+
+@pytest.mark.parametrize(
+    ("f", "words"), [(STEP, "differs with"), (0.3 + 0 * X, "do not establish")]
+)
+def test_spread_under_a_prior_without_a_single_cell(f, words):
+    data = read_observations(X, np.where(outcomes(f), "ill", "well"), positive="ill")
+    settings = Settings(chains=1, draws=200, tune=30, random_seed=0)
+    lead = spread(infer(bnp.StepFunction(n_jumps=5), data, settings))[0]
+    assert words in lead and "y = ill" in lead
