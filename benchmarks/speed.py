@@ -5,18 +5,17 @@ of a new process, imports included.
 """
 
 import logging
-import os
 import subprocess
 import sys
 import tempfile
-import textwrap
 import time
 from statistics import median
 
 from arviz_stats.base import array_stats
 
 import bnpclass as bnp
-from benchmarks import curve_peers, trans_dimensional_peers
+from benchmarks import curve_peers, trans_dimensional_peers, voronoi
+from benchmarks.processes import in_new_process, peak_gigabytes
 
 
 def data(truth, n, seed=0):
@@ -36,20 +35,6 @@ def timed(function, repeats=3, clock=time.perf_counter):
         result = function()
         seconds.append(clock() - start)
     return median(seconds), result
-
-
-def in_new_process(code, **environment):
-    command = [sys.executable, "-c", textwrap.dedent(code)]
-    return subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, check=True
-    )
-
-
-def peak_gigabytes(code):
-    """Read Linux's high-water mark, which unlike `ru_maxrss` is not inherited from this process."""
-    code = "import numpy as np, bnpclass as bnp\n" + textwrap.dedent(code)
-    code += "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    return int(in_new_process(code).stdout.split()[-1]) * 1024 / 1e9
 
 
 def quality(result, name="n_jumps"):
@@ -152,9 +137,8 @@ def memory():
     yield "Predicting 1,000,000 points in one dimension, GB", "<= 1", peak, ""
 
 
-GROUPS = {
-    group.__name__: group for group in (against_bart, effective_samples, start_up, scale, memory)
-}
+LINE_GROUPS = against_bart, effective_samples, start_up, scale, memory
+GROUPS = {group.__name__: group for group in (*LINE_GROUPS, *voronoi.SPEED_GROUPS)}
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.ERROR)

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import bnpclass as bnp
 from benchmarks import classification, tables
+from benchmarks.processes import peak_gigabytes
 from bnpclass.family import Parameters
 from bnpclass.observations import read_observations
 from bnpclass.voronoi.family import VoronoiFamily
@@ -82,7 +83,7 @@ def against_stochtree(label, peer_draws, **options):
 
 
 def voronoi_disc():
-    """stochtree's default is 100 draws, and the classification benchmark gives it 500."""
+    """stochtree's default is 100 draws."""
     return against_stochtree("Voronoi on the disc, n = 1024, default fit", (100, 500))
 
 
@@ -152,8 +153,6 @@ def voronoi_scale():
 
 
 def voronoi_memory():
-    from benchmarks.speed import peak_gigabytes  # here, since `speed` lists these groups
-
     script = """
         x = np.random.default_rng(0).random(({}, {}))
         inside = np.hypot(x[:, 0] - 0.5, x[:, 1] - 0.5) < 0.3
