@@ -221,4 +221,5 @@ def _select_terms(model: pm.Model, variables: Sequence[TensorVariable] | None) -
     return [term for term in terms if wanted.intersection(term.free.values())]
 
 
-STEP_METHODS.extend([BirthDeathMove, DrawHeights])
+# In front, since a tie goes to the earlier method, and the Gibbs steps claim any Categorical.
+STEP_METHODS[:0] = [BirthDeathMove, DrawHeights]

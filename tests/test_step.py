@@ -5,6 +5,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pymc.sampling.mcmc import assign_step_methods
 from scipy import stats
 from scipy.special import betainc, logsumexp
 
@@ -296,3 +297,22 @@ def test_one_number_of_trials_serves_any_length(wrap):
         pm.set_data({"x": [0.1, 0.9]})
         simulated = pm.sample_posterior_predictive(idata, **QUIET).posterior_predictive["y"]
     assert_mean(flat(simulated) / 20, bnp.Fit.from_model(model, idata).predict([0.1, 0.9]))
+
+
+@pytest.mark.parametrize(
+    "prior, n_features",
+    [
+        (bnp.StepFunction(n_jumps=pm.Categorical.dist([0.2, 0.3, 0.5])), 1),
+        (bnp.Dyadic(depth=pm.Bernoulli.dist(0.5)), 1),
+        (bnp.SmoothStepFunction(), 1),
+        (bnp.Voronoi(), 2),
+        (bnp.SmoothVoronoi(), 2),
+        (bnp.SmoothVoronoi(n_tessellations=2), 2),
+    ],
+)
+def test_no_stock_step_claims_a_variable_of_ours(prior, n_features):
+    x = np.random.default_rng(0).random((10, n_features))
+    with pm.Model() as model:
+        prior.likelihood("y", x.squeeze(), np.arange(10) % 2)
+    _, selected = assign_step_methods(model)
+    assert list(selected) == [bnp.BirthDeathMove]

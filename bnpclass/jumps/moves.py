@@ -66,7 +66,7 @@ def find_gap(gaps: Gaps, position: float) -> int:
             low = middle + 1
         else:
             high = middle
-    return low
+    return int(low)
 
 
 @kernel
