@@ -20,7 +20,7 @@ from benchmarks.processes import in_new_process, peak_gigabytes
 
 def data(truth, n, seed=0):
     table = bnp.datasets.simulate(truth, n, random_seed=seed)
-    return table["x"].to_numpy(), table["y"].to_numpy()
+    return table["x"].to_numpy(copy=True), table["y"].to_numpy(copy=True)  # writable, for stochtree
 
 
 def fit(x, y, **options):
