@@ -8,6 +8,7 @@ import argparse
 import logging
 import time
 import warnings
+from itertools import pairwise
 from unittest import mock
 
 import numpy as np
@@ -142,14 +143,17 @@ def seconds_per_proposal(n):
     chain = sampler.chain(family.start(rng, 10), parameters)
     chain.advance(rng, 5000, 1.0)
     start, before = time.process_time(), chain.tally[:, 0].sum()
-    chain.advance(rng, 200_000_000 // n, 1.0)
+    chain.advance(rng, max(200_000_000 // n, 2000), 1.0)
     return (time.process_time() - start) / (chain.tally[:, 0].sum() - before)
 
 
 def voronoi_scale():
-    small, large = seconds_per_proposal(10_000), seconds_per_proposal(100_000)
-    label = "Voronoi, 10 features, 10 cells: time per proposal at n = 100,000 over n = 10,000"
-    yield label, "<= 10", large / small, f"{1e6 * large:.0f} and {1e6 * small:.1f} microseconds"
+    """The last step shows the growth once neither table fits in the processor's cache."""
+    seconds = {n: seconds_per_proposal(n) for n in (10_000, 100_000, 1_000_000)}
+    for small, large in pairwise(seconds):
+        label = f"Voronoi, 10 features, 10 cells: time per proposal, n = {large:,} over {small:,}"
+        note = f"{1e6 * seconds[large]:,.0f} and {1e6 * seconds[small]:,.0f} microseconds"
+        yield label, "<= 10", seconds[large] / seconds[small], note
 
 
 def voronoi_memory():
