@@ -95,15 +95,15 @@ def pymc_bart(x, y, new_x) -> np.ndarray:
     return drawn.posterior_predictive["p"].mean(("chain", "draw")).to_numpy()
 
 
-def partition_prior(name: str, x, y, new_x) -> np.ndarray:
-    prior = getattr(bnp, name)()
+def partition_prior(prior, x, y, new_x) -> np.ndarray:
     return bnp.fit(x, y, prior=prior, cores=1, random_seed=0, progressbar=False).predict(new_x)
 
 
 LEAFY_TREE = DecisionTreeClassifier(min_samples_split=20, min_samples_leaf=7, random_state=0)
 METHODS = {
-    "smooth-voronoi": partial(partition_prior, "SmoothVoronoi"),
-    "voronoi": partial(partition_prior, "Voronoi"),
+    "smooth-voronoi": partial(partition_prior, bnp.SmoothVoronoi()),
+    "one-tessellation": partial(partition_prior, bnp.SmoothVoronoi(n_tessellations=1)),
+    "voronoi": partial(partition_prior, bnp.Voronoi()),
     "svm": svm,
     "random-forest": partial(scikit_learn, RandomForestClassifier(300, random_state=0)),
     "gradient-boosting": partial(

@@ -125,7 +125,7 @@ def _trend_or_undecided(
     name, rate = data.covariates.names[0], rate_name(data)
     largest_sharp = np.where(jumps.widths == 0, abs(jumps.sizes), 0).max(axis=1, initial=0)
     sharp = float(np.mean(2 * largest_sharp > np.ptp(profile.f, axis=1)))
-    odds = f"The probability that one sharp jump makes up half of the change is {_chance(sharp)}."
+    odds = f"The probability that one sharp jump makes half the change or more is {_chance(sharp)}."
     suspects = table[table["probability_abrupt"] >= 0.5]
     is_gradual = sharp <= _MAX_SHARP and raises_odds(1 - sharp, 1 - jumps.sharp_probability)
     if is_gradual and suspects.empty:
