@@ -25,6 +25,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -46,7 +47,11 @@ def scikit_learn(model: BaseEstimator, x, y, new_x) -> np.ndarray:
 
 
 def tuned(model: BaseEstimator, **grid) -> GridSearchCV:
-    return GridSearchCV(model, grid, scoring="neg_log_loss", cv=INNER_FOLDS)
+    # Tuned by the score that it is judged by: unclipped, one predicted 0 would decide the search.
+    scoring = make_scorer(
+        tables.clipped_log_loss, greater_is_better=False, response_method="predict_proba"
+    )
+    return GridSearchCV(model, grid, scoring=scoring, cv=INNER_FOLDS)
 
 
 def svm(x, y, new_x) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The frozen map between a user's covariates and the float matrix that the models see."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -251,6 +252,12 @@ class Covariates(Record):
             raise ValueError(
                 f"The fit has {counted(width, 'covariate')} ({listing(self.names)}), "
                 f"but x has {counted(len(columns), 'column')}."
+            )
+        if len(found) > 1:
+            warnings.warn(
+                f"The fit's covariates had no names, so {listing(found)} are matched by position. "
+                "Check that they are in the order of the fit, and pass an array to say so.",
+                stacklevel=5,
             )
         return columns
 

@@ -46,7 +46,7 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
             observations.successes, observations.trials
         )
 
-    stats[CHECKSUM] = np.full(shape, checksum(observations))
+    stats[CHECKSUM] = np.full(shape, checksum(observations, family))
     derived = {
         "alpha": np.full(n_draws, alpha),
         "beta": np.full(n_draws, beta),

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
@@ -121,7 +122,11 @@ class Prior(Record, ABC):
         """
         data = [_current_value(value) for value in (x, y, trials)]
         observations = read_observations(
-            data[0], data[1], trials=data[2], pairwise=self._pairwise, allow_empty=True
+            data[0] if self._pairwise else _with_column_names(x, data[0]),
+            data[1],
+            trials=data[2],
+            pairwise=self._pairwise,
+            allow_empty=True,
         )
         if observations.outcome == "y":
             observations = replace(observations, outcome=name)
@@ -353,6 +358,14 @@ def _current_value(value: Any) -> Any:
     if rvs_in_graph(value):
         raise ValueError(f"x, y and trials must be data, but {value} is a random variable.")
     return interpret([], value)()
+
+
+def _with_column_names(x: Any, value: Any) -> Any:
+    """Name the columns of a `pm.Data` by its coords, so that new tables are matched by name."""
+    model = pm.modelcontext(None)
+    dims = model.named_vars_to_dims.get(x.name, []) if isinstance(x, TensorVariable) else []
+    names = model.coords.get(dims[1]) if len(dims) == 2 else None
+    return value if names is None else pd.DataFrame(value, columns=list(names))
 
 
 def _tensor(given: Any, checked: np.ndarray) -> TensorVariable:

@@ -46,7 +46,7 @@ class TermReader:
         if is_new:
             self.data = data = self.term.read()
             self.sampler = self.family.sampler(data.x, data.successes, data.trials)
-            self.checksum = checksum(data)
+            self.checksum = checksum(data, self.family)
             self.constant = log_binomial_coefficients(data.successes, data.trials)
         if is_new or self.inputs:
             table, alpha, beta = self.evaluate(*(point[value.name] for value in self.inputs))

@@ -1,8 +1,8 @@
 """Finding our terms in a PyMC model's graph, and reading their data and parameters."""
 
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -126,12 +126,28 @@ def find_terms(model: pm.Model) -> list[Term]:
     return terms
 
 
-def checksum(data: Observations) -> float:
-    """Return the statistic that ties a trace to the data that it was sampled from."""
+def checksum(data: Observations, family: Family) -> float:
+    """Return the statistic that ties a trace to its data, and to the family that reads it."""
     value = 0
-    for array in (data.x, data.successes, data.trials):
+    for array in (data.x, data.successes, data.trials, *_settings(family)):
         value = zlib.crc32(np.ascontiguousarray(array).data, value) if array.size else value
     return float(value)
+
+
+def _settings(record: Any) -> Iterator[np.ndarray]:
+    """Yield a family's numbers and names, except its capacity, which the trace's shape shows."""
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if value is None or callable(value) or field.name == "capacity":
+            continue
+        if is_dataclass(value):
+            yield from _settings(value)
+        elif isinstance(value, str):
+            yield np.frombuffer(value.encode(), dtype=np.uint8)
+        else:
+            # Rounded to single precision, so that a model rebuilt on another machine agrees.
+            fraction, exponent = np.frexp(np.atleast_1d(value).astype(float))
+            yield from (fraction.astype(np.float32), exponent)
 
 
 def containers(graphs: list[TensorVariable]) -> list[TensorSharedVariable]:

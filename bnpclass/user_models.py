@@ -164,11 +164,11 @@ def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -
 def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations:
     """Return the data whose checksum the step recorded. `pm.set_data` may have changed any copy."""
     built_on, recorded = term.blueprint.observations, idata["sample_stats"][term.prefix + CHECKSUM]
-    if (recorded == checksum(built_on)).all():
+    if (recorded == checksum(built_on, term.family)).all():
         return built_on
     for source in (stored, None):
         with suppress(ValueError):  # as when x was set for predictions and y was not
-            if (recorded == checksum(data := term.read(source))).all():
+            if (recorded == checksum(data := term.read(source), term.family)).all():
                 is_counts = built_on.is_counts or bool((data.trials != 1).any())
                 return replace(
                     built_on,
@@ -178,8 +178,8 @@ def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations
                     is_counts=is_counts,
                 )
     raise ValueError(
-        "The trace was not sampled from this model's data. Pass the model and the idata that "
-        "belong together, or put the sampled data back with pm.set_data."
+        "The trace was not sampled from this model's data, or not with its prior. Pass the model "
+        "and the idata that belong together, or put the sampled data back with pm.set_data."
     )
 
 

@@ -84,7 +84,8 @@ def test_labelled_matrix_is_matched_by_name():
 
 def test_a_fit_on_arrays_takes_tables_by_position():
     covariates = observe(np.ones((3, 2))).covariates
-    assert_array_equal(covariates.encode(FRAME[["dose", "age"]]), FRAME[["dose", "age"]])
+    with pytest.warns(UserWarning, match="matched by position"):
+        assert_array_equal(covariates.encode(FRAME[["dose", "age"]]), FRAME[["dose", "age"]])
     assert_array_equal(covariates.encode({"x1": 2, "x0": 1}), [[1, 2]])
 
 

@@ -1,6 +1,9 @@
 """The priors inside users' own models, and every trap that this has."""
 
+import warnings
+
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
@@ -316,3 +319,29 @@ def test_no_stock_step_claims_a_variable_of_ours(prior, n_features):
         prior.likelihood("y", x.squeeze(), np.arange(10) % 2)
     _, selected = assign_step_methods(model)
     assert list(selected) == [bnp.BirthDeathMove]
+
+
+def test_the_trace_of_another_scale_is_refused():
+    with pm.Model():
+        bnp.StepFunction().likelihood("y", X, Y, TRIALS)
+        idata = sample(5)
+    with pm.Model() as on_ranks:
+        bnp.StepFunction(scale="rank").likelihood("y", X, Y, TRIALS)
+    with pytest.raises(ValueError, match="not with its prior"):
+        bnp.Fit.from_model(on_ranks, idata)
+
+
+@pytest.mark.parametrize("dims", [("row", "column"), None])
+def test_columns_of_data_are_matched_by_coords_or_with_a_warning(dims):
+    x = np.random.default_rng(0).random((40, 2))
+    with pm.Model(coords={"row": range(40), "column": ["a", "b"]}) as model:
+        bnp.Voronoi().likelihood("y", pm.Data("x", x, dims=dims), x[:, 0] > 0.5)
+        idata = sample(5)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of so short a run
+        fit = bnp.Fit.from_model(model, idata)
+    swapped = pd.DataFrame({"b": x[:, 1], "a": x[:, 0]})
+    if dims:
+        np.testing.assert_array_equal(fit.predict(swapped), fit.predict(x))
+    else:
+        with pytest.warns(UserWarning, match="matched by position"):
+            fit.predict(swapped)

@@ -52,9 +52,11 @@ class Summaries:
                 f"The last row, {row}, says {names} and may be a summary. Pass --skip-footer 1 or "
                 "--summary-rows drop to leave it out, or --summary-rows keep to keep it."
             )
+        column = min(column for column, found in self._by_column.items() if row in found)
         raise ValueError(
-            f"Found {names} in {counted(len(labels), 'row')}, first in row {row}. Pass "
-            "--summary-rows drop if such rows add up others, or --summary-rows keep if not."
+            f"Found {names} in {counted(len(labels), 'row')}, first in row {row}, column "
+            f"{column + 1}. Pass --summary-rows keep if these are ordinary rows, or "
+            "--summary-rows drop if they add up others."
         )
 
     def _note(self, row: int, cells: list[Any], pattern: re.Pattern[str]) -> None:

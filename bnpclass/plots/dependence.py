@@ -8,7 +8,9 @@ from bnpclass.family import Draws, blocks
 from bnpclass.posterior import Posterior
 
 N_DRAWS = 200
-N_BACKGROUND_ROWS = 50  # that partial dependence averages over
+_N_CORRECTING_DRAWS = 10
+_CORRECTING_FACTOR = 20  # how many times more rows those draws see
+_N_POOLED_ROWS = 20_000
 
 
 def relevance_shares(posterior: Posterior) -> np.ndarray:
@@ -47,15 +49,40 @@ def named_covariates(posterior: Posterior, features: Sequence[str] | None) -> li
 
 
 def background_rows(posterior: Posterior, size: int) -> np.ndarray:
-    """Return a systematic sample of the training rows, in proportion to their trials."""
+    """Return the numbers of a systematic sample of training rows, in proportion to their trials."""
     data = posterior.observations
     weights = np.cumsum(data.trials if data.trials.any() else np.ones(len(data.x)))
     # Shuffled offsets, since a fixed stride could fall in step with the order of a design.
     offsets = np.arange(size) + np.random.default_rng(0).random(size)
-    return data.x[np.searchsorted(weights, offsets / size * weights[-1])]
+    return np.searchsorted(weights, offsets / size * weights[-1])
 
 
 def partial_dependence(
+    posterior: Posterior, columns: np.ndarray, grid: np.ndarray, n_draws: int, n_rows: int
+) -> np.ndarray:
+    """Return f by draw and grid point, averaged over the training values of the other columns.
+
+    Every draw sees `n_rows` rows. The error of so small a sample is nearly the same in all draws
+    and would shift the whole band, so a few draws measure it on many rows, and it is taken off.
+    """
+    draws, few_draws = posterior.thinned(n_draws), posterior.thinned(_N_CORRECTING_DRAWS)
+    x, pool = posterior.observations.x, background_rows(posterior, _N_POOLED_ROWS)
+    distinct, repeats = np.unique(pool, return_inverse=True)
+    # Rows spread evenly over the fitted rates have nearly the right mean rate.
+    order = np.argsort(posterior.family.evaluate(few_draws, x[distinct]).mean(axis=0)[repeats])
+    few_rows, many_rows = (
+        x[pool[order[((np.arange(size) + 0.5) * len(pool) / size).astype(int)]]]
+        for size in (n_rows, _CORRECTING_FACTOR * n_rows)
+    )
+    rough, fine = (
+        average_over_rows(posterior, few_draws, rows, columns, grid).mean(axis=0)
+        for rows in (few_rows, many_rows)
+    )
+    f = average_over_rows(posterior, draws, few_rows, columns, grid)
+    return np.clip(f + fine - rough, 0, 1)
+
+
+def average_over_rows(
     posterior: Posterior,
     draws: Draws,
     background: np.ndarray,

@@ -9,9 +9,7 @@ from matplotlib.axes import Axes
 
 from bnpclass.plots.axes import new_panels
 from bnpclass.plots.dependence import (
-    N_BACKGROUND_ROWS,
     N_DRAWS,
-    background_rows,
     named_covariates,
     partial_dependence,
     ranked_covariates,
@@ -63,13 +61,12 @@ def plot_partial_dependence(
     )
     n_columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
     axes = new_panels(ax, -(-len(chosen) // n_columns), n_columns, (3.6, 3.1), sharey=True)
-    draws, background = posterior.thinned(N_DRAWS), background_rows(posterior, N_BACKGROUND_ROWS)
     for panel, index in zip(axes.flat, chosen, strict=False):
         covariate, columns = covariates.columns[index], np.flatnonzero(covariates.sources == index)
         values = posterior.observations.x[:, columns[0]]
         is_category = covariate.kind == "category"
         grid = np.eye(len(columns)) if is_category else np.linspace(values.min(), values.max(), 50)
-        f = partial_dependence(posterior, draws, background, columns, grid.reshape(len(grid), -1))
+        f = partial_dependence(posterior, columns, grid.reshape(len(grid), -1), N_DRAWS, n_rows=100)
         mean, (lower, upper) = f.mean(axis=0), np.quantile(f, ends, axis=0)
         label = f"{100 * ci_prob:g}% pointwise interval"
         if is_category:

@@ -11,8 +11,8 @@ from sklearn.decomposition import KernelPCA
 from bnpclass.family import Draws, Parameters
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import (
-    N_BACKGROUND_ROWS,
     N_DRAWS,
+    average_over_rows,
     background_rows,
     named_covariates,
     numeric_covariates,
@@ -40,10 +40,13 @@ def plot_surface(
     ends, columns = interval_probabilities(ci_prob), _plane(posterior, features)
     is_whole = posterior.observations.x.shape[1] == 2
     ticks, grid = _grid(posterior, columns, 100 if is_whole else 30)
-    background = background_rows(posterior, 1 if is_whole else N_BACKGROUND_ROWS // 2)
-    draws = posterior.thinned(2 * N_DRAWS if is_whole else N_DRAWS // 2)
-    f = partial_dependence(posterior, draws, background, columns, grid)
-    mean = posterior.mean(grid[:, np.argsort(columns)]) if is_whole else f.mean(axis=0)
+    if is_whole:
+        points = grid[:, np.argsort(columns)]
+        f = posterior.family.evaluate(posterior.thinned(2 * N_DRAWS), points)
+        mean = posterior.mean(points)
+    else:
+        f = partial_dependence(posterior, columns, grid, N_DRAWS // 2, n_rows=25)
+        mean = f.mean(axis=0)
     width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
     label = probability_label(posterior.observations)
     panels: list[tuple[np.ndarray, str, str, dict[str, Any]]] = [
@@ -80,7 +83,7 @@ def plot_partitions(
     prior_draws = _prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
     sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": prior_draws}
     for source, draws in sources.items():
-        f = partial_dependence(posterior, draws, row, columns, grid)
+        f = average_over_rows(posterior, draws, row, columns, grid)
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
     axes = new_panels(ax, 2, n_draws, (3.2, 2.9))
     for panel, (source, count, f) in zip(axes.flat, shown, strict=False):
@@ -137,7 +140,7 @@ def _grid(posterior: Posterior, columns: np.ndarray, size: int) -> tuple[np.ndar
 
 
 def _typical_row(posterior: Posterior) -> np.ndarray:
-    rows = background_rows(posterior, MAX_POINTS)
+    rows = posterior.observations.x[background_rows(posterior, MAX_POINTS)]
     deviations = np.abs(rows - np.median(rows, axis=0)) / np.maximum(rows.std(axis=0), 1e-300)
     return rows[[deviations.sum(axis=1).argmin()]]
 
@@ -151,7 +154,8 @@ def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -
     for row, tail in zip(rows, np.geomspace(0.2, 0.005, n_draws), strict=True):
         heights_prior = {name: float(posterior.draws[name][row]) for name in ("alpha", "beta")}
         count = min(posterior.estimate.count_prior.quantile(tail), family.capacity)
-        fixed = np.where(np.arange(family.capacity + 1) == count, 0.0, -np.inf)
+        # Finite, since a sampler may refuse a count that is strictly fixed.
+        fixed = -1e6 * np.abs(np.arange(family.capacity + 1) - count)
         parameters = Parameters(fixed, **heights_prior)
         chain = sampler.chain(family.start(rng, count), parameters)
         chain.advance(rng, 20 * sampler.n_proposals(count), 0.0)

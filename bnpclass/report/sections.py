@@ -26,7 +26,7 @@ _CAPTIONS = {
     "there the curve falls back toward the prior.",
     "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
     "partial_dependence": "The mean rate if one covariate were set to each value in every row, "
-    f"with a pointwise {CI_PROB:.0%} band.",
+    f"estimated from a sample of the rows, with a pointwise {CI_PROB:.0%} band.",
     "embedding": "The rows, placed so as to keep their distances as well as two dimensions can.",
 }
 

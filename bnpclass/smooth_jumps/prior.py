@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
+from scipy import optimize, stats
 
 from bnpclass.line_prior import ScaledLinePrior
 from bnpclass.observations import Observations
@@ -126,6 +127,13 @@ class SmoothStepFunction(ScaledLinePrior):
                 f"{observations.covariates.names[0]!r}, which the fit cannot follow. Check the "
                 "direction, and which label counts as 1."
             )
+        elif direction and _monotone_p_value(observations, direction) < 0.001:
+            advice.append(
+                f"The prior has monotone={self.monotone!r}, but over part of "
+                f"{observations.covariates.names[0]!r} the observed rate clearly "
+                f"{'falls' if direction > 0 else 'rises'}, so the curve and its band are wrong "
+                "there. Fit again without monotone."
+            )
         return advice
 
     def _alternatives(self, observations: Observations) -> dict[str, Self]:
@@ -144,6 +152,23 @@ def _trend_score(observations: Observations) -> float:
     centered, rate = order - np.average(order, weights=trials), successes.sum() / trials.sum()
     variance = rate * (1 - rate) * (trials @ centered**2)
     return float(successes @ centered / np.sqrt(variance)) if variance else 0.0
+
+
+def _monotone_p_value(observations: Observations, direction: int) -> float:
+    """Test the rates in ten groups along x against their best monotone fit, conservatively."""
+    order = np.unique(observations.x[:, 0], return_inverse=True)[1]
+    by_value = np.bincount(order, observations.trials)
+    group = (10 * (by_value.cumsum() - by_value / 2) / max(by_value.sum(), 1)).astype(int)[order]
+    successes, trials = (
+        np.bincount(group, counts) for counts in (observations.successes, observations.trials)
+    )
+    successes, trials = successes[trials > 0], trials[trials > 0]
+    if len(trials) < 2:
+        return 1.0
+    rates = successes / trials
+    fitted = optimize.isotonic_regression(rates, weights=trials, increasing=direction > 0).x
+    free, monotone = (stats.binom.logpmf(successes, trials, p).sum() for p in (rates, fitted))
+    return float(stats.chi2.sf(2 * (free - monotone), len(trials) - 1))
 
 
 def _widths_dist(family: SmoothJumpFamily) -> TensorVariable:

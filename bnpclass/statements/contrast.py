@@ -49,14 +49,25 @@ def contrast(
     return table
 
 
+def _is_outside(posterior: Posterior, x: np.ndarray) -> bool:
+    if posterior.family.is_line:
+        return posterior.family.require_axis("").outside(x).size > 0
+    data = posterior.observations
+    if data.covariates.is_pairwise or len(data.x) == 0:
+        return False
+    # A margin, since new rows like the old ones often pass the range of some column a little.
+    margin = 0.1 * np.ptp(data.x, axis=0)
+    return bool(((x < data.x.min(axis=0) - margin) | (x > data.x.max(axis=0) + margin)).any())
+
+
 def _average_rate(posterior: Posterior, points: Any) -> np.ndarray:
     x = posterior.observations.covariates.encode(points)
     if len(x) == 0:
         raise ValueError("Each side of a contrast needs at least one point.")
-    if posterior.family.is_line and posterior.family.require_axis("").outside(x).size:
+    if _is_outside(posterior, x):
         warnings.warn(
-            "Some points lie outside the domain, where f just holds its edge value. The data say "
-            "nothing of the rate there: compare points within the range of x.",
+            "Some points lie outside the domain, where f just continues from its edge. The data "
+            "say nothing of the rate there: compare points within the range of x.",
             stacklevel=4,
         )
     total = sum(

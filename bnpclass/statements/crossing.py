@@ -13,7 +13,7 @@ N_POINTS = 1000
 
 def crossing(posterior: Posterior, p: Any, direction: str | None, ci_prob: float) -> pd.DataFrame:
     """Return a row per level in `p`."""
-    posterior.family.require_axis("crossing()")
+    axis = posterior.family.require_axis("crossing()")
     if direction not in (None, "increasing", "decreasing"):
         raise ValueError(f"direction must be 'increasing' or 'decreasing', not {direction!r}.")
     levels = list(np.ravel(p))
@@ -24,20 +24,23 @@ def crossing(posterior: Posterior, p: Any, direction: str | None, ci_prob: float
     observed = np.sort(data.x[data.trials > 0, 0])
     if len(observed) == 0:
         raise ValueError("crossing() needs data with at least one trial.")
-    x, weights = _grid(observed)
+    x, weights = _grid(observed, on_ranks=axis.ranks is not None)
     f = posterior.evaluate(x[:, None])
 
     rows = []
     for level in levels:
-        row, cuts = _summarize(f >= level, weights, direction)
+        row, draws, cuts = _summarize(f >= level, weights, direction)
         if len(cuts):
             lower = x[np.quantile(cuts, low, method="lower")]
             upper = x[np.quantile(cuts, high, method="higher") + 1]
             # The data cannot place a crossing inside a gap, so the interval covers whole gaps.
             lower = observed[np.searchsorted(observed, lower, side="right") - 1]
             upper = observed[np.searchsorted(observed, upper)]
+            before, after = f[draws, cuts], f[draws, cuts + 1]
             row |= {
-                "median": np.median((x[cuts] + x[cuts + 1]) / 2),
+                "median": np.median(
+                    x[cuts] + np.diff(x)[cuts] * (level - before) / (after - before)
+                ),
                 "lower": lower,
                 "upper": upper,
             }
@@ -51,21 +54,23 @@ def crossing(posterior: Posterior, p: Any, direction: str | None, ci_prob: float
     return table
 
 
-def _grid(observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _grid(observed: np.ndarray, on_ranks: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return points that follow both the data and their range, and a weight for each.
 
     Only observed values have weight, so that an excursion in an empty stretch counts for nothing.
+    On ranks f says nothing between observed values, so crossings are interpolated between them.
     """
     distinct = observed[np.append(True, np.diff(observed) > 0)]
     anchors = distinct[evenly_spaced(len(distinct), 2 * N_POINTS)]
-    x = np.union1d(anchors, np.linspace(observed[0], observed[-1], N_POINTS))
+    even = np.linspace(observed[0], observed[-1], 0 if on_ranks else N_POINTS)
+    x = np.union1d(anchors, even)
     return x, np.isin(x, anchors).astype(np.int16)
 
 
 def _summarize(
     above: np.ndarray, weights: np.ndarray, direction: str | None
-) -> tuple[dict[str, Any], np.ndarray]:
-    """Count crossings, and find each draw's main one: the last point before it.
+) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+    """Count crossings, and return the draws that cross with the last point before the main one.
 
     The main crossing is the cut that leaves the fewest observed values on the wrong side of the
     level. For a draw that crosses once, it is that crossing.
@@ -96,8 +101,8 @@ def _summarize(
         "probability_opposite": np.mean((n_crossings > 0) & ~crosses),
     }
     if not crosses.any():
-        return row, np.empty(0, dtype=int)
+        return row, np.empty(0, dtype=int), np.empty(0, dtype=int)
     # Ties go to the first cut in half of the draws and to the last in the others.
     chosen = scores[direction][crosses]
     first, last = chosen.argmax(axis=1), chosen.shape[1] - 1 - chosen[:, ::-1].argmax(axis=1)
-    return row, np.where(np.arange(len(chosen)) % 2, first, last)
+    return row, np.flatnonzero(crosses), np.where(np.arange(len(chosen)) % 2, first, last)

@@ -37,6 +37,15 @@ class _Profile(NamedTuple):
 
 def finding(posterior: Posterior) -> Finding:
     """Say whether and how the rate changes with the covariate."""
+    result, jumps = _judge(posterior), posterior.family.list_jumps(posterior.thinned(1))
+    if jumps is None or not jumps.direction:
+        return result
+    excluded = "fall" if jumps.direction > 0 else "rise"
+    caveat = f"The prior is monotone, so a {excluded} would not show in this fit."
+    return Finding(result.kind, (*result.sentences, caveat))
+
+
+def _judge(posterior: Posterior) -> Finding:
     data = posterior.observations
     if data.x.shape[1] != 1 or data.covariates.is_pairwise:
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
@@ -154,14 +163,9 @@ def _without_change(
 ) -> Finding:
     name, rate = data.covariates.names[0], rate_name(data)
     if direction:
-        allowed, excluded = ("rises", "fall") if direction > 0 else ("falls", "rise")
-        return Finding(
-            "not established",
-            (
-                f"The data do not show that the {rate} {allowed} with {name}.",
-                f"The prior is monotone, so a {excluded} would not show in this fit.",
-            ),
-        )
+        allowed = "rises" if direction > 0 else "falls"
+        lead = f"The data do not show that the {rate} {allowed} with {name}."
+        return Finding("not established", (lead,))
     odds = (
         f"The probability that it is the same throughout is {_chance(flat)}, against "
         f"{_chance(prior_flat)} before seeing the data."
@@ -213,15 +217,19 @@ def _window_sentences(data: Observations, table: pd.DataFrame) -> list[str]:
 
 def _window_sentence(data: Observations, row: Any) -> str:
     covariates = data.covariates
-    lower, upper = covariates.format(covariates.encode([row.lower, row.upper])[:, 0])
+    ends = [row.lower, row.upper, row.window_lower, row.window_upper]
+    lower, upper, start, end = covariates.format(covariates.encode(ends)[:, 0])
+    is_wider = (start, end) != (lower, upper)
     sign = np.sign(row.change)
     least, most = sorted([sign * row.change_lower, sign * row.change_upper])
     text = (
-        f"Between {covariates.names[0]} {lower} and {upper} it {'rises' if sign > 0 else 'falls'} "
+        f"Between {covariates.names[0]} {start} and {end} it {'rises' if sign > 0 else 'falls'} "
         f"by {_points(abs(row.change))} percentage points ({CI_PROB:.0%} interval {_points(least)} "
         f"to {_points(most)}), with {row.events_left:,} events in {row.trials_left:,} trials "
         f"before and {row.events_right:,} in {row.trials_right:,} after."
     )
+    if is_wider:
+        text += f" The jump lies between {lower} and {upper} ({CI_PROB:.0%} interval)."
     if not hasattr(row, "probability_abrupt") or row.note == CROWDED:
         return text
     chance = _chance(row.probability * row.probability_abrupt)

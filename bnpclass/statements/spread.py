@@ -13,8 +13,16 @@ _MIN_GAIN = 5.0  # in log predictive density, over a constant rate
 def spread(posterior: Posterior) -> list[str]:
     """Say whether the rate differs between rows, and over what range. The conclusion is first."""
     data, least = posterior.observations, posterior.family.min_count
-    rows = evenly_spaced(len(data.x), _N_ROWS)
-    low, middle, high = np.quantile(posterior.mean(data.x[rows]), [0.05, 0.5, 0.95])
+    rows = np.flatnonzero(data.trials)
+    if len(rows) == 0:
+        return ["The data hold no trials, so they cannot show a difference."]
+    rows = rows[evenly_spaced(len(rows), _N_ROWS)]
+    lowest, low, middle, high, highest = np.quantile(
+        posterior.mean(data.x[rows]),
+        [0, 0.05, 0.5, 0.95, 1],
+        weights=data.trials[rows],
+        method="inverted_cdf",  # never a rate between those of two groups
+    )
     flat, prior_flat = posterior.count_probabilities()[least], np.exp(posterior.log_prior[least])
     # Only a prior that allows a single cell can weigh the evidence against one.
     is_refuted = prior_flat >= 0.01 and flat <= min(0.05, prior_flat / 10)
@@ -24,8 +32,9 @@ def spread(posterior: Posterior) -> list[str]:
         lead = f"The data do not establish that the {rate_name(data)} differs between rows."
     return [
         lead,
-        f"The estimated rate is {middle:.1%} in the median row, and from {low:.1%} to {high:.1%} "
-        "in the middle 90% of rows.",
+        f"The estimated rate runs from about {lowest:.1%} to {highest:.1%}. Its median over the "
+        f"{'trials' if data.is_counts else 'rows'} is {middle:.1%}, and the middle 90% of them "
+        f"lie from {low:.1%} to {high:.1%}.",
     ]
 
 

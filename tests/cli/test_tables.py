@@ -181,7 +181,7 @@ def test_months_and_quarters_are_their_first_days(read, cells, flags):
 @pytest.mark.parametrize("label", ["Subtotal", "All", "All ages", "North Total", "Total (north)"])
 def test_summaries_within_a_table_need_a_choice(read, label):
     content = f"id,dose,cured\na,1,0\n{label},9,1\nb,2,1\nTotal,9,1\n"
-    with pytest.raises(ValueError, match=r"first in row 3.*--summary-rows drop"):
+    with pytest.raises(ValueError, match=r"first in row 3, column 1.*--summary-rows drop"):
         read(content, "--skip-footer 1")
     with pytest.warns(UserWarning, match="Dropped 2 summary rows"):
         assert read(content, "--summary-rows drop")["dose"].tolist() == [1, 2]

@@ -7,8 +7,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import bnpclass as bnp
-from bnpclass.plots import features, surface
+from bnpclass.plots import dependence, features, surface
 from bnpclass.plots.kinds import main_kind
+from bnpclass.statements.contrast import contrast
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chains disagree|effective sample|One chain)")
 RNG = np.random.default_rng(0)
@@ -96,3 +97,24 @@ def test_distances_get_a_map_and_clear_refusals(many):
         surface.plot_surface(many, features=["site", "noise"])
     with pytest.raises(ValueError, match="must be among"):
         features.plot_partial_dependence(many, features="height")
+
+
+@pytest.mark.parametrize("column", [0, 1])
+def test_partial_dependence_has_the_level_of_all_rows(many, column):
+    grid = np.quantile(many.observations.x[:, [column]], [0.2, 0.8], axis=0)
+    sampled = dependence.partial_dependence(many, np.array([column]), grid, 40, n_rows=25)
+    for value, f in zip(grid, sampled.T, strict=True):
+        rows = many.observations.x.copy()
+        rows[:, column] = value
+        assert f.mean() == pytest.approx(many.evaluate(rows).mean(), abs=0.01)
+
+
+def test_partitions_of_a_sum_of_tessellations():
+    posterior = posterior_of(TABLE[["noise", COST]], bnp.SmoothVoronoi(n_tessellations=2))
+    title = surface.plot_partitions(posterior, n_draws=1)[1, 0].get_title()
+    assert title == f"Prior, given {posterior.estimate.count_prior.quantile(0.2)} cells"
+
+
+def test_a_contrast_far_from_the_rows_warns(plane):
+    with pytest.warns(UserWarning, match="outside the domain"):
+        contrast(plane, [0.5, 500], [0.5, 5], None, 0.9)

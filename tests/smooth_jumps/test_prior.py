@@ -83,7 +83,8 @@ def test_plain_sample_gives_a_fit_and_predicts_at_new_points():
 
 def test_many_rows_round_the_ramps_in_the_sampler_and_the_curve_alike(tmp_path):
     data = bnp.datasets.simulate("mixed", 3000, random_seed=0)
-    result = fit(data["x"], data["y"], None, draws=10, monotone="decreasing")
+    with pytest.warns(UserWarning, match="clearly rises"):
+        result = fit(data["x"], data["y"], None, draws=10, monotone="decreasing")
     assert result._posterior.family.resolution == 512
     assert fit()._posterior.family.resolution == 0
     f = result.draws(data["x"]).to_numpy()

@@ -56,3 +56,9 @@ def test_a_crossing_needs_a_probability(thornton_fit):
 def test_a_contrast_beyond_the_data_warns(thornton_fit):
     with pytest.warns(UserWarning, match="outside the domain"):
         thornton_fit.contrast(10, 5)
+
+
+def test_a_crossing_on_ranks_is_interpolated_between_doses():
+    fit = exact([1, 10, 100], [100, 4000, 9000], 10_000, scale="rank")
+    medians = fit.crossing([0.5, 0.8])["median"]
+    np.testing.assert_allclose(medians, [10 + 90 * 0.2, 10 + 90 * 0.8], atol=0.5)

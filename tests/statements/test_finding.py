@@ -108,3 +108,16 @@ def test_spread_under_a_prior_without_a_single_cell(f, words):
     settings = Settings(chains=1, draws=200, tune=30, random_seed=0)
     lead = spread(infer(bnp.StepFunction(n_jumps=5), data, settings))[0]
     assert words in lead and "y = ill" in lead
+
+
+def test_a_downturn_against_a_monotone_prior_is_named():
+    rising, y = bnp.SmoothStepFunction(monotone="increasing"), outcomes(0.85 - 3 * (X - 0.52) ** 2)
+    assert "over part of 'x'" in rising._advice(read_observations(X, y))[0]
+    assert "a fall would not show" in find(rising, X, outcomes(SLOPE)).sentences[-1]
+
+
+def test_spread_weighs_rows_by_their_trials():
+    data = read_observations([0, 1, 2], [1000, 90, 80], trials=[10_000, 100, 100])
+    sentence = spread(infer(bnp.StepFunction(), data, Settings(method="exact", random_seed=0)))[1]
+    assert "median over the trials is 10.0%" in sentence and "from 10.0% to 10.0%" in sentence
+    assert "from about 10.0% to 8" in sentence
