@@ -13,7 +13,10 @@ from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import rvs_in_graph
 from pytensor.compile.mode import Mode
 from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.traversal import toposort
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from scipy.special import logsumexp
 
 from bnpclass.family import Family
@@ -22,6 +25,7 @@ from bnpclass.records import Record
 
 HYPERPRIOR_DRAWS = 1000
 _WIDE_CAPACITY = 500
+_WIDER = {"int8": "int64", "int16": "int64", "float32": "float64"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +102,33 @@ def hyperpriors(dist: TensorVariable) -> set[TensorVariable]:
 def log_prior_graph(count: TensorVariable, length: int) -> TensorVariable:
     """Return the graph of log P(count = k) for k below `length`."""
     value = pt.scalar(dtype="int64")
-    table = vectorize_graph(pm.logp(count, value), {value: pt.arange(length)})
+    table = vectorize_graph(_widened(pm.logp(count, value)), {value: pt.arange(length)})
     if rvs_in_graph(table) - rvs_in_graph(list(hyperpriors(count))):
         raise ValueError(
             "A parameter of the prior on the count is itself a .dist(). Give a hyperprior a name "
             'in a model, as in p = pm.Beta("p", 2, 2), and pass that variable.'
         )
     return table
+
+
+def _widened(graph: TensorVariable) -> TensorVariable:
+    """Rebuild a graph to compute in 64 bits.
+
+    PyTensor 2 holds 3 as int8 and 0.5 as float32, and takes their logs to seven digits only.
+    """
+    rebuilt: dict[TensorVariable, TensorVariable] = {}
+    for node in toposort([graph], blockers=rvs_in_graph(graph)):
+        inputs = [rebuilt.get(value, value) for value in node.inputs]
+        if isinstance(node.op, Elemwise):
+            inputs = [value.astype(_WIDER.get(value.dtype, value.dtype)) for value in inputs]
+        elif not isinstance(node.op, CheckAndRaise | DimShuffle):  # others may have a fixed dtype
+            inputs = [
+                new if new.type == old.type else new.astype(old.dtype)
+                for new, old in zip(inputs, node.inputs, strict=True)
+            ]
+        outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
+        rebuilt.update(zip(node.outputs, outputs, strict=True))
+    return rebuilt.get(graph, graph)
 
 
 def interpret(inputs: Sequence[TensorVariable], outputs: Any) -> Callable[..., Any]:

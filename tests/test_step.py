@@ -176,9 +176,9 @@ def test_set_data_leaves_the_domain_and_ranks_frozen(scale):
         bnp.StepFunction(scale=scale).likelihood("y", pm.Data("x", x), x > 20)
         idata = sample(100)
         pm.set_data({"x": [30.0, 35.0, 900.0]})
-        simulated = pm.sample_posterior_predictive(idata, **QUIET).posterior_predictive["y"]
         with pytest.raises(ValueError, match="lengths differ"):
             sample(5)
+        simulated = pm.sample_posterior_predictive(idata, **QUIET).posterior_predictive["y"]
     assert (flat(simulated).mean(axis=0) > 0.8).all()
 
 

@@ -74,11 +74,11 @@ def test_as_a_pymc_model():
     with pm.Model():
         bnp.Dyadic().likelihood("y", pm.Data("x", X), SUCCESSES, pm.Data("trials", TRIALS))
         idata = pm.sample(2000, tune=5, chains=1, compute_convergence_checks=False, **fast)
-        pm.set_data({"x": AT, "trials": np.full(len(AT), 50)})
-        simulated = pm.sample_posterior_predictive(idata, **fast).posterior_predictive["y"]
-        pm.set_data({"x": X / 2, "trials": TRIALS})
+        pm.set_data({"x": X / 2})
         with pytest.raises(ValueError, match="Build the model again"):
             pm.sample(5, tune=5, chains=1, **fast)
+        pm.set_data({"x": AT, "trials": np.full(len(AT), 50)})
+        simulated = pm.sample_posterior_predictive(idata, **fast).posterior_predictive["y"]
     assert_frequencies(idata.posterior["depth"], probabilities[:20])
     assert_mean(simulated[0] / 50, mean)
 
