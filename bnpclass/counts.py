@@ -152,7 +152,16 @@ class _Quiet:
 
 def describe(dist: TensorVariable) -> str:
     """Name a distribution and its parameters as PyMC prints them."""
-    return str(str_for_dist(dist)).split("~")[-1].strip()
+    node = dist.owner.clone_with_new_inputs([_folded(value) for value in dist.owner.inputs])
+    return str(str_for_dist(node.outputs[dist.index])).split("~")[-1].strip()
+
+
+def _folded(value: Any) -> Any:
+    """Evaluate a fixed scalar expression, which PyMC would print without its value."""
+    is_expression = isinstance(value, TensorVariable) and value.owner and value.ndim == 0
+    if is_expression and not rvs_in_graph(value):
+        return pt.constant(interpret([], value)(), dtype=value.dtype)
+    return value
 
 
 def support(family: Family, log_prior: np.ndarray) -> tuple[int, int]:

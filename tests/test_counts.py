@@ -19,3 +19,7 @@ from bnpclass.counts import CountTable
 def test_tables_keep_double_precision_with_narrow_parameters(dist, expected):
     table = CountTable.from_dist(dist).head(200)
     np.testing.assert_allclose(table, expected.logpmf(np.arange(200)), rtol=1e-12)
+
+
+def test_descriptions_show_parameters_that_pymc_derives():
+    assert CountTable.from_dist(pm.DiscreteUniform.dist(0, 6)).description.endswith("(0, 6)")
