@@ -120,14 +120,17 @@ class SmoothStepFunction(ScaledLinePrior):
 
     def _advice(self, observations: Observations) -> list[str]:
         advice, direction = super()._advice(observations), _DIRECTIONS[self.monotone]
-        if direction and direction * _trend_score(observations) < -3:
+        if not direction:
+            return advice
+        order = np.unique(observations.x[:, 0], return_inverse=True)[1]
+        if direction * _trend_score(observations, order) < -3:
             advice.append(
                 f"The prior has monotone={self.monotone!r}, but the observed rate "
                 f"{'falls' if direction > 0 else 'rises'} with "
                 f"{observations.covariates.names[0]!r}, which the fit cannot follow. Check the "
                 "direction, and which label counts as 1."
             )
-        elif direction and _monotone_p_value(observations, direction) < 0.001:
+        elif _monotone_p_value(observations, order, direction) < 0.001:
             advice.append(
                 f"The prior has monotone={self.monotone!r}, but over part of "
                 f"{observations.covariates.names[0]!r} the observed rate clearly "
@@ -143,20 +146,18 @@ class SmoothStepFunction(ScaledLinePrior):
         return priors
 
 
-def _trend_score(observations: Observations) -> float:
+def _trend_score(observations: Observations, order: np.ndarray) -> float:
     """Return the Cochran-Armitage statistic on the order of x: about N(0, 1) at a constant rate."""
     successes, trials = observations.successes, observations.trials
     if not 0 < successes.sum() < trials.sum():
         return 0.0
-    order = np.unique(observations.x[:, 0], return_inverse=True)[1]
     centered, rate = order - np.average(order, weights=trials), successes.sum() / trials.sum()
     variance = rate * (1 - rate) * (trials @ centered**2)
     return float(successes @ centered / np.sqrt(variance)) if variance else 0.0
 
 
-def _monotone_p_value(observations: Observations, direction: int) -> float:
+def _monotone_p_value(observations: Observations, order: np.ndarray, direction: int) -> float:
     """Test the rates in ten groups along x against their best monotone fit, conservatively."""
-    order = np.unique(observations.x[:, 0], return_inverse=True)[1]
     by_value = np.bincount(order, observations.trials)
     group = (10 * (by_value.cumsum() - by_value / 2) / max(by_value.sum(), 1)).astype(int)[order]
     successes, trials = (

@@ -37,7 +37,11 @@ class _Profile(NamedTuple):
 
 def finding(posterior: Posterior) -> Finding:
     """Say whether and how the rate changes with the covariate."""
-    result, jumps = _judge(posterior), posterior.family.list_jumps(posterior.thinned(1))
+    data = posterior.observations
+    if data.x.shape[1] != 1 or data.covariates.is_pairwise:
+        raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
+    jumps = posterior.family.list_jumps(posterior.draws)
+    result = _judge(posterior, jumps)
     if jumps is None or not jumps.direction:
         return result
     excluded = "fall" if jumps.direction > 0 else "rise"
@@ -45,17 +49,14 @@ def finding(posterior: Posterior) -> Finding:
     return Finding(result.kind, (*result.sentences, caveat))
 
 
-def _judge(posterior: Posterior) -> Finding:
+def _judge(posterior: Posterior, jumps: Jumps | None) -> Finding:
     data = posterior.observations
-    if data.x.shape[1] != 1 or data.covariates.is_pairwise:
-        raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
     name, rate = data.covariates.names[0], rate_name(data)
     profile = _profile(posterior)
     if len(profile.x) < 2:
         reason = f"The data hold fewer than two values of {name}, so they cannot show a change."
         return Finding("not established", (reason,))
 
-    jumps = posterior.family.list_jumps(posterior.draws)
     table = pd.DataFrame() if jumps is None else thresholds(posterior)
     can_tell = jumps is not None and 0 < jumps.sharp_probability < 1
     if jumps is not None and can_tell and (abrupt := _is_threshold(table, jumps)).any():
