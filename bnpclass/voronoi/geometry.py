@@ -174,6 +174,9 @@ def freeze_geometry(
         return Geometry(metric=metric, origin=origin, scale=scale, candidates=columns)
 
     x, weights = x[weights > 0], weights[weights > 0]
+    # Merged, so that counts and their rows round alike: a last digit can part two seeded chains.
+    first, rows = distinct_rows(x)
+    x, weights = x[first], np.bincount(rows, weights)
     candidates, box = _possible_centers(x, centers, domain)
     extent = np.vstack([part for part in (x, candidates, box) if part is not None])
     if isinstance(metric, str):
