@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import stats
 
 import bnpclass as bnp
-from bnpclass.inference import infer
-from bnpclass.observations import read_observations
-from bnpclass.settings import Settings
+from bnpclass.inference.infer import infer
+from bnpclass.inference.settings import Settings
+from bnpclass.inputs.observations import read_observations
 
 AT = np.array([0.1, 0.5, 0.9])
 THINNING = 3

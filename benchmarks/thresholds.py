@@ -20,11 +20,11 @@ from threadpoolctl import threadpool_limits
 
 import bnpclass as bnp
 from benchmarks.curves import markdown
-from bnpclass.inference import infer
-from bnpclass.observations import read_observations
-from bnpclass.settings import Settings
-from bnpclass.statements.finding import finding
-from bnpclass.statements.thresholds import thresholds
+from bnpclass.inference.infer import infer
+from bnpclass.inference.settings import Settings
+from bnpclass.inputs.observations import read_observations
+from bnpclass.results.statements.finding import finding
+from bnpclass.results.statements.thresholds import thresholds
 
 KINDS = ["threshold", "gradual trend", "no change", "not established"]
 

@@ -21,9 +21,9 @@ from threadpoolctl import threadpool_limits
 import bnpclass as bnp
 from benchmarks import classification, tables
 from benchmarks.processes import peak_gigabytes
-from bnpclass.family import Parameters
-from bnpclass.observations import read_observations
-from bnpclass.voronoi.family import VoronoiFamily
+from bnpclass.inputs.observations import read_observations
+from bnpclass.partitions.family import Parameters
+from bnpclass.partitions.voronoi.family import VoronoiFamily
 
 N_SEEDS = 12
 TICKS = np.linspace(0.05, 0.95, 10)

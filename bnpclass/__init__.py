@@ -3,31 +3,37 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bnpclass import old_paths as old_paths
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from bnpclass import datasets as datasets
-    from bnpclass.dyadic.prior import Dyadic as Dyadic
     from bnpclass.estimator import PartitionClassifier as PartitionClassifier
     from bnpclass.fitting import fit as fit
     from bnpclass.fitting import load as load
-    from bnpclass.jumps.prior import StepFunction as StepFunction
+    from bnpclass.graph.step import BirthDeathMove as BirthDeathMove
+    from bnpclass.priors.dyadic import Dyadic as Dyadic
+    from bnpclass.priors.smooth_step_function import SmoothStepFunction as SmoothStepFunction
+    from bnpclass.priors.smooth_voronoi import SmoothVoronoi as SmoothVoronoi
+    from bnpclass.priors.step_function import StepFunction as StepFunction
+    from bnpclass.priors.voronoi import Voronoi as Voronoi
     from bnpclass.result import Fit as Fit
-    from bnpclass.smooth_jumps.prior import SmoothStepFunction as SmoothStepFunction
-    from bnpclass.smooth_voronoi.prior import SmoothVoronoi as SmoothVoronoi
-    from bnpclass.step import BirthDeathMove as BirthDeathMove
-    from bnpclass.voronoi.prior import Voronoi as Voronoi
 
+# Each prior by its name on the command line, with its class and its file in `priors`.
+PRIORS = {
+    "step": ("StepFunction", "step_function"),
+    "smooth-step": ("SmoothStepFunction", "smooth_step_function"),
+    "dyadic": ("Dyadic", "dyadic"),
+    "voronoi": ("Voronoi", "voronoi"),
+    "smooth-voronoi": ("SmoothVoronoi", "smooth_voronoi"),
+}
 # Names load on first use, so that `bnpclass --help` need not wait for PyMC and Numba.
 _MODULES = {
-    "BirthDeathMove": "step",
-    "Dyadic": "dyadic.prior",
+    **{name: f"priors.{file}" for name, file in PRIORS.values()},
+    "BirthDeathMove": "graph.step",
     "Fit": "result",
     "PartitionClassifier": "estimator",
-    "SmoothStepFunction": "smooth_jumps.prior",
-    "SmoothVoronoi": "smooth_voronoi.prior",
-    "StepFunction": "jumps.prior",
-    "Voronoi": "voronoi.prior",
     "fit": "fitting",
     "load": "fitting",
 }

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from bnpclass import fitting
-from bnpclass.prior import Prior
+from bnpclass.priors.prior import Prior
 
 
 class PartitionClassifier(ClassifierMixin, BaseEstimator):

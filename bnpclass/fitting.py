@@ -4,19 +4,16 @@ import os
 import warnings
 from typing import Any
 
-# `load` builds a family's records only if its module has been imported.
-import bnpclass.dyadic.prior
-import bnpclass.smooth_jumps.prior
-import bnpclass.smooth_voronoi.prior  # noqa: F401
-from bnpclass.inference import infer
-from bnpclass.jumps.prior import StepFunction
-from bnpclass.observations import read_observations
-from bnpclass.prior import Prior
+import bnpclass
+from bnpclass.inference.infer import infer
+from bnpclass.inference.settings import Settings
+from bnpclass.inference.storage import load_posterior
+from bnpclass.inference.user_models import sample_with_hyperpriors
+from bnpclass.inputs.observations import read_observations
+from bnpclass.priors.prior import Prior
+from bnpclass.priors.step_function import StepFunction
+from bnpclass.priors.voronoi import Voronoi
 from bnpclass.result import Fit
-from bnpclass.settings import Settings
-from bnpclass.storage import load_posterior
-from bnpclass.user_models import sample_with_hyperpriors
-from bnpclass.voronoi.prior import Voronoi
 
 
 def fit(
@@ -120,4 +117,6 @@ def load(path: str | os.PathLike[str]) -> Fit:
     --------
     >>> bnp.load("fit.nc").predict([0.0, 1.0])
     """
+    for name, _ in bnpclass.PRIORS.values():
+        getattr(bnpclass, name)  # a family's records are known once it has been imported
     return Fit(load_posterior(path))

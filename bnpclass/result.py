@@ -12,17 +12,17 @@ import pymc as pm
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnpclass import curves, diagnostics, loo, predictive
-from bnpclass.inference import rebuild_model
-from bnpclass.observations import Observations
+from bnpclass.inference.infer import rebuild_model
+from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.inference.storage import save_posterior
+from bnpclass.inference.user_models import read_posterior
+from bnpclass.inputs.observations import Observations
 from bnpclass.plots.kinds import plot
-from bnpclass.posterior import CI_PROB, Posterior
-from bnpclass.prior import Prior
+from bnpclass.priors.prior import Prior
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
-from bnpclass.statements import contrast, crossing, sensitivity, thresholds, views
-from bnpclass.storage import save_posterior
-from bnpclass.user_models import read_posterior
+from bnpclass.results import curves, diagnostics, loo, predictive
+from bnpclass.results.statements import contrast, crossing, sensitivity, thresholds, views
 
 
 class Fit:

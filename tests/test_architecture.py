@@ -1,5 +1,5 @@
 import ast
-from fnmatch import fnmatch
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -7,43 +7,65 @@ import pytest
 import bnpclass
 
 PACKAGE = Path(bnpclass.__file__).parent
-FAMILIES = ["jumps", "dyadic", "smooth_jumps", "voronoi", "smooth_voronoi"]
-# A module may import its own entry and earlier ones.
+# A module may import from its own entry and from earlier ones.
 ORDER = [
-    *["__init__", "datasets", "limits", "records", "files", "kernels", "axis", "outliers"],
-    *["columns", "distances", "outcomes", "covariates", "observations"],
-    *["family", *(f"{name}*" for name in FAMILIES), "tempering", "transition"],
-    *["ops", "distributions", "counts", "terms", "step"],
-    *["prior", "line_prior", "metric_prior", *(f"{name}.prior" for name in FAMILIES)],
-    *["settings", "chains", "posterior", "inference", "user_models", "storage"],
-    *["curves", "diagnostics", "predictive", "loo", "statements*", "plots*", "report*"],
-    *["result", "fitting", "estimator", "cli*", "__main__"],
+    *["old_paths", "base", "datasets", "inputs", "partitions", "graph", "priors", "inference"],
+    *["results", "plots", "report", "result", "fitting", "estimator", "cli", "__main__"],
 ]
-MODULES = {
-    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+TREES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_text(encoding="utf-8")
+    )
     for path in sorted(PACKAGE.rglob("*.py"))
+    if path != PACKAGE / "__init__.py"
 }
 
 
 def rank(module):
-    ranks = [index for index, pattern in enumerate(ORDER) if fnmatch(module, pattern)]
-    assert ranks, f"{module} has no place in ORDER"
-    return max(ranks)
+    return ORDER.index(module.partition(".")[0])
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(module):
+    for node in ast.walk(TREES[module]):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, "imports are absolute"
-            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("module", [name for name in MODULES if name != "__init__"])
-def test_imports_run_one_way(module):
-    names = set(imports(MODULES[module]))
-    own = {name.removeprefix("bnpclass.") for name in names if name.startswith("bnpclass.")}
-    assert [name for name in own & set(MODULES) if rank(name) > rank(module)] == []
-    if rank(module) < rank("ops"):
-        assert not {name.split(".")[0] for name in names} & {"pymc", "pytensor", "matplotlib"}
+def own_imports(module):
+    names = {name[9:] for name in imports(module) if name.startswith("bnpclass.")}
+    return {name if name in TREES else name.rpartition(".")[0] for name in names} - {""}
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+@pytest.mark.parametrize("module", TREES)
+def test_imports_follow_the_order_of_the_folders(module):
+    assert [name for name in own_imports(module) if rank(name) > rank(module)] == []
+    libraries = {name.partition(".")[0] for name in imports(module)}
+    if rank(module) < rank("graph"):
+        assert not libraries & {"pymc", "pytensor"}
+    if rank(module) < rank("plots"):
+        assert "matplotlib" not in libraries
+
+
+def test_there_is_no_import_cycle():
+    graph = {module: own_imports(module) for module in TREES}
+    assert set(TopologicalSorter(graph).static_order()) == set(TREES)
+
+
+@pytest.mark.parametrize("module", TREES)
+def test_private_names_stay_in_their_module(module):
+    nodes = list(ast.walk(TREES[module]))
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    defined |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+    defined |= {node.id for node in nodes if isinstance(node, ast.Name)}
+    defined |= {"_asdict", "_fields", "_make", "_replace"}  # public members of a named tuple
+    used = {node.attr for node in attributes} - defined
+    used |= {name.rpartition(".")[2] for name in imports(module) if name.startswith("bnpclass.")}
+    assert list(filter(is_private, used)) == []

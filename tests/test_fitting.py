@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import bnpclass as bnp
-from bnpclass.transition import Transition
+from bnpclass.partitions.transition import Transition
 from tests.monte_carlo import assert_frequencies, assert_mean
 
 DATA = bnp.datasets.simulate("steps", 120, random_seed=1)

@@ -6,15 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from bnpclass import __version__
+import bnpclass
 
-PRIORS = {
-    "step": "StepFunction",
-    "smooth-step": "SmoothStepFunction",
-    "dyadic": "Dyadic",
-    "voronoi": "Voronoi",
-    "smooth-voronoi": "SmoothVoronoi",
-}
+PRIORS = {flag: name for flag, (name, _) in bnpclass.PRIORS.items()}
 # Flags that go to the prior under the same name.
 PRIOR_OPTIONS = (
     "alpha",
@@ -58,7 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
         description="Estimate how the probability of a yes/no outcome depends on covariates.",
         epilog="Start with 'bnpclass demo'. Each command has its own --help.",
     )
-    parser.add_argument("--version", action="version", version=f"bnpclass {__version__}")
+    parser.add_argument("--version", action="version", version=f"bnpclass {bnpclass.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
     for command in (_demo(commands), _fit(commands), _predict(commands)):
         command.add_argument("--quiet", action="store_true", help="print only warnings and errors")

@@ -15,13 +15,13 @@ from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
 from bnpclass.cli.tables import Layout, read_table
 from bnpclass.cli.values import Spelling, check_missing, read_values
 from bnpclass.cli.writing import with_curve, write_csv
-from bnpclass.columns import counted
-from bnpclass.covariates import Covariates
-from bnpclass.observations import read_observations
+from bnpclass.inputs.columns import counted
+from bnpclass.inputs.covariates import Covariates
+from bnpclass.inputs.observations import read_observations
 
 if TYPE_CHECKING:
     from bnpclass.fitting import Fit
-    from bnpclass.prior import Prior
+    from bnpclass.priors.prior import Prior
 
 _FIT, _CURVE, _REPORT = "fit.nc", "curve.csv", "report.html"
 _DEMO_SEED = 2008

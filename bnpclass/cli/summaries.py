@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bnpclass.columns import counted, listing
+from bnpclass.inputs.columns import counted, listing
 
 _CLUE = re.compile("total|all", re.IGNORECASE)
 _SUMMARY = re.compile(r"(sub-?)?totals?\b.*|.* (sub-?)?totals?|all( \w+s)?|overall", re.IGNORECASE)

@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 import openpyxl
 import pandas as pd
 
-from bnpclass import limits
+from bnpclass.base import limits
 from bnpclass.cli.summaries import Summaries
-from bnpclass.columns import check_shape, counted, listing
+from bnpclass.inputs.columns import check_shape, counted, listing
 
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100

@@ -14,9 +14,9 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from bnpclass.cli.tables import Table
-from bnpclass.columns import Column, label_text, listing, to_dates
-from bnpclass.covariates import DATE_LIKE, NUMBER_LIKE
-from bnpclass.observations import complete_rows
+from bnpclass.inputs.columns import Column, label_text, listing, to_dates
+from bnpclass.inputs.covariates import DATE_LIKE, NUMBER_LIKE
+from bnpclass.inputs.observations import complete_rows
 
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}
 # Among text these may be real labels, as in "None" and "Mild", or "-" and "+".

@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.special import logit
 
+from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.plots.axes import new_axes
-from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
 
 MAX_ROWS = 10_000
 N_DRAWS = 400

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bnpclass.inference.posterior import Posterior
 from bnpclass.plots.axes import new_axes
-from bnpclass.posterior import Posterior
-from bnpclass.statements import views
+from bnpclass.results.statements import views
 
 
 def plot_count(posterior: Posterior, ax: Axes | None = None) -> Axes:

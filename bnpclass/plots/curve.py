@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced
 from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import plain, probability_label
-from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced
-from bnpclass.statements import views
-from bnpclass.statements.sensitivity import Sensitivity, sensitivity
+from bnpclass.results.statements import views
+from bnpclass.results.statements.sensitivity import Sensitivity, sensitivity
 
 EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnpclass.family import Draws, blocks
-from bnpclass.posterior import Posterior
+from bnpclass.inference.posterior import Posterior
+from bnpclass.partitions.family import Draws, blocks
 
 N_DRAWS = 200
 _N_CORRECTING_DRAWS = 10

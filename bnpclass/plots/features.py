@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.plots.axes import new_panels
 from bnpclass.plots.dependence import (
     N_DRAWS,
@@ -16,7 +17,6 @@ from bnpclass.plots.dependence import (
     relevance_shares,
 )
 from bnpclass.plots.text import plain, probability_label
-from bnpclass.posterior import CI_PROB, Posterior, interval_probabilities
 
 MAX_PANELS = 6
 MAX_BARS = 25

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from bnpclass.inference.posterior import Posterior
 from bnpclass.plots import calibration, counts, curve, features, surface
 from bnpclass.plots.dependence import numeric_covariates
-from bnpclass.posterior import Posterior
 
 _VORONOI_KINDS: dict[str, Callable[..., Any]] = {
     "surface": surface.plot_surface,

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from sklearn.decomposition import KernelPCA
 
-from bnpclass.family import Draws, Parameters
+from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
+from bnpclass.partitions.family import Draws, Parameters
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import (
     N_DRAWS,
@@ -19,7 +20,6 @@ from bnpclass.plots.dependence import (
     partial_dependence,
 )
 from bnpclass.plots.text import plain, probability_label
-from bnpclass.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
 
 MAX_POINTS = 1500  # of the data that are drawn
 MAX_PANELS = 6

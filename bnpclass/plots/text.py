@@ -1,6 +1,6 @@
 """Users' names in figures."""
 
-from bnpclass.observations import Observations
+from bnpclass.inputs.observations import Observations
 
 
 def plain(text: str) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 import arviz_plots
 import xarray as xr
 
-from bnpclass.diagnostics import label_free
-from bnpclass.posterior import Posterior
+from bnpclass.inference.posterior import Posterior
+from bnpclass.results.diagnostics import label_free
 
 
 def plot_trace(posterior: Posterior) -> Any:

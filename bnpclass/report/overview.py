@@ -4,8 +4,8 @@ from html import escape
 
 import pandas as pd
 
-from bnpclass.diagnostics import summary
-from bnpclass.posterior import CI_PROB, Posterior
+from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.results.diagnostics import summary
 
 
 def method_line(posterior: Posterior) -> str:

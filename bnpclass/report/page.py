@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import jinja2
 
-from bnpclass.files import replacing
-from bnpclass.posterior import Posterior
+from bnpclass.base.files import replacing
+from bnpclass.inference.posterior import Posterior
 from bnpclass.report import sections
 from bnpclass.report.blocks import Text
 

@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bnpclass import diagnostics as convergence
+from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.plots import calibration as calibration_check
 from bnpclass.plots.counts import plot_count
 from bnpclass.plots.curve import plot_sensitivity
 from bnpclass.plots.kinds import KINDS, main_kind
 from bnpclass.plots.trace import plot_trace
-from bnpclass.posterior import CI_PROB, Posterior
 from bnpclass.report.blocks import Block, Picture, Table, Text
 from bnpclass.report.overview import method_line, summary_table
-from bnpclass.statements import finding as findings
-from bnpclass.statements import sensitivity as refits
-from bnpclass.statements import thresholds as windows
-from bnpclass.statements.spread import spread
+from bnpclass.results import diagnostics as convergence
+from bnpclass.results.statements import finding as findings
+from bnpclass.results.statements import sensitivity as refits
+from bnpclass.results.statements import thresholds as windows
+from bnpclass.results.statements.spread import spread
 
 _CAPTIONS = {
     "curve": f"The posterior mean with a pointwise {CI_PROB:.0%} band. Dots are observed rates. "

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bnpclass import limits
+from bnpclass.base import limits
 from bnpclass.cli.arguments import build_parser
 from bnpclass.cli.commands import read_frame
 

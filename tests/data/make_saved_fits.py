@@ -11,7 +11,7 @@ import numpy as np
 import pymc as pm
 
 import bnpclass as bnp
-from bnpclass.storage import FORMAT_VERSION
+from bnpclass.inference.storage import FORMAT_VERSION
 
 POINTS = {1: [0.1, 0.5, 0.9], 2: [[0.1, 0.2], [0.5, 0.5], [0.9, 0.3]]}
 

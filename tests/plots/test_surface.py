@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import bnpclass as bnp
 from bnpclass.plots import dependence, features, surface
 from bnpclass.plots.kinds import main_kind
-from bnpclass.statements.contrast import contrast
+from bnpclass.results.statements.contrast import contrast
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chains disagree|effective sample|One chain)")
 RNG = np.random.default_rng(0)

@@ -1,0 +1,1 @@
+"""What every layer uses: limits, records, safe writing and compiling."""

@@ -1,0 +1,64 @@
+"""The two random variables that let PyMC's own calls treat a partition model correctly."""
+
+from typing import Any
+
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import _support_point
+from pymc.logprob.abstract import _logprob
+from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import BetaRV, BinomialRV
+
+from bnpclass.graph.ops import BetaMarginal, Cells
+
+
+class HeightsRV(BetaRV):
+    """Marginalized heights: Beta going forward, nothing in logp, and drawn by our step."""
+
+    _print_name = ("Heights", "\\operatorname{Heights}")
+
+
+class PartitionBinomialRV(BinomialRV):
+    """Outcomes whose probability comes from a `Probability` Op, with one logp for all rows."""
+
+    _print_name = ("PartitionBinomial", "\\operatorname{PartitionBinomial}")
+
+
+def heights_dist(alpha: Any, beta: Any, size: int) -> TensorVariable:
+    """Return unregistered marginalized heights."""
+    return HeightsRV().make_node(*pm.Beta.dist(alpha, beta, size=size).owner.inputs).outputs[1]
+
+
+def outcome_dist(trials: Any, f: TensorVariable) -> TensorVariable:
+    """Return an unregistered outcome. It has no size, so it follows x through `pm.set_data`."""
+    trials = pt.as_tensor(trials)
+    if trials.dtype.startswith("float"):  # pm.Data turns a Python integer into a float
+        is_whole = pt.all(pt.eq(trials, pt.floor(trials)))
+        trials = CheckAndRaise(ValueError, "trials must be whole numbers.")(trials, is_whole)
+    trials = trials.astype("int64")
+    return PartitionBinomialRV().make_node(*pm.Binomial.dist(trials, f).owner.inputs).outputs[1]
+
+
+@_logprob.register(HeightsRV)
+def _heights_logp(op: HeightsRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
+    return pt.zeros_like(values[0])
+
+
+@_support_point.register(HeightsRV)
+def _heights_start(op: HeightsRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
+    # Far outside [0, 1]. Only our step brings them in, so heights that another step took
+    # are recognized and refused, where they would otherwise predict a flat curve.
+    return pt.full(rv.shape, -1e6, dtype=rv.dtype)
+
+
+@_logprob.register(PartitionBinomialRV)
+def _outcome_logp(
+    op: PartitionBinomialRV, values: Any, rng: Any, size: Any, trials: Any, f: Any, **kwargs: Any
+) -> TensorVariable:
+    [successes] = values
+    blueprint = f.owner.op.blueprint
+    if not blueprint.family.marginalized:
+        return pm.logp(pm.Binomial.dist(n=trials, p=f), successes)
+    x, alpha, beta, *partition, heights = f.owner.inputs
+    return BetaMarginal()(Cells(blueprint)(x, *partition), successes, trials, alpha, beta, heights)

@@ -1,0 +1,181 @@
+"""Finding our terms in a PyMC model's graph, and reading their data and parameters."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
+
+from bnpclass.graph.counts import interpret, log_prior_graph
+from bnpclass.graph.distributions import PartitionBinomialRV
+from bnpclass.graph.ops import Blueprint
+from bnpclass.inputs.observations import Observations, read_observations
+from bnpclass.partitions.family import Family
+
+CHECKSUM = "data_checksum"
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One call of `likelihood`, as it stands in a model that may since have been transformed."""
+
+    model: pm.Model
+    outcome: TensorVariable
+    blueprint: Blueprint
+    x: TensorVariable
+    trials: TensorVariable
+    alpha: TensorVariable
+    beta: TensorVariable
+    variables: dict[str, TensorVariable]
+
+    @property
+    def family(self) -> Family:
+        return self.blueprint.family
+
+    @property
+    def count(self) -> TensorVariable:
+        return self.variables[self.family.count_name]
+
+    @property
+    def prefix(self) -> str:
+        """The submodel's prefix, which our statistics carry too."""
+        return str(self.variables["heights"].name).removesuffix("heights")
+
+    @property
+    def free(self) -> dict[str, TensorVariable]:
+        """The variables to sample: all, unless the count is fixed."""
+        return {name: rv for name, rv in self.variables.items() if rv in self.model.free_RVs}
+
+    @property
+    def has_random_heights_prior(self) -> bool:
+        return bool(rvs_in_graph(self.given_observed([self.alpha, self.beta])))
+
+    @property
+    def data(self) -> list[TensorVariable]:
+        return [self.x, self.model.rvs_to_values[self.outcome], self.trials]
+
+    def given_observed(self, graphs: list[TensorVariable]) -> list[TensorVariable]:
+        """Put values in place of variables that are observed, as after `pm.observe`."""
+        values = {rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}
+        return substitute(graphs, values)
+
+    def log_prior(self) -> TensorVariable:
+        """Return the graph of the count's table, up to one past the capacity."""
+        length = self.family.capacity + 2
+        if self.count in self.model.free_RVs:
+            return log_prior_graph(self.count, length)
+        fixed = self.model.rvs_to_values.get(self.count, self.count)
+        return pt.switch(pt.eq(pt.arange(length), fixed), 0.0, -np.inf)
+
+    def read(self, stored: Mapping[Any, Any] | None = None) -> Observations:
+        """Read and check the data as they are now, or as `stored` has them by name."""
+        x, y, trials = interpret([], with_stored(self.data, stored or {}))()
+        if stored and self.outcome.name in stored:
+            y = np.asarray(stored[self.outcome.name])
+        return read_observations(
+            x, y, trials=trials[0] if len(trials) == 1 else trials, allow_empty=True
+        )
+
+    def check(self) -> None:
+        """Refuse a model that the step would sample wrongly."""
+        name = self.outcome.name
+        if rvs_in_graph(self.data):
+            raise ValueError(f"The x and trials of {name!r} must be data, not random variables.")
+        if fixed := set(self.variables) - set(self.free) - {self.family.count_name}:
+            raise ValueError(
+                f"Of the variables behind {name!r}, only {self.family.count_name} can be fixed "
+                f"with pm.do or pm.observe, not {', '.join(sorted(fixed))}."
+            )
+        own = {self.outcome, *self.variables.values()}
+        for other in [*self.model.basic_RVs, *self.model.potentials]:
+            if other in own:
+                continue
+            # Another variable may use the outcome itself, which is observed.
+            parents = ancestors([other], blockers=[self.outcome])
+            for parent in set(self.free.values()).intersection(parents):
+                raise ValueError(
+                    f"{other.name!r} depends on {parent.name!r}, but BirthDeathMove samples that "
+                    f"from {name!r} alone and would ignore it. Put a prior on the count in "
+                    f"{self.family.count_name}=, and record functions with pm.Deterministic."
+                )
+
+
+def find_terms(model: pm.Model) -> list[Term]:
+    """Return the model's terms, in order."""
+    terms = []
+    for outcome in model.observed_RVs:
+        if isinstance(outcome.owner.op, PartitionBinomialRV):
+            trials, probability = outcome.owner.op.dist_params(outcome.owner)
+            blueprint = probability.owner.op.blueprint
+            x, alpha, beta, *variables = probability.owner.inputs
+            named = dict(zip(blueprint.names, variables, strict=True))
+            terms.append(Term(model, outcome, blueprint, x, trials, alpha, beta, named))
+    if not terms:
+        raise ValueError(
+            "The model has no bnpclass term. Add one with, for example, "
+            'bnpclass.StepFunction().likelihood("y", x, y).'
+        )
+    return terms
+
+
+def checksum(data: Observations, family: Family) -> float:
+    """Return the statistic that ties a trace to its data, and to the family that reads it."""
+    value = 0
+    for array in (data.x, data.successes, data.trials, *_settings(family)):
+        value = zlib.crc32(np.ascontiguousarray(array).data, value) if array.size else value
+    return float(value)
+
+
+def _settings(record: Any) -> Iterator[np.ndarray]:
+    """Yield a family's numbers and names, except its capacity, which the trace's shape shows."""
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if value is None or callable(value) or field.name == "capacity":
+            continue
+        if is_dataclass(value):
+            yield from _settings(value)
+        elif isinstance(value, str):
+            yield np.frombuffer(value.encode(), dtype=np.uint8)
+        else:
+            # Rounded to single precision, so that a model rebuilt on another machine agrees.
+            fraction, exponent = np.frexp(np.atleast_1d(value).astype(float))
+            yield from (fraction.astype(np.float32), exponent)
+
+
+def containers(graphs: list[TensorVariable]) -> list[TensorSharedVariable]:
+    """Return the `pm.Data` behind some graphs."""
+    return [
+        variable for variable in ancestors(graphs) if isinstance(variable, TensorSharedVariable)
+    ]
+
+
+def with_stored(graphs: list[TensorVariable], stored: Mapping[Any, Any]) -> list[TensorVariable]:
+    """Give each `pm.Data` the value that it had in a trace, whatever `pm.set_data` did since."""
+    values = {
+        container: pt.constant(np.asarray(stored[container.name], dtype=container.dtype))
+        for container in containers(graphs)
+        if container.name in stored
+    }
+    # A scalar is stored as a vector of one by some versions of ArviZ.
+    values = {key: value if key.ndim else value.squeeze() for key, value in values.items()}
+    return substitute(graphs, values)
+
+
+def substitute(
+    graphs: list[TensorVariable], replacements: dict[Any, TensorVariable]
+) -> list[TensorVariable]:
+    """Replace variables in graphs, which may be those variables themselves or lack them."""
+    return [
+        replacements[graph]
+        if graph in replacements
+        else graph_replace(graph, replacements, strict=False)
+        for graph in graphs
+    ]

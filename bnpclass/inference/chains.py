@@ -1,0 +1,90 @@
+"""Running chains for a model with nothing but the partition to sample.
+
+This is `BirthDeathMove`'s transition without `pm.sample`, whose compiling and worker processes
+take many times longer than the sampling. Chains run on threads, each from its own seed.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from bnpclass.base.compiling import is_first_use
+from bnpclass.base.limits import check_array_size
+from bnpclass.inference.settings import Settings
+from bnpclass.partitions.family import Draws, Family, Parameters, Sampler, State
+from bnpclass.partitions.transition import Adaptation, Transition
+
+
+def run_chains(
+    family: Family, sampler: Sampler, parameters: Parameters, settings: Settings
+) -> tuple[Draws, Draws]:
+    """Return states and statistics, each with leading dimensions chain and draw."""
+    transition = Transition(family)
+    rngs = np.random.default_rng(settings.random_seed).spawn(settings.chains)
+    shape = settings.chains, settings.draws
+    done, stop = [0] * settings.chains, threading.Event()
+
+    def run(chain: int) -> None:
+        rng, state, adaptation = rngs[chain], starts[chain], Adaptation()
+        for draw in range(-settings.tune, settings.draws):
+            if stop.is_set():
+                return
+            state, values = transition(rng, sampler, state, parameters, adaptation, draw < 0)
+            if draw >= 0:
+                stats[:, chain, draw] = values
+                for name, array in states.items():
+                    array[chain, draw] = state[name]
+            done[chain] += 1
+
+    total = settings.chains * (settings.tune + settings.draws)
+    with _progress(family, total, settings.progressbar) as show:
+        starts = [_start(family, sampler, parameters, rng) for rng in rngs]
+        states = _allocate(starts[0], shape)
+        stats = np.empty((len(transition.stat_names), *shape))
+        with ThreadPoolExecutor(settings.cores) as pool:
+            try:
+                futures = {pool.submit(run, chain) for chain in range(settings.chains)}
+                while futures:
+                    finished, futures = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
+                    for future in finished:
+                        future.result()
+                    show(sum(done))
+            finally:
+                stop.set()  # on Ctrl-C the threads end after their current draw
+    return states, dict(zip(transition.stat_names, stats, strict=True))
+
+
+def _start(
+    family: Family, sampler: Sampler, parameters: Parameters, rng: np.random.Generator
+) -> State:
+    """Draw from the prior, so that chains start far apart."""
+    count = int(np.argmax(parameters.log_prior + rng.gumbel(size=family.capacity + 1)))
+    chain = sampler.chain(family.start(rng, count), parameters)
+    chain.advance(rng, 0, 0.0)
+    return chain.draw(rng)
+
+
+def _allocate(state: State, shape: tuple[int, int]) -> Draws:
+    size = shape[0] * shape[1] * sum(np.size(value) for value in state.values())
+    check_array_size("The trace", size, "Use fewer draws or a smaller capacity.")
+    values = {name: np.asarray(value) for name, value in state.items()}
+    return {name: np.empty(shape + value.shape, value.dtype) for name, value in values.items()}
+
+
+@contextmanager
+def _progress(family: Family, total: int, is_shown: bool) -> Iterator[Callable[[int], None]]:
+    if not is_shown:
+        yield lambda done: None
+        return
+    console = Console(stderr=True)
+    if is_first_use(type(family)):
+        console.print("Compiling the sampler for first use. Later fits start at once.")
+    columns = "Sampling", BarColumn(), MofNCompleteColumn(), "draws", TimeElapsedColumn()
+    with Progress(*columns, console=console, auto_refresh=False) as progress:
+        task = progress.add_task("", total=total)
+        yield lambda done: progress.update(task, completed=done, refresh=True)

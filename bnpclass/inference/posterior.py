@@ -1,0 +1,110 @@
+"""A computed posterior: what every statement, plot and report is made from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+import xarray as xr
+
+from bnpclass.base.records import Record
+from bnpclass.graph.counts import CountTable
+from bnpclass.inference.settings import Settings
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Draws, Family, Solution, blocks
+from bnpclass.priors.prior import Prior
+
+CI_PROB = 0.9
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Estimate(Record):
+    """The part of a posterior that ArviZ's groups do not hold."""
+
+    prior: Prior  # with a table for its count, and posterior means for a random alpha and beta
+    description: str  # of the prior as it was given
+    family: Family
+    observations: Observations
+    count_prior: CountTable
+    settings: Settings | None  # None where the user sampled
+    names: tuple[str, ...]  # the term's variables in the trace, without `prefix`
+    derived: Draws  # alpha, beta, `mean_heights`, and the count if it was fixed
+    solution: Solution | None = None
+    has_hyperprior: bool = False
+    prefix: str = ""
+    outcome_name: str = "y"  # of the observed variable
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+class Posterior:
+    """Draws with all that is needed to turn them into curves. `x` is always encoded."""
+
+    def __init__(self, estimate: Estimate, idata: xr.DataTree) -> None:
+        self.estimate, self.idata = estimate, idata
+        self.prior, self.family = estimate.prior, estimate.family
+        self.observations, self.solution = estimate.observations, estimate.solution
+        trace = idata["posterior"]
+        self.shape = trace.sizes["chain"], trace.sizes["draw"]
+        self.n_draws = self.shape[0] * self.shape[1]
+        self.draws: Draws = dict(estimate.derived)
+        for name in estimate.names:
+            values = trace[estimate.prefix + name].to_numpy()
+            self.draws[name] = values.reshape(self.n_draws, *values.shape[2:])
+
+    @cached_property
+    def log_prior(self) -> np.ndarray:
+        """The log prior of each count up to the capacity, averaged over any hyperprior."""
+        return self.estimate.count_prior.head(self.family.capacity + 1)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.draws[self.family.count_name]
+
+    def count_probabilities(self) -> np.ndarray:
+        """Return P(count = k | data) from k = 0."""
+        if self.solution is not None:
+            known = self.solution.count_probabilities
+            return np.pad(known, (0, self.family.capacity + 1 - len(known)))
+        return np.bincount(self.counts, minlength=self.family.capacity + 1) / self.n_draws
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        """Return the posterior mean of f."""
+        if self.solution is not None:
+            return self.solution.mean(x)
+        return self.family.mean(self.draws, x)
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        """Return draws of f, with shape (draws, points)."""
+        return self.family.evaluate(self.draws, x)
+
+    def band(self, x: np.ndarray, ci_prob: float) -> np.ndarray:
+        """Return the lower and upper ends of the pointwise equal-tailed interval."""
+        probabilities, ends = interval_probabilities(ci_prob), np.empty((2, len(x)))
+        for block in blocks(len(x), self.n_draws):
+            by_point = np.sort(self.evaluate(x[block]).T, axis=1)
+            ends[:, block] = np.quantile(by_point, probabilities, axis=1, overwrite_input=True)
+        return ends
+
+    def subset(self, rows: np.ndarray) -> Draws:
+        """Return some of the draws."""
+        return {name: values[rows] for name, values in self.draws.items()}
+
+    def thinned(self, n_draws: int) -> Draws:
+        """Return at most `n_draws` draws, evenly spaced."""
+        return self.subset(evenly_spaced(self.n_draws, n_draws))
+
+    def grid(self, n_points: int = 500) -> np.ndarray:
+        """Return points over the domain, or the data themselves where there is no line."""
+        return self.family.grid(self.observations.x, n_points)
+
+
+def evenly_spaced(length: int, at_most: int) -> np.ndarray:
+    """Return evenly spaced indices."""
+    return np.linspace(0, length - 1, min(length, at_most)).round().astype(int)
+
+
+def interval_probabilities(ci_prob: float) -> tuple[float, float]:
+    """Return the two quantiles of an equal-tailed interval."""
+    if not (isinstance(ci_prob, Real) and 0 < ci_prob < 1):
+        raise ValueError(f"ci_prob must be between 0 and 1, such as 0.9, not {ci_prob!r}.")
+    return (1 - ci_prob) / 2, (1 + ci_prob) / 2

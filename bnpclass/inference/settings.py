@@ -1,0 +1,49 @@
+"""How a posterior is computed."""
+
+import os
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bnpclass.base.records import Record
+from bnpclass.partitions.family import Family
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Record):
+    """The arguments of `fit` that concern computation. None stands for the family's default."""
+
+    method: str = "mcmc"
+    draws: Any = None
+    tune: Any = None
+    chains: int = 4
+    cores: Any = None
+    random_seed: Any = None
+    progressbar: bool = False
+
+    def __post_init__(self) -> None:
+        if self.method not in ("mcmc", "exact"):
+            raise ValueError(f"method must be 'mcmc' or 'exact', not {self.method!r}.")
+        for name, least in [("draws", 1), ("tune", 0), ("chains", 1), ("cores", 1)]:
+            value = getattr(self, name)
+            if value is None and name != "chains":
+                continue
+            if not (isinstance(value, Integral) and int(value) >= least):
+                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
+
+    def completed(self, family: Family) -> "Settings":
+        """Fill in the defaults, and settle on a seed that can be reported and used again."""
+        seed = self.random_seed
+        if not isinstance(seed, Integral):
+            seed = np.random.default_rng(seed).integers(2**31)
+        if int(seed) < 0:
+            raise ValueError(f"random_seed must not be negative, but it is {seed}.")
+        return replace(
+            self,
+            draws=self.draws or family.default_draws,
+            tune=family.default_tune if self.tune is None else self.tune,
+            cores=min(self.cores or os.cpu_count() or 1, self.chains),
+            random_seed=int(seed),
+        )

@@ -1,0 +1,65 @@
+"""One netCDF file per fit: ArviZ's groups, and a group of our own with no code in it."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from bnpclass.base.files import replacing
+from bnpclass.base.records import pack, unpack
+from bnpclass.inference.posterior import Estimate, Posterior
+
+FORMAT_VERSION = 1
+GROUP = "bnpclass"
+
+
+def save_posterior(posterior: Posterior, path: str | os.PathLike[str]) -> None:
+    """Write a posterior. An earlier file stays whole until the new one is complete."""
+    arrays: dict[str, np.ndarray] = {}
+    record = json.dumps(pack(posterior.estimate, arrays))
+    own = {
+        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
+        for name, array in arrays.items()
+    }
+    tree = posterior.idata.copy()
+    tree[GROUP] = xr.Dataset(own, attrs={"format_version": FORMAT_VERSION, "record": record})
+    with replacing(path) as temporary:
+        tree.to_netcdf(temporary, engine="h5netcdf")
+
+
+def load_posterior(path: str | os.PathLike[str]) -> Posterior:
+    """Read a whole posterior into memory, and close the file."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as opened:
+            _check_format(path, opened)
+            tree = opened.load()
+        own = tree[GROUP]
+        arrays = {str(name): values.to_numpy() for name, values in own.data_vars.items()}
+        estimate: Estimate = unpack(json.loads(own.attrs["record"]), arrays)
+        return Posterior(estimate, tree.drop_nodes(GROUP))
+    except (FormatError, PermissionError):
+        raise
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise ValueError(
+            f"{path} is damaged, truncated or not a bnpclass fit. Copy it again, or fit and save "
+            f"anew. ({type(error).__name__}: {error})"
+        ) from error
+
+
+class FormatError(ValueError):
+    """A readable netCDF file that this version cannot take as a fit."""
+
+
+def _check_format(path: Path, tree: xr.DataTree) -> None:
+    if GROUP not in tree.children or "format_version" not in tree[GROUP].attrs:
+        raise FormatError(f"{path} is a netCDF file, but not a bnpclass fit from Fit.save().")
+    if (found := tree[GROUP].attrs["format_version"]) > FORMAT_VERSION:
+        raise FormatError(
+            f"{path} has the newer format version {found}, and this bnpclass reads up to "
+            f"{FORMAT_VERSION}. Upgrade bnpclass."
+        )

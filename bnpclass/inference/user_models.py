@@ -1,0 +1,195 @@
+"""Posteriors that `pm.sample` computed: a user's own model, or `fit` with a hyperprior."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from arviz_base import convert_to_datatree
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from bnpclass.graph.counts import CountTable, interpret
+from bnpclass.graph.ops import FOREIGN_HEIGHTS, count_by_cell
+from bnpclass.graph.terms import CHECKSUM, Term, checksum, find_terms, substitute, with_stored
+from bnpclass.inference.infer import build_model, detach, versions
+from bnpclass.inference.posterior import Estimate, Posterior
+from bnpclass.inference.settings import Settings
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Draws, Family
+from bnpclass.priors.prior import Frozen, Prior
+
+
+def read_posterior(
+    model: pm.Model, idata: Any, name: str | None = None, settings: Settings | None = None
+) -> Posterior:
+    """Return the posterior of one term, on the data that were sampled."""
+    term, idata = _choose_term(model, name), convert_to_datatree(idata)
+    family, prefix = term.family, term.prefix
+    _check_trace(term, idata)
+    stored = {
+        key: values.to_numpy()
+        for group in ("constant_data", "observed_data")
+        if group in idata.children
+        for key, values in idata[group].data_vars.items()
+    }
+    observations = _sampled_data(term, idata, stored)
+
+    trace = idata["posterior"].to_dataset()
+    draws = {key: _flat(trace[rv.name]) for key, rv in term.free.items()}
+    n_draws = len(draws["heights"])
+    alpha, beta = _heights_prior(term, trace, stored, n_draws)
+    derived = {"alpha": alpha, "beta": beta}
+    if family.count_name in draws:
+        count_prior = CountTable.from_dist(
+            with_stored(term.given_observed([term.count]), stored)[0]
+        )
+    else:
+        table = interpret([], with_stored([term.log_prior()], stored))()[0].astype(float)
+        count_prior = CountTable(table, f"fixed at {table.argmax()}")
+        derived[family.count_name] = np.full(n_draws, table.argmax())
+    derived["mean_heights"] = draws["heights"]
+    if family.marginalized:
+        derived["mean_heights"] = _mean_heights(family, draws | derived, observations)
+
+    frozen = Frozen(family, count_prior, float(alpha.mean()), float(beta.mean()))
+    prior = detach(term.blueprint.prior, observations, frozen)
+    estimate = Estimate(
+        prior=prior if family.count_name in draws else prior._with_count(count_prior),
+        description=repr(term.blueprint.prior),
+        family=family,
+        observations=observations,
+        count_prior=count_prior,
+        settings=settings,
+        names=tuple(term.free),
+        derived=derived,
+        has_hyperprior=count_prior.has_hyperprior or term.has_random_heights_prior,
+        prefix=prefix,
+        outcome_name=term.outcome.name,
+        versions=versions(),
+    )
+    return Posterior(estimate, idata)
+
+
+def sample_with_hyperpriors(
+    prior: Prior, observations: Observations, settings: Settings
+) -> tuple[Posterior, pm.Model]:
+    """Copy a prior's hyperpriors into a new model, and sample it with PyMC."""
+    if settings.method == "exact":
+        raise ValueError("method='exact' needs a prior with no hyperprior. Use method='mcmc'.")
+    model = pm.Model(model=None)
+    prior = _adopt(prior, model)
+    frozen = prior._settle(observations)
+    # NUTS needs a longer warm-up than the partition does.
+    settings = replace(settings, tune=1000 if settings.tune is None else settings.tune)
+    settings = settings.completed(frozen.family)
+    with build_model(prior, observations, frozen, model):
+        idata = pm.sample(
+            draws=settings.draws,
+            tune=settings.tune,
+            chains=settings.chains,
+            cores=settings.cores,
+            random_seed=settings.random_seed,
+            progressbar=settings.progressbar,
+            compute_convergence_checks=False,
+        )
+    return read_posterior(model, idata, settings=settings), model
+
+
+def _adopt(prior: Prior, model: pm.Model) -> Prior:
+    """Register copies of the hyperpriors, parents first, and point the prior at them."""
+    copies: dict[TensorVariable, TensorVariable] = {}
+    named = [variable for variable in prior._hyperpriors if variable.name]
+    for variable in sorted(named, key=lambda rv: (len(list(ancestors([rv]))), rv.name)):
+        copy = change_dist_size(substitute([variable], copies)[0], (), expand=True)
+        copies[variable] = model.register_rv(copy, variable.name)
+    options = {
+        name: getattr(prior, name) for name in ("alpha", "beta", prior.family_class.count_name)
+    }
+    return replace(
+        prior,
+        **{
+            name: substitute([value], copies)[0]
+            for name, value in options.items()
+            if isinstance(value, TensorVariable)
+        },
+    )
+
+
+def _choose_term(model: pm.Model, name: str | None) -> Term:
+    terms = {term.outcome.name: term for term in find_terms(model)}
+    if name is None and len(terms) == 1:
+        [name] = terms
+    if name not in terms:
+        raise ValueError(f"Say which observed variable to take with name=, one of {list(terms)}.")
+    return terms[name]
+
+
+def _check_trace(term: Term, idata: xr.DataTree) -> None:
+    if "posterior" not in idata.children:
+        raise ValueError("idata has no posterior group. Pass the result of pm.sample().")
+    if absent := [rv.name for rv in term.free.values() if rv.name not in idata["posterior"]]:
+        raise ValueError(f"The trace lacks {', '.join(absent)}. Sample again without var_names=.")
+    if "sample_stats" not in idata.children or (
+        term.prefix + CHECKSUM not in idata["sample_stats"]
+    ):
+        raise ValueError(FOREIGN_HEIGHTS)
+    heights = idata["posterior"][term.prefix + "heights"]
+    if heights.shape[2] != term.family.n_heights:
+        raise ValueError("The trace has another capacity than this model. Pass its own model.")
+    if term.family.marginalized and not ((heights >= 0) & (heights <= 1)).all():
+        raise ValueError(FOREIGN_HEIGHTS)
+
+
+def _flat(values: Any) -> np.ndarray:
+    return np.asarray(values).reshape(-1, *values.shape[2:])
+
+
+def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -> np.ndarray:
+    """Return alpha and beta for each draw."""
+    graphs = term.given_observed([term.alpha, term.beta])
+    needed = set(ancestors(graphs, blockers=term.model.free_RVs))
+    parents = {rv: rv.type() for rv in term.model.free_RVs if rv in needed}
+    graphs = substitute(graphs, parents)
+    evaluate = interpret(list(parents.values()), with_stored(graphs, stored))
+    if not parents:
+        return np.tile(np.array(evaluate())[:, None], n_draws)
+    values = zip(*(_flat(trace[rv.name]) for rv in parents), strict=True)
+    return np.array([evaluate(*value) for value in values]).T.copy()
+
+
+def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations:
+    """Return the data whose checksum the step recorded. `pm.set_data` may have changed any copy."""
+    built_on, recorded = term.blueprint.observations, idata["sample_stats"][term.prefix + CHECKSUM]
+    if (recorded == checksum(built_on, term.family)).all():
+        return built_on
+    for source in (stored, None):
+        with suppress(ValueError):  # as when x was set for predictions and y was not
+            if (recorded == checksum(data := term.read(source), term.family)).all():
+                is_counts = built_on.is_counts or bool((data.trials != 1).any())
+                return replace(
+                    built_on,
+                    x=data.x,
+                    successes=data.successes,
+                    trials=data.trials,
+                    is_counts=is_counts,
+                )
+    raise ValueError(
+        "The trace was not sampled from this model's data, or not with its prior. Pass the model "
+        "and the idata that belong together, or put the sampled data back with pm.set_data."
+    )
+
+
+def _mean_heights(family: Family, draws: Draws, data: Observations) -> np.ndarray:
+    """Return each draw's conditional mean heights."""
+    means = np.empty_like(draws["heights"])
+    for draw in range(len(means)):
+        state = {name: values[draw] for name, values in draws.items()}
+        cells = family.cells(state, data.x)
+        counts = count_by_cell(cells, data.successes, data.trials, family.n_heights)
+        alpha, beta = state["alpha"], state["beta"]
+        means[draw] = (alpha + counts[0]) / (alpha + beta + counts.sum(axis=0))
+    return means

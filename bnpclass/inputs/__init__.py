@@ -1,0 +1,1 @@
+"""Users' data become plain arrays, once."""

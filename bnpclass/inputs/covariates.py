@@ -1,0 +1,349 @@
+"""The frozen map between a user's covariates and the float matrix that the models see."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnpclass.base.records import Record
+from bnpclass.inputs.columns import (
+    Column,
+    check_pairing,
+    check_shape,
+    column_names,
+    counted,
+    label_text,
+    listing,
+    select,
+    split,
+    to_dates,
+)
+from bnpclass.inputs.distances import as_distances
+
+_DAY = np.timedelta64(1, "D")
+_EXACT_INTEGERS = 2**52  # up to here, distinct integers stay distinct through one division
+# Loose on purpose: "1,5", "<0.1", "$1 200", "12:30" and "5 mg" are measurements, but "1st" is not.
+NUMBER_LIKE = re.compile(
+    r"[-+\u2212<>=~$€£(\s]*[.,]?\d[\d.,:'\u2019\s]*([eE][-+]?\d+)?"
+    r"(?!(st|nd|rd|th)\b)\s?([^\W\d]|[%$€£°/)])*"
+)
+_MONTH = (
+    "(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_YEAR, _MONTH_NUMBER = r"(1[89]|20)\d\d", "(0?[1-9]|1[0-2])"
+DATE_LIKE = re.compile(
+    r"(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
+    r"([T, ]+\d{1,2}:\d\d.*)?|\d{4}-(0[1-9]|1[0-2])"
+    # Months, quarters and weeks
+    rf"|{_MONTH}[-/.,' ]*(\d\d|{_YEAR})|(\d\d|{_YEAR})[-/ ]?{_MONTH}"
+    rf"|{_MONTH_NUMBER}[-/]{_YEAR}|{_YEAR}[-/Mm]{_MONTH_NUMBER}"
+    rf"|{_YEAR}[-/ ]?([Qq][1-4]|W\d\d)|[Qq][1-4][-/ ]?{_YEAR}"
+)
+
+
+@dataclass(frozen=True)
+class Covariate(Record):
+    """One of the user's columns. Dates become days since `origin`, and durations days."""
+
+    name: str
+    kind: Literal["number", "date", "duration", "category"] = "number"
+    categories: tuple[str, ...] = ()
+    origin: str | None = None  # a day near the data, which keeps fine time steps distinct
+    time_zone: str | None = None
+    has_nanoseconds: bool = False  # if not, decoding rounds to microseconds
+
+    @classmethod
+    def learn(cls, column: Column) -> "Covariate":
+        """Choose the encoding of a column that has no missing values."""
+        name, values = column.name, column.values
+        if values.empty or values.dtype.kind in "biuf":
+            return cls(name)
+        if values.dtype.kind == "m":
+            return cls(name, "duration")
+        if values.dtype.kind == "M":
+            origin = str(_instants(values).min().astype("datetime64[D]"))
+            is_fine = values.dt.unit == "ns" and bool(values.dt.nanosecond.any())
+            zone = _zone_name(values)
+            return cls(name, "date", origin=origin, time_zone=zone, has_nanoseconds=is_fine)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            labels = map(label_text, values.cat.remove_unused_categories().cat.categories)
+            return cls(name, "category", tuple(dict.fromkeys(labels)))
+        _check_is_text(column)
+        return cls(name, "category", tuple(sorted(set(map(label_text, values.unique())))))
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        if self.kind == "category":
+            return tuple(f"{self.name}={label}" for label in self.categories)
+        return (f"{self.name} (days)" if self.kind == "duration" else self.name,)
+
+    def write(self, values: pd.Series, out: np.ndarray) -> None:
+        """Encode values that are not missing into a block of zeros."""
+        if values.empty:
+            return
+        if self.kind == "category":
+            out[np.arange(len(values)), self._codes(values)] = 1.0
+        elif self.kind == "date":
+            out[:, 0] = (_instants(self._dates(values)) - np.datetime64(self.origin)) / _DAY
+        elif self.kind == "duration" and values.dtype.kind == "m":
+            out[:, 0] = values / pd.Timedelta(days=1)
+        else:
+            out[:, 0] = self._numbers(values)
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Return dates for a date covariate, and otherwise the same numbers."""
+        if self.kind != "date":
+            return values
+        unit, ticks_per_day = ("ns", 86_400e9) if self.has_nanoseconds else ("us", 86_400e6)
+        ticks = np.round(values * ticks_per_day)
+        dates = np.asarray(np.datetime64(self.origin) + ticks.astype(f"timedelta64[{unit}]"))
+        if self.time_zone is None:
+            return dates
+        local = pd.DatetimeIndex(dates.ravel(), tz="UTC").tz_convert(self.time_zone)
+        return local.to_numpy(dtype=object).reshape(dates.shape)
+
+    def spellings(self, values: np.ndarray) -> Iterator[list[str]]:
+        """Yield ever more precise labels for encoded values."""
+        if self.kind != "date":
+            whole_digits = len(f"{np.abs(np.nan_to_num(values)).max(initial=0):.0f}")
+            for digits in range(min(max(4, whole_digits), 17), 18):
+                yield [f"{value:.{digits}g}" for value in values]
+            return
+        dates = pd.DatetimeIndex(self.decode(values))
+        for form in ("", " %H:%M", " %H:%M:%S"):
+            yield [str(label) for label in dates.strftime(f"%Y-%m-%d{form}")]
+        yield [str(date) for date in dates]
+
+    def _numbers(self, values: pd.Series) -> np.ndarray:
+        if values.dtype.kind not in "biuf":
+            values = pd.Series(values.tolist())  # numbers may be held as categories or objects
+        if values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{self.name!r} must hold numbers, as in the fit, but it has values such as "
+                f"{listing(values.iloc[:3])}."
+            )
+        numbers = values.to_numpy(dtype=float)
+        if n_infinite := int(np.isinf(numbers).sum()):
+            raise ValueError(
+                f"{self.name!r} has {counted(n_infinite, 'infinite value')}. "
+                "Remove those rows or give them finite values."
+            )
+        return numbers
+
+    def _codes(self, values: pd.Series) -> np.ndarray:
+        codes, labels = pd.factorize(values)
+        texts = pd.Index([label_text(label) for label in labels])
+        known = pd.Index(self.categories).get_indexer(texts)
+        if (known < 0).any():
+            raise ValueError(
+                f"{self.name!r} has categories that the fit never saw: "
+                f"{listing(texts[known < 0])}. It knows {listing(self.categories)}."
+            )
+        return known[codes]
+
+    def _dates(self, values: pd.Series) -> pd.Series:
+        if values.dtype.kind in "biufm":
+            raise ValueError(
+                f"{self.name!r} must hold dates, as in the fit, but it has values such as "
+                f"{values.iloc[0]}. Pass dates, or text such as {self.origin!r}."
+            )
+        dates = values if values.dtype.kind == "M" else to_dates(values)
+        if dates.dt.tz is not None and self.time_zone is None:
+            raise ValueError(
+                f"{self.name!r} had no time zone in the fit, but these dates have one. "
+                "Remove it, for example with .tz_localize(None)."
+            )
+        return dates.dt.tz_localize(self.time_zone) if dates.dt.tz is None else dates
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates(Record):
+    """How the covariates of a fit were encoded, so that new points get the same treatment."""
+
+    columns: tuple[Covariate, ...]
+    is_named: bool = True  # if not, new tables are matched by position
+    kept_points: np.ndarray | None = None  # for a distance matrix, a flag per original column
+    point_labels: tuple[str, ...] = ()  # and a label per original column, if it had labels
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """One name per column of the user's."""
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """One name per encoded column."""
+        if self.kept_points is not None:
+            return tuple(f"distance to row {row}" for row in np.flatnonzero(self.kept_points))
+        return tuple(name for column in self.columns for name in column.feature_names)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each encoded column, its index in `names`."""
+        if self.kept_points is not None:
+            return np.zeros(self.kept_points.sum(), dtype=np.int64)
+        widths = [len(column.feature_names) for column in self.columns]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @property
+    def is_indicator(self) -> np.ndarray:
+        """For each encoded column, whether it is the 0/1 flag of a category."""
+        return np.array([column.kind == "category" for column in self.columns])[self.sources]
+
+    @property
+    def is_date(self) -> bool:
+        """Whether the only covariate is a date."""
+        return len(self.columns) == 1 and self.columns[0].kind == "date"
+
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether x holds distances to the training points."""
+        return self.kept_points is not None
+
+    def encode(self, x: Any) -> np.ndarray:
+        """Return new points as a float matrix with a row per point."""
+        if self.kept_points is not None:
+            return as_distances(x, self.kept_points, self.point_labels)
+        columns = self._match(x)
+        check_pairing(columns)
+        for name, column in zip(self.names, columns, strict=True):
+            if n_missing := int(column.values.isna().sum()):
+                raise ValueError(
+                    f"{name!r} has {counted(n_missing, 'missing value')}. "
+                    "A prediction needs every covariate: remove or fill those rows."
+                )
+        return self._matrix(columns)
+
+    def decode(self, values: Any, column: int = 0) -> np.ndarray:
+        """Return values of an encoded column in the user's units, with the same shape.
+
+        Dates come back as `datetime64`, or as Timestamps if they had a time zone.
+        """
+        return self.columns[self.sources[column]].decode(np.asarray(values, dtype=float))
+
+    def format(self, values: Any, column: int = 0) -> list[str]:
+        """Return short labels for a vector of encoded values, distinct where the values are."""
+        values = np.asarray(values, dtype=float).ravel()
+        covariate = self.columns[self.sources[column]]
+        for labels in covariate.spellings(values):
+            if len(set(labels)) == len(np.unique(values)):
+                break
+        return labels
+
+    def _match(self, x: Any) -> list[Column]:
+        width = len(self.columns)
+        x = self._as_row(x)
+        names = column_names(x)
+        if names is not None and (self.is_named or set(self.names) <= set(map(str, names))):
+            return select(x, self.names)
+        columns = split(x, "x")
+        if width > 1 and len(columns) == 1 and names is None and np.ndim(x) == 1:
+            columns = split([columns[0].values.tolist()], "x")
+        found = [column.name for column in columns if column.is_named]
+        if self.is_named and len(found) > 1:
+            return select({column.name: column.values for column in columns}, self.names)
+        if len(columns) != width:
+            raise ValueError(
+                f"The fit has {counted(width, 'covariate')} ({listing(self.names)}), "
+                f"but x has {counted(len(columns), 'column')}."
+            )
+        if len(found) > 1:
+            warnings.warn(
+                f"The fit's covariates had no names, so {listing(found)} are matched by position. "
+                "Check that they are in the order of the fit, and pass an array to say so.",
+                stacklevel=5,
+            )
+        return columns
+
+    def _as_row(self, x: Any) -> Any:
+        """Return a labelled vector as a dict if it is one point, and anything else unchanged."""
+        if isinstance(x, xr.DataArray) and x.ndim == 1:
+            x = x.to_series()
+        if not isinstance(x, pd.Series) or x.index.equals(pd.RangeIndex(len(x))):
+            return x
+        return x.to_dict() if len(self.names) > 1 or self.names[0] in x.index.tolist() else x
+
+    def _matrix(self, columns: Sequence[Column]) -> np.ndarray:
+        shape = len(columns[0].values), len(self.sources)
+        check_shape(*shape, "With a feature per category, x" if self.is_indicator.any() else "x")
+        matrix = np.zeros(shape)
+        start = 0
+        for covariate, column in zip(self.columns, columns, strict=True):
+            stop = start + len(covariate.feature_names)
+            covariate.write(column.values, matrix[:, start:stop])
+            start = stop
+        return matrix
+
+
+def learn_covariates(columns: Sequence[Column]) -> tuple[Covariates, np.ndarray]:
+    """Freeze the encoding of complete columns, and return it with the encoded matrix."""
+    names = pd.Index([column.name for column in columns])
+    if names.has_duplicates:
+        raise ValueError(f"x names {listing(names[names.duplicated()])} more than once.")
+    covariates = Covariates(tuple(map(Covariate.learn, columns)), columns[0].is_named)
+    matrix = covariates._matrix(columns)
+    starts = np.searchsorted(covariates.sources, np.arange(len(columns)))
+    for column, start in zip(columns, starts, strict=True):
+        _check_stays_distinct(column, matrix[:, start])
+    return covariates, matrix
+
+
+def _instants(dates: pd.Series) -> np.ndarray:
+    """Return `datetime64` values, in UTC if the dates have a time zone."""
+    return np.asarray(dates if dates.dt.tz is None else dates.dt.tz_convert(None))
+
+
+def _zone_name(dates: pd.Series) -> str | None:
+    """Return a name that pandas can read back. A zone with no such name is shown as UTC."""
+    if dates.dt.tz is None:
+        return None
+    name = str(dates.dt.tz)
+    return name if re.fullmatch(r"[\w/:+-]+", name) else "UTC"
+
+
+def _check_is_text(column: Column) -> None:
+    """Refuse to turn measurements or dates into unordered categories."""
+    name, values = column.name, column.values
+    content = pd.api.types.infer_dtype(values)
+    if content not in ("string", "bytes") and not any(isinstance(item, str) for item in values):
+        raise ValueError(
+            f"{name!r} holds values such as {values.iloc[0]!r}. A covariate must be real numbers "
+            "of at most 64 bits, dates, durations, text or categories."
+        )
+    counts = values.value_counts(sort=False)
+    labels = np.array([label_text(label) for label in counts.index], dtype=object)
+    for pattern, what, converter in [
+        (DATE_LIKE, "dates", "pd.to_datetime"),
+        (NUMBER_LIKE, "numbers", "pd.to_numeric"),
+    ]:
+        alike = np.array([pattern.fullmatch(label) is not None for label in labels])
+        if alike.mean() >= 0.5 or np.average(alike, weights=counts) >= 0.5:
+            others = "" if alike.all() else f", beside {listing(labels[~alike], 3)}"
+            raise ValueError(
+                f"{name!r} holds {what} as text, such as {labels[alike][0]!r}{others}. Convert "
+                f"it with {converter}, or with .astype('category') if these are categories."
+            )
+
+
+def _check_stays_distinct(column: Column, encoded: np.ndarray) -> None:
+    """Refuse integers and times that floating point would merge."""
+    values = column.values
+    if values.empty or values.dtype.kind not in "iumM":
+        return
+    if values.dtype.kind in "iu":
+        largest = max(encoded.max(), -encoded.min())
+        remedy = "Subtract the smallest value first, or convert timestamps with pd.to_datetime."
+    else:
+        largest = np.abs(encoded).max() * (_DAY / np.timedelta64(1, values.dt.unit))
+        remedy = "Round the times first, for example with .dt.round('ms')."
+    if largest > _EXACT_INTEGERS and (lost := values.nunique() - len(pd.unique(encoded))):
+        raise ValueError(
+            f"{column.name!r} has more digits than floating point holds, and would lose "
+            f"{counted(lost, 'distinct value')}. {remedy}"
+        )

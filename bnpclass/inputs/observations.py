@@ -1,0 +1,182 @@
+"""The boundary where a user's data are checked once and become plain arrays."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnpclass.base.records import Record
+from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, select, split
+from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
+from bnpclass.inputs.distances import as_square_distances
+from bnpclass.inputs.outcomes import read_counts, read_labels
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Observations(Record):
+    """Checked data, in arrays that share no memory with the user's."""
+
+    x: np.ndarray  # float64, (rows, features), C-contiguous
+    successes: np.ndarray  # int64
+    trials: np.ndarray  # int64; for Bernoulli rows, a read-only broadcast of 1
+    is_counts: bool
+    covariates: Covariates
+    outcome: str
+    positive: str  # the label counted as 1; for counts, "1"
+    n_dropped: int = 0
+    missing_counts: tuple[tuple[str, int], ...] = ()  # by column, among the dropped rows
+
+    def take(self, rows: Any) -> "Observations":
+        """Return some rows under the same encoding. A distance matrix keeps all its columns."""
+        return replace(
+            self,
+            x=np.ascontiguousarray(self.x[rows]),
+            successes=self.successes[rows],
+            trials=self.trials[rows],
+        )
+
+    def describe(self) -> str:
+        """Say in one line what was fitted, what counted as an event and what was dropped."""
+        rows, events = counted(len(self.x), "row"), counted(int(self.successes.sum()), "event")
+        if self.is_counts:
+            trials = counted(int(self.trials.sum()), "trial")
+            text = f"{rows}, {events} in {trials} ({self.outcome!r} counts the events)"
+        else:
+            text = f"{rows}, {events} ({self.outcome} = {self.positive!r} counted as 1)"
+        if not self.n_dropped:
+            return f"{text}; no rows dropped."
+        dropped = counted(self.n_dropped, "row")
+        return f"{text}; {dropped} dropped for missing values ({_by_column(self.missing_counts)})."
+
+
+def read_observations(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    trials: Any = None,
+    positive: Any = None,
+    missing: str = "raise",
+    pairwise: bool = False,
+    allow_empty: bool = False,
+) -> Observations:
+    """Check and encode the data arguments of `fit`.
+
+    With `pairwise`, x is a square matrix of distances. `allow_empty` admits data with no rows,
+    for a model that is sampled from its prior.
+    """
+    if missing not in ("raise", "drop"):
+        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+    if trials is not None and positive is not None:
+        raise ValueError("positive= does not apply with trials=, where y counts the successes.")
+    distances, labels = as_square_distances(x) if pairwise else (None, ())
+    inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
+    outputs = _outcome_columns(y, trials, data)
+    check_pairing(inputs + outputs)
+    complete, missing_counts = complete_rows(inputs + outputs, missing)
+    if not complete.any() and not allow_empty:
+        cause = f" without missing values ({_by_column(missing_counts)})" if missing_counts else ""
+        raise ValueError(f"The data are empty: there are no rows{cause}.")
+    if missing_counts:
+        inputs, outputs = _keep(inputs, complete), _keep(outputs, complete)
+
+    if distances is None:
+        covariates, matrix = learn_covariates(inputs)
+    else:
+        covariates = Covariates(
+            (Covariate("distance"),), is_named=False, kept_points=complete, point_labels=labels
+        )
+        matrix = np.ascontiguousarray(distances[np.ix_(complete, complete)])
+    if trials is None:
+        successes, label = read_labels(outputs[0], positive)
+        totals = np.broadcast_to(np.int64(1), successes.shape)
+    else:
+        (successes, totals), label = read_counts(*outputs), "1"
+
+    n_dropped = len(complete) - len(successes)
+    if n_dropped:
+        warnings.warn(
+            f"Dropped {n_dropped:,} of {len(complete):,} rows for missing values "
+            f"({_by_column(missing_counts)}).",
+            stacklevel=3,
+        )
+    return Observations(
+        x=matrix,
+        successes=successes,
+        trials=totals,
+        is_counts=trials is not None,
+        covariates=covariates,
+        outcome=outputs[0].name,
+        positive=label,
+        n_dropped=n_dropped,
+        missing_counts=missing_counts,
+    )
+
+
+def _covariate_columns(x: Any, data: Any) -> list[Column]:
+    if np.isscalar(x) and (data is not None or isinstance(x, str)):
+        return [_named_column(x, data, "x")]
+    is_list = isinstance(x, list | tuple | pd.Index) and len(x) > 0
+    if data is not None and is_list and all(isinstance(name, str) for name in x):
+        return select(data, x)
+    columns = split(x, "x")
+    if not columns:
+        raise ValueError("x has no columns. Give at least one covariate.")
+    return columns
+
+
+def _outcome_columns(y: Any, trials: Any, data: Any) -> list[Column]:
+    is_name = np.isscalar(y) and (data is not None or isinstance(y, str))
+    outcome = _named_column(y, data, "y") if is_name else one_column(y, "y")
+    if trials is None:
+        return [outcome]
+    if isinstance(trials, str):
+        return [outcome, _named_column(trials, data, "trials")]
+    if np.isscalar(trials) or getattr(trials, "shape", None) == ():
+        trials = np.broadcast_to(trials, len(outcome.values))
+    return [outcome, one_column(trials, "trials")]
+
+
+def _named_column(name: Any, data: Any, argument: str) -> Column:
+    if data is None:
+        raise ValueError(f"{argument}={name!r} names a column, so pass the table as data=.")
+    return select(data, [name])[0]
+
+
+def _matrix_rows(x: Any) -> Column:
+    """Stand in for a distance matrix when its rows are paired with the outcome."""
+    index = x.index if isinstance(x, pd.DataFrame) else None
+    return Column("x", pd.Series(range(len(x))), index)
+
+
+def complete_rows(
+    columns: list[Column], missing: str
+) -> tuple[np.ndarray, tuple[tuple[str, int], ...]]:
+    """Flag the rows with no missing value, and count the missing values by column."""
+    complete = np.ones(len(columns[0].values), dtype=bool)
+    counts = []
+    for column in columns:
+        absent = column.values.isna().to_numpy()
+        if count := int(np.count_nonzero(absent)):
+            counts.append((column.name, count))
+            complete &= ~absent
+    if counts and missing == "raise":
+        raise ValueError(
+            f"There are missing values ({_by_column(tuple(counts))}). "
+            "Fill them in, or pass missing='drop' to leave those rows out."
+        )
+    return complete, tuple(counts)
+
+
+def _keep(columns: list[Column], rows: np.ndarray) -> list[Column]:
+    return [
+        replace(column, values=pd.Series(column.values.array[rows], copy=False), index=None)
+        for column in columns
+    ]
+
+
+def _by_column(counts: tuple[tuple[str, int], ...]) -> str:
+    shown = ", ".join(f"{count:,} in {name!r}" for name, count in counts[:10])
+    return shown + (f" and more in {len(counts) - 10:,} other columns" if counts[10:] else "")

@@ -1,0 +1,1 @@
+"""The families of partitions and their samplers. Nothing here imports PyMC."""

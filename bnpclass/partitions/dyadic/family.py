@@ -1,0 +1,105 @@
+"""Dyadic partitions as a `Family`. Only cells that hold data have a stored height."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betaincinv
+
+from bnpclass.partitions.dyadic.moves import DepthSampler, cell_edges, separation_depths
+from bnpclass.partitions.family import Draws, LineFamily, State
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DyadicFamily(LineFamily):
+    """`heights` run from the left over the cells that hold one of `positions`."""
+
+    positions: np.ndarray  # of the distinct training values
+    max_occupied: int
+
+    count_name = "depth"
+    capacity_option = "max_depth"
+    moves = ()
+    default_tune = 0  # each draw is independent
+
+    @property
+    def n_heights(self) -> int:
+        return self.max_occupied
+
+    @cached_property
+    def separations(self) -> np.ndarray:
+        return separation_depths(self.positions)
+
+    def start(self, rng: np.random.Generator, count: int) -> State:
+        return {"depth": 0}  # the first draw forgets it, and a deep one may not fit in `heights`
+
+    def sampler(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> DepthSampler:
+        tallies = self.axis.tally(x, successes, trials)
+        if not np.isin(tallies.positions, self.positions).all():
+            raise ValueError(
+                "Dyadic stores heights only where there were data when the model was built, and x "
+                "now has other values. Build the model again."
+            )
+        upto = np.searchsorted(tallies.positions, np.append(self.positions, np.inf))
+        counts = np.stack([tallies.successes[upto], tallies.failures[upto]])
+        return DepthSampler(counts, self.separations, self.n_heights)
+
+    def cells(self, state: State, x: np.ndarray) -> np.ndarray:
+        # Only a row without trials can fall in an empty cell, and it adds nothing to slot 0.
+        edges = cell_edges(self.axis.to_unit(x), int(state["depth"]))
+        return np.maximum(self.slots(edges, int(state["depth"])), 0)
+
+    def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        positions = self.axis.to_unit(x)
+        f = np.empty((len(draws["depth"]), len(x)))
+        for depth in np.unique(draws["depth"]):
+            rows, edges = draws["depth"] == depth, cell_edges(positions, int(depth))
+            slots, heights = self.slots(edges, int(depth)), draws["heights"][rows]
+            # Only draws from the prior reach past the stored cells.
+            is_empty = (slots < 0) | (slots >= self.n_heights)
+            values = heights[:, np.where(is_empty, 0, slots)]
+            alpha, beta = draws["alpha"][rows, None], draws["beta"][rows, None]
+            uniforms = _hashed_uniforms(heights, edges[is_empty])
+            is_uniform = (alpha == 1).all() and (beta == 1).all()
+            values[:, is_empty] = uniforms if is_uniform else betaincinv(alpha, beta, uniforms)
+            f[rows] = values
+        return f
+
+    def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        total, positions = np.zeros(len(x)), self.axis.to_unit(x)
+        prior_means = draws["alpha"] / (draws["alpha"] + draws["beta"])
+        for depth in np.unique(draws["depth"]):
+            rows = draws["depth"] == depth
+            means = np.append(draws["mean_heights"][rows].sum(axis=0), prior_means[rows].sum())
+            total += means[self.slots(cell_edges(positions, int(depth)), int(depth))]
+        return total / len(prior_means)
+
+    def log_evidence_by_count(
+        self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float
+    ) -> np.ndarray:
+        return self.sampler(x, successes, trials).log_likelihoods(alpha, beta, self.capacity + 1)
+
+    def slots(self, edges: np.ndarray, depth: int) -> np.ndarray:
+        """Return the slot of the cell with each left edge, or -1 if it has none."""
+        is_first = np.append(True, self.separations <= depth)[: len(self.positions)]
+        occupied = np.append(cell_edges(self.positions[is_first], depth), np.inf)
+        slots = np.searchsorted(occupied, edges)
+        return np.where(occupied[slots] == edges, slots, -1)
+
+
+def _hashed_uniforms(heights: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Return a uniform number per draw and empty cell, the same at every call.
+
+    There are 2^depth cells, too many to store. The bits of a draw's stored heights seed a
+    SplitMix64 hash of the cell's edge.
+    """
+    seeds = np.ascontiguousarray(heights).view(np.uint64).sum(axis=1)
+    bits = _mix(_mix(seeds)[:, None] + _mix(edges.view(np.uint64)))
+    return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def _mix(bits: np.ndarray) -> np.ndarray:
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

@@ -1,0 +1,106 @@
+"""Step functions as a `Family`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpclass.partitions.family import Draws, Jumps, LineFamily, Parameters, State
+from bnpclass.partitions.jumps import exact, moves
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class JumpFamily(LineFamily):
+    """The first `n_jumps` of `jumps` are in use, in any order. `heights` run from the left."""
+
+    count_name = "n_jumps"
+    capacity_option = "max_jumps"
+    moves = moves.MOVES
+
+    @property
+    def n_heights(self) -> int:
+        return self.capacity + 1
+
+    def start(self, rng: np.random.Generator, count: int) -> State:
+        return {"n_jumps": count, "jumps": rng.random(self.capacity)}
+
+    def sampler(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> "JumpSampler":
+        return JumpSampler(moves.Gaps.between(self.axis.tally(x, successes, trials)))
+
+    def cells(self, state: State, x: np.ndarray) -> np.ndarray:
+        jumps = np.sort(state["jumps"][: state["n_jumps"]])
+        return np.searchsorted(jumps, self.axis.to_unit(x), side="right")
+
+    def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        positions = self.axis.to_unit(x)
+        order = np.argsort(positions)
+        starts = np.searchsorted(positions[order], sorted_jumps(draws))
+        sizes = np.diff(starts, axis=1, prepend=0, append=len(positions))
+        heights = draws["heights"][:, : sizes.shape[1]]
+        in_order = np.repeat(heights.ravel(), sizes.ravel()).reshape(len(heights), len(positions))
+        return in_order.take(np.argsort(order), axis=1)
+
+    def list_jumps(self, draws: Draws) -> Jumps:
+        jumps = sorted_jumps(draws)
+        sizes = np.diff(draws["heights"][:, : jumps.shape[1] + 1]) * np.isfinite(jumps)
+        return Jumps(jumps, sizes, np.zeros_like(jumps), sharp_probability=1.0)
+
+    def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        # The average of step functions is one step function: a search per point, for any draws.
+        jumps, means = sorted_jumps(draws), draws["mean_heights"]
+        used = np.isfinite(jumps)
+        changes = np.diff(means[:, : jumps.shape[1] + 1], axis=1)[used]
+        order = np.argsort(jumps[used])
+        levels = np.cumsum(np.append(means[:, 0].sum(), changes[order])) / len(means)
+        return levels[np.searchsorted(jumps[used][order], self.axis.to_unit(x), side="right")]
+
+    def log_evidence_by_count(
+        self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float
+    ) -> np.ndarray:
+        problem = exact.Problem.build(self.axis.tally(x, successes, trials), alpha, beta)
+        _, _, opened = problem.forward(self.capacity)
+        return opened[:, -1].copy()
+
+
+def sorted_jumps(draws: Draws) -> np.ndarray:
+    """Return each draw's jumps in order, padded with infinity to the largest count."""
+    jumps = draws["jumps"][:, : draws["n_jumps"].max()]
+    used = np.arange(jumps.shape[1]) < draws["n_jumps"][:, None]
+    return np.sort(np.where(used, jumps, np.inf), axis=1)
+
+
+@dataclass(frozen=True)
+class JumpSampler:
+    gaps: moves.Gaps
+
+    def chain(self, state: State, parameters: Parameters) -> "JumpChain":
+        return JumpChain(self.gaps, state, parameters)
+
+    def n_proposals(self, typical_count: float) -> int:
+        return int(100 + 50 * typical_count)
+
+
+class JumpChain:
+    def __init__(self, gaps: moves.Gaps, state: State, parameters: Parameters) -> None:
+        self.gaps, self.parameters = gaps, parameters
+        self.count = int(state["n_jumps"])
+        jumps = np.sort(state["jumps"][: self.count])
+        self.edges = moves.build_edges(*gaps, jumps, len(state["jumps"]))
+        self.tally = np.zeros((len(moves.MOVES), 2), dtype=np.int64)
+
+    def advance(self, rng: np.random.Generator, n_proposals: int, power: float) -> float:
+        self.count, log_likelihood = moves.advance(
+            rng,
+            *self.gaps,
+            self.edges,
+            self.count,
+            *self.parameters,
+            power,
+            n_proposals,
+            self.tally,
+        )
+        return log_likelihood
+
+    def draw(self, rng: np.random.Generator) -> State:
+        _, alpha, beta = self.parameters
+        jumps, heights, means = moves.draw_state(rng, self.edges, self.count, alpha, beta)
+        return {"n_jumps": self.count, "jumps": jumps, "heights": heights, "mean_heights": means}

@@ -1,0 +1,168 @@
+"""Passes over all rows: distances, the softmax, and the likelihood.
+
+Nearly all sampling time is spent here. The C library's exp and log would stop LLVM from
+vectorizing these loops, so they are written out as polynomials, good to about 1e-14.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+from bnpclass.base.compiling import compiled
+
+_FINITE = {"contract", "nnan", "ninf", "nsz"}
+_scalar = compiled(error_model="numpy", fastmath=_FINITE, forceinline=True)
+_vectorized = compiled(nogil=True, error_model="numpy", fastmath=_FINITE | {"reassoc"})
+
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+_ATANH_SERIES = tuple(1 / power for power in range(17, 0, -2))
+_LOG_2, _ROOT_2 = math.log(2), math.sqrt(2)
+_FAR = 1e300
+
+
+@intrinsic
+def _float_from_bits(typing_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(numba.float64))
+
+    return numba.float64(numba.int64), generate
+
+
+@_scalar
+def exp_negative(x: float) -> float:
+    """Return exp(-x) for x >= 0, with a floor that keeps products clear of slow subnormals."""
+    x = min(x, 200.0)
+    halvings = np.floor(x * (1 / _LOG_2) + 0.5)
+    remainder, series = halvings * _LOG_2 - x, 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * remainder + coefficient
+    return series * _float_from_bits((1023 - np.int64(np.int32(halvings))) << 52)
+
+
+@_scalar
+def log_one_plus(x: float) -> float:
+    """Return log(1 + x) for x from 0 to 1."""
+    ratio = (x + (1 - _ROOT_2)) / (x + (1 + _ROOT_2))
+    square, series = ratio * ratio, 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * square + coefficient
+    return 2 * ratio * series + _LOG_2 / 2
+
+
+@_vectorized
+def copy(source: np.ndarray, out: np.ndarray) -> None:
+    """Do ``out[:] = source``, which Numba is slow to compile and to run."""
+    for row in range(len(out)):
+        out[row] = source[row]
+
+
+@_vectorized
+def add_scaled(start: np.ndarray, factor: float, values: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        out[row] = start[row] + factor * values[row]
+
+
+@_vectorized
+def add_squares(
+    columns: np.ndarray, weights: np.ndarray, center: np.ndarray, out: np.ndarray
+) -> None:
+    """Add weighted squared differences from a center, skipping the features without weight."""
+    for feature in range(len(weights)):
+        weight, coordinate = weights[feature], center[feature]
+        if weight != 0.0:
+            for row in range(len(out)):
+                out[row] += weight * (columns[feature, row] - coordinate) ** 2
+
+
+@_vectorized
+def mix(
+    distances: np.ndarray,
+    sharpness: np.ndarray,
+    heights: np.ndarray,
+    skip: int,
+    least: np.ndarray,
+    total: np.ndarray,
+    value: np.ndarray,
+) -> None:
+    """Average the heights of all cells but `skip` by a softmax of -sharpness * distances.
+
+    The softmax's denominator is left as ``total * exp(-least)``. Without cells the value is zero.
+    """
+    for row in range(len(value)):
+        least[row], total[row], value[row] = _FAR, 0.0, 0.0
+    for cell in range(len(heights)):
+        if cell != skip:
+            factor = sharpness[cell]
+            for row in range(len(value)):
+                least[row] = min(least[row], factor * distances[cell, row])
+    for cell in range(len(heights)):
+        if cell != skip:
+            factor, height = sharpness[cell], heights[cell]
+            for row in range(len(value)):
+                term = exp_negative(_excess(factor * distances[cell, row], least[row]))
+                total[row] += term
+                value[row] += term * height
+    for row in range(len(value)):
+        value[row] /= max(total[row], 1.0)
+
+
+@_scalar
+def _excess(score: float, least: float) -> float:
+    # A fused multiply-subtract would leave the nearest cell its rounding error, which is large
+    # at a far point. The comparison, made on the rounded product, gives it exactly zero.
+    return score - least if score > least else 0.0
+
+
+@_vectorized
+def fill_share(
+    distances: np.ndarray, sharpness: float, least: np.ndarray, total: np.ndarray, out: np.ndarray
+) -> None:
+    """Find the part of each row that one more cell would take from those that `mix` saw."""
+    for row in range(len(out)):
+        lead = least[row] - sharpness * distances[row]
+        small = exp_negative(abs(lead))
+        own, others = (1.0, small) if lead > 0 else (small, 1.0)
+        out[row] = own / (own + others * total[row])
+
+
+@_vectorized
+def blend(rest: np.ndarray, share: np.ndarray, height: float, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        out[row] = rest[row] + share[row] * (height - rest[row])
+
+
+@_vectorized
+def log_likelihood(
+    outcomes: np.ndarray, offset: np.ndarray, gain: float, value: np.ndarray
+) -> float:
+    """Return the log likelihood of rows of successes and trials at log odds offset + gain value."""
+    total = 0.0
+    for row in range(len(value)):
+        z = offset[row] + gain * value[row]
+        softplus = max(z, 0.0) + log_one_plus(exp_negative(abs(z)))
+        total += outcomes[0, row] * z - outcomes[1, row] * softplus
+    return total
+
+
+@_vectorized
+def expand_in_height(
+    outcomes: np.ndarray, offset: np.ndarray, gain: float, rest: np.ndarray, share: np.ndarray
+) -> tuple[float, float]:
+    """Return b and c in log likelihood = b h - c h**2 / 2 + constant, for one more cell's height h.
+
+    The expansion is about the log odds without that cell, so a birth and its death agree on it.
+    """
+    linear = curvature = 0.0
+    for row in range(len(rest)):
+        z = offset[row] + gain * rest[row]
+        small = exp_negative(abs(z))
+        larger = 1 / (1 + small)
+        expected = outcomes[1, row] * (larger if z > 0 else small * larger)
+        variance = outcomes[1, row] * small * larger * larger
+        slope = gain * share[row]
+        linear += slope * (outcomes[0, row] - expected + variance * slope * rest[row])
+        curvature += slope * slope * variance
+    return linear, curvature

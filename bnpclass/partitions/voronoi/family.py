@@ -1,0 +1,102 @@
+"""Voronoi partitions as a `Family`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpclass.partitions.family import Draws, Family, State, blocks
+from bnpclass.partitions.geometry import Geometry
+from bnpclass.partitions.voronoi import moves
+from bnpclass.partitions.voronoi.nearest import FLOOR, look_up_euclidean, look_up_table, tie_breaks
+from bnpclass.partitions.voronoi.sampler import CellPrior, VoronoiSampler
+
+_MAX_COORDINATE = 1e120  # so that squares stay finite
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class VoronoiFamily(Family):
+    """The first `n_cells` slots of `centers`, `log_weights` and `heights` are in use."""
+
+    geometry: Geometry
+    weight_sigma: float  # zero for unweighted cells
+    relevance_shape: float  # zero for fixed relevance
+
+    count_name = "n_cells"
+    capacity_option = "max_cells"
+    moves = moves.MOVES
+    min_count = 1
+    tempering = True
+    default_draws = 400
+    default_tune = 150
+    max_r_hat = 1.05
+    min_ess = 100
+
+    @property
+    def n_heights(self) -> int:
+        return self.capacity
+
+    @property
+    def can_grow(self) -> bool:
+        candidates = self.geometry.candidates
+        return candidates is None or self.capacity < len(candidates)
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return self.geometry.grid(x, n_points)
+
+    def start(self, rng: np.random.Generator, count: int) -> State:
+        geometry, size = self.geometry, self.capacity
+        centers: np.ndarray
+        if geometry.candidates is None:
+            centers = rng.uniform(*geometry.open_box, size=(size, geometry.n_features))
+        else:
+            centers = rng.choice(len(geometry.candidates), size, replace=False)
+        state = {"n_cells": count, "centers": centers}
+        if self.weight_sigma:
+            state["log_weights"] = rng.normal(0.0, self.weight_sigma, size)
+        if self.relevance_shape:
+            # A prior draw could all but hide the one feature that matters.
+            state["relevance"] = np.ones(geometry.n_features)
+        return state
+
+    def sampler(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> VoronoiSampler:
+        prior = CellPrior(self.geometry, self.capacity, self.weight_sigma, self.relevance_shape)
+        return VoronoiSampler(prior, x, successes, trials)
+
+    def cells(self, state: State, x: np.ndarray) -> np.ndarray:
+        draws = {name: np.asarray(value)[None] for name, value in state.items()}
+        slots = np.arange(self.capacity, dtype=float)[None]
+        return self._look_up(draws, slots, x, n_rows=1)[0].astype(np.int64)
+
+    def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        return self._look_up(draws, draws["heights"], x, n_rows=len(draws["heights"]))
+
+    def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        heights = draws["mean_heights"]
+        return self._look_up(draws, heights, x, n_rows=1)[0] / len(heights)
+
+    def _look_up(self, draws: Draws, values: np.ndarray, x: np.ndarray, n_rows: int) -> np.ndarray:
+        """Return the value of each point's cell: in a row per draw, or summed in a single row."""
+        geometry, counts = self.geometry, draws["n_cells"].astype(np.int64)
+        geometry.check(x)
+        used = np.arange(self.capacity) < counts[:, None]
+        centers, values = draws["centers"][used], values[used].astype(float)
+        factors = tie_breaks(geometry.tie_ranks(centers))
+        if self.weight_sigma:
+            factors *= np.exp(draws["log_weights"][used])
+        result = np.zeros((n_rows, len(x)))
+        if geometry.is_euclidean:
+            positions = np.ascontiguousarray(geometry.standardized(geometry.locate(centers)))
+            relevance = np.ones((len(counts), geometry.n_features))
+            relevance *= draws["relevance"] if self.relevance_shape else 1.0
+            for block in blocks(len(x), geometry.n_features):
+                points = geometry.standardized(geometry.clip(x[block])).T
+                points = np.clip(points, -_MAX_COORDINATE, _MAX_COORDINATE, order="C")
+                arguments = points, counts, positions, factors, relevance, values
+                look_up_euclidean(*arguments, result, block.start)
+        else:
+            distinct, rows = np.unique(centers, axis=0, return_inverse=True)
+            located = geometry.locate(distinct)
+            for block in blocks(len(x), len(distinct)):
+                table = geometry.squared_distances(located, geometry.clip(x[block])) + FLOOR
+                look_up_table(table, counts, rows.ravel(), factors, values, result, block.start)
+        return result

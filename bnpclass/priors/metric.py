@@ -1,0 +1,169 @@
+"""What the Voronoi priors share: a metric and the possible centers, in the user's units."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bnpclass.inputs.columns import counted, one_column
+from bnpclass.inputs.covariates import Covariate, Covariates
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.geometry import (
+    Geometry,
+    Metric,
+    check_options,
+    divides_by_spread,
+    freeze_geometry,
+)
+from bnpclass.priors.outliers import wild_values
+from bnpclass.priors.prior import Prior
+
+_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "long", "lng", "longitude"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MetricPrior(Prior):
+    """A prior whose cells have centers in a metric space."""
+
+    n_cells: Any = None
+    centers: Any = "data"
+    domain: Any = None
+    metric: Metric = "euclidean"
+    standardize: bool | None = None
+    weighted: bool = True
+    relevance: bool | None = None
+    max_cells: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_options(
+            metric=self.metric,
+            centers=self.centers,
+            domain=self.domain,
+            standardize=self.standardize,
+            relevance=self.relevance,
+        )
+        if not isinstance(self.weighted, bool | np.bool_):
+            raise ValueError(f"weighted must be True or False, not {self.weighted!r}.")
+        if not isinstance(self.centers, str | pd.DataFrame):
+            object.__setattr__(self, "centers", np.array(self.centers))
+
+    @property
+    def _pairwise(self) -> bool:
+        return self.metric == "precomputed"
+
+    def _geometry(self, observations: Observations) -> Geometry:
+        covariates = observations.covariates
+        if self.metric == "haversine":
+            _check_latitude_is_first(covariates.names)
+        return freeze_geometry(
+            observations.x,
+            observations.trials,
+            is_indicator=covariates.is_indicator,
+            metric=self.metric,
+            centers=self._encoded_centers(covariates),
+            domain=None if self.domain is None else _encode_domain(self.domain, observations),
+            standardize=self.standardize,
+        )
+
+    def _encoded_centers(self, covariates: Covariates) -> Any:
+        centers = self.centers
+        is_plain = isinstance(centers, np.ndarray) and centers.dtype.kind in "biuf"
+        return centers if is_plain or isinstance(centers, str) else covariates.encode(centers)
+
+    def _learns_relevance(self, geometry: Geometry) -> bool:
+        if self.relevance is None:
+            return geometry.is_euclidean and int(np.count_nonzero(geometry.scale)) > 1
+        return bool(self.relevance)
+
+    def _detached(self, observations: Observations) -> Self:
+        covariates, domain = observations.covariates, None
+        if self.domain is not None:
+            pairs = zip(
+                _features(covariates), _encode_domain(self.domain, observations), strict=True
+            )
+            domain = tuple(
+                tuple(map(str if feature.kind == "date" else float, feature.decode(ends)))
+                for feature, ends in pairs
+            )
+        return replace(self, centers=self._encoded_centers(covariates), domain=domain)
+
+    def _advice(self, observations: Observations) -> list[str]:
+        return super()._advice(observations) + self._scaling_advice(observations)
+
+    def _scaling_advice(self, observations: Observations) -> list[str]:
+        if not divides_by_spread(self.metric, self.standardize):
+            return []
+        covariates, advice, rows = observations.covariates, [], observations.trials > 0
+        for column in np.flatnonzero(~covariates.is_indicator).tolist():
+            wild = wild_values(observations.x[rows, column], observations.trials[rows])
+            if len(wild):
+                advice.append(
+                    f"{covariates.feature_names[column]!r} is far from its other values in "
+                    f"{counted(len(wild), 'row')}, as at {covariates.format(wild[:1], column)[0]}. "
+                    "Standardizing squeezes the others together, so the fit can miss their effect. "
+                    "Check for a miscoded value, or replace the column by its logarithm or ranks."
+                )
+        return advice
+
+
+def _features(covariates: Covariates) -> list[Covariate]:
+    """Return an encoding per encoded column, in which the flag of a category is a number."""
+    return [
+        Covariate(name) if covariate.kind == "category" else covariate
+        for covariate in covariates.columns
+        for name in covariate.feature_names
+    ]
+
+
+def _encode_domain(domain: Any, observations: Observations) -> np.ndarray:
+    """Return a checked (lower, upper) row per encoded column."""
+    features, shape = _features(observations.covariates), np.array(domain, dtype=object).shape
+    if shape not in ((2,), (len(features), 2)):
+        raise ValueError(
+            f"domain must be one (lower, upper) pair, or one for each of the {len(features)} "
+            f"columns of x, but has shape {shape}."
+        )
+    pairs = domain.to_numpy() if isinstance(domain, pd.DataFrame) else domain
+    pairs = [pairs] * len(features) if shape == (2,) else pairs
+    bounds = np.array([_encode_ends(*each) for each in zip(pairs, features, strict=True)])
+    for column, (feature, (lower, upper)) in enumerate(zip(features, bounds, strict=True)):
+        x = observations.x[observations.trials > 0, column]
+        if len(outside := x[(x < lower) | (x > upper)]):
+            raise ValueError(
+                f"{feature.name!r} lies outside the domain in {counted(len(outside), 'row')}, for "
+                f"example at {feature.decode(outside[:1])[0]}. Give a wider domain, or leave it "
+                "out to use the range of x."
+            )
+    return bounds
+
+
+def _encode_ends(pair: Any, feature: Covariate) -> np.ndarray:
+    ends = np.zeros((2, 1))
+    try:
+        feature.write(one_column(pair, "domain").values, ends)
+    except ValueError as error:
+        raise ValueError(
+            f"domain needs a finite (lower, upper) pair for each column, in its units. {error}"
+        ) from error
+    if not ends[0, 0] < ends[1, 0]:
+        raise ValueError(f"domain needs finite bounds with lower < upper, not {pair!r}.")
+    return ends[:, 0]
+
+
+def _check_latitude_is_first(names: tuple[str, ...]) -> None:
+    if len(names) != 2:
+        return
+    first, second = (
+        {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+        for name in names
+    )
+    if (first & _LONGITUDE and not first & _LATITUDE) or (
+        second & _LATITUDE and not second & _LONGITUDE
+    ):
+        raise ValueError(
+            f"metric='haversine' takes latitude and then longitude, but the columns are "
+            f"{names[0]!r} and then {names[1]!r}. Swap them, or rename them if the order is right."
+        )

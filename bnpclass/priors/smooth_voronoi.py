@@ -1,0 +1,187 @@
+"""The smoothed Voronoi prior and its PyMC variables."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import ClassVar, Self
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+from scipy import stats
+
+from bnpclass.base.limits import MAX_COUNT
+from bnpclass.graph.counts import CountTable
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Family
+from bnpclass.partitions.smooth_voronoi import target
+from bnpclass.partitions.smooth_voronoi.family import SmoothVoronoiFamily, distance_unit
+from bnpclass.priors.metric import MetricPrior
+
+_N_TESSELLATIONS, _MAX_TESSELLATIONS = 16, 500
+_CELLS_PER_TESSELLATION = 5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SmoothVoronoi(MetricPrior):
+    r"""A sum of smoothed Voronoi tessellations, on the log-odds scale.
+
+    Each cell :math:`k` has a center :math:`c_k`, a weight :math:`w_k` and a standard Normal height
+    :math:`h_k`, and belongs to one of :math:`T` tessellations. Each tessellation has its own
+    temperature :math:`\tau_t` and feature weights, and mixes its heights by a softmax:
+
+    .. math:: \operatorname{logit} f(x) = \operatorname{logit} b + \frac{a}{\sqrt T} \sum_t
+              \frac{\sum_{k \in t} h_k \exp(-w_k d_t(x, c_k)^2 / \tau_t)}
+                   {\sum_{k \in t} \exp(-w_k d_t(x, c_k)^2 / \tau_t)}.
+
+    The baseline :math:`b`, the amplitude :math:`a` and the temperatures are learned. Choose this
+    prior to predict well, and `Voronoi` to read cells as groups with a common probability.
+
+    Parameters
+    ----------
+    n_cells : PyMC distribution or int, optional
+        The prior on the number of cells in all tessellations together, as a ``.dist()``. The
+        default is Poisson, with a mean of 5 per tessellation. A fixed number needs a single
+        tessellation.
+    n_tessellations : int, optional
+        By default 16, or fewer if `n_cells` would leave each under 5 cells.
+    alpha, beta : float, default 1
+        The baseline is Beta(alpha, beta).
+    base_rate : float or "auto", optional
+        Centers the baseline's prior on this rate, in place of `alpha` and `beta`.
+    centers : "data", "uniform" or array_like, default "data"
+        Centers are drawn independently from the distinct rows of x, from a box, or from the rows
+        of an array. A DataFrame's columns are matched by name. A box needs the Euclidean metric.
+    domain : array_like, optional
+        The box of uniform centers: one (lower, upper) pair, or one per column, in dates for a
+        column of dates. By default, the range of x.
+    metric : str or callable, default "euclidean"
+        A name from `scipy.spatial.distance.cdist`, "haversine", a function of two rows, or
+        "precomputed" if x holds distances to the training points.
+    standardize : bool, optional
+        Whether to divide numeric columns by their standard deviations. By default, yes for the
+        metrics that add up differences across columns.
+    weighted : bool, default True
+        Whether cells have random weights, which curve their boundaries. Otherwise all are 1.
+    relevance : bool, optional
+        Whether each tessellation weighs the features at random, by a relevance that is learned.
+        By default, yes for the Euclidean metric on two or more features.
+    max_cells : int, optional
+        The length of the padded variables. By default it is set from the prior and the data.
+
+    Examples
+    --------
+    >>> fit = bnp.fit(x, y, prior=bnp.SmoothVoronoi())
+    >>> fit.predict(new_x)
+    """
+
+    n_tessellations: int | None = None
+
+    family_class: ClassVar[type[Family]] = SmoothVoronoiFamily
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number = self.n_tessellations
+        if not (
+            number is None or (isinstance(number, Integral) and 0 < number <= _MAX_TESSELLATIONS)
+        ):
+            raise ValueError(
+                f"n_tessellations must be a whole number from 1 to {_MAX_TESSELLATIONS}, "
+                f"not {number!r}."
+            )
+        if (
+            isinstance(self.centers, str)
+            and self.centers == "uniform"
+            and self.metric != "euclidean"
+        ):
+            raise ValueError(
+                "SmoothVoronoi moves uniform centers in Euclidean coordinates, so it cannot use "
+                f"metric={self.metric!r} with them. Give an array of candidates in centers=."
+            )
+
+    @property
+    def _n_tessellations(self) -> int:
+        if self.n_tessellations is not None:
+            return int(self.n_tessellations)
+        if self.n_cells is None:
+            return _N_TESSELLATIONS
+        median = self._count_table().quantile(0.5)
+        return min(max(median // _CELLS_PER_TESSELLATION, 1), _N_TESSELLATIONS)
+
+    def _default_count(self) -> TensorVariable:
+        return pm.Poisson.dist(_CELLS_PER_TESSELLATION * self._n_tessellations)
+
+    def _count_table(self) -> CountTable:
+        if self.n_cells is None:
+            return _poisson(_CELLS_PER_TESSELLATION * self._n_tessellations)
+        return super()._count_table()
+
+    def _data_capacity(self, observations: Observations) -> int:
+        return 4 * super()._data_capacity(observations)  # a sum of tessellations spends more cells
+
+    def _freeze(self, observations: Observations, capacity: int) -> Family:
+        geometry = self._geometry(observations)
+        alpha, beta = self._heights_prior(observations)
+        return SmoothVoronoiFamily(
+            capacity=capacity,
+            geometry=geometry,
+            unit=distance_unit(geometry, observations.x),
+            n_tessellations=self._n_tessellations,
+            weighted=bool(self.weighted),
+            relevance=self._learns_relevance(geometry) and bool(geometry.scale.any()),
+            alpha=alpha,
+            beta=beta,
+        )
+
+    def _declare(self, family: SmoothVoronoiFamily) -> dict[str, TensorVariable]:
+        size, box = family.capacity, family.geometry.box
+        variables = {"tessellations": _uniform_index(family.n_tessellations, size)}
+        if box is None:
+            variables["centers"] = _uniform_index(family.n_candidates, size)
+        else:
+            variables["centers"] = pm.Uniform.dist(
+                *family.geometry.open_box, size=(size, box.shape[1])
+            )
+        if family.weighted:
+            variables["log_weights"] = pm.Normal.dist(0, target.WEIGHT_SIGMA, size=size)
+        if family.relevance:
+            shape = target.RELEVANCE_SHAPE
+            variables["relevance"] = pm.Gamma.dist(shape, shape, size=family.rates.shape[1])
+            variables["feature_weights"] = pm.Poisson.dist(variables["relevance"] * family.rates)
+        return variables | {
+            "temperatures": pm.LogNormal.dist(
+                target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, size=family.n_tessellations
+            ),
+            "baseline": pm.Beta.dist(family.alpha, family.beta),
+            "amplitude": pm.LogNormal.dist(target.AMPLITUDE_MU, target.AMPLITUDE_SIGMA),
+            "heights": pm.Normal.dist(0, 1, size=size),
+        }
+
+    def _alternatives(self, observations: Observations) -> dict[str, Self]:
+        number = self._n_tessellations
+        priors = {
+            f"n_cells: mean {number * mean}": replace(
+                self,
+                n_cells=_poisson(number * mean),
+                n_tessellations=number,
+                max_cells=None,
+            )
+            for mean in (2, 10)
+        }
+        other = 4 if number > 4 else _N_TESSELLATIONS
+        priors[f"n_tessellations: {other}"] = replace(
+            self, n_cells=None, n_tessellations=other, max_cells=None
+        )
+        return priors
+
+    def _advice(self, observations: Observations) -> list[str]:
+        # The baseline is learned from all rows, so a rare outcome needs no centering.
+        return self._scaling_advice(observations)
+
+
+def _uniform_index(length: int, size: int) -> TensorVariable:
+    # Not DiscreteUniform, whose draws PyTensor's Numba backend makes in object mode, and warns.
+    return pm.Categorical.dist(p=np.full(length, 1 / length), size=size)
+
+
+def _poisson(mean: int) -> CountTable:
+    return CountTable(stats.poisson.logpmf(np.arange(MAX_COUNT + 2), mean), f"Poisson({mean})")

@@ -1,0 +1,1 @@
+"""Functions of a posterior: curves, diagnostics, leave-one-out and statements."""

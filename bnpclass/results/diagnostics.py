@@ -1,0 +1,105 @@
+"""Convergence of the quantities that do not depend on which slot holds what."""
+
+import arviz_stats
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnpclass.base.limits import MAX_EXACT_VALUES
+from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
+
+N_PROBES = 9
+
+
+def label_free(posterior: Posterior) -> xr.Dataset:
+    """Return the count, the log likelihood, f at fixed points and any hyperparameters."""
+    family, estimate, covariates = (
+        posterior.family,
+        posterior.estimate,
+        posterior.observations.covariates,
+    )
+    logp = posterior.idata["sample_stats"][estimate.prefix + "observed_logp"].to_numpy()
+    quantities = {family.count_name: posterior.counts, "observed_logp": logp}
+    quantities |= family.label_free(posterior.draws)
+    probes = family.probes(posterior.observations.x, N_PROBES)
+    if probes.shape[1] == 1:
+        labels = covariates.format(probes[:, 0])
+    else:
+        labels = [f"point {number + 1}" for number in range(len(probes))]
+    for label, values in zip(labels, posterior.evaluate(probes).T, strict=True):
+        quantities[f"f({label})"] = values
+    own = {estimate.prefix + name for name in estimate.names}
+    for name, variable in posterior.idata["posterior"].data_vars.items():
+        if name not in own and variable.ndim == 2:
+            quantities[str(name)] = variable.to_numpy()
+    return xr.Dataset(
+        {
+            name: (("chain", "draw"), values.reshape(posterior.shape))
+            for name, values in quantities.items()
+        },
+        coords={"chain": range(posterior.shape[0]), "draw": range(posterior.shape[1])},
+    )
+
+
+def summary(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
+    """Return ArviZ's summary of the label-free quantities."""
+    interval_probabilities(ci_prob)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a constant quantity has no R-hat
+        return arviz_stats.summary(
+            label_free(posterior), ci_prob=ci_prob, ci_kind="eti", round_to="none"
+        )
+
+
+def advice(posterior: Posterior) -> list[str]:
+    """Return where the prior suits the data badly."""
+    if not posterior.observations.trials.any():
+        return ["The data hold no trials, so this posterior is the prior."]
+    return posterior.prior._advice(posterior.observations)
+
+
+def problems(posterior: Posterior) -> list[str]:
+    """Return what is wrong with a posterior, each with its remedy."""
+    family, found = posterior.family, []
+    is_cut = posterior.estimate.count_prior.head(family.capacity + 2)[-1] > -np.inf
+    if is_cut and family.can_grow and posterior.counts.max() >= family.capacity:
+        found.append(family.capacity_warning)
+    if posterior.solution is not None:
+        return found
+    chains, draws = posterior.shape
+    more = f"Fit again with more draws, such as draws={max(4 * draws, 1000)} and tune={draws}"
+    is_small = len(posterior.observations.x) <= MAX_EXACT_VALUES
+    if posterior.prior._is_solvable and is_small and not posterior.estimate.has_hyperprior:
+        more += ", or with method='exact'"
+    if draws < 20:
+        return [*found, f"{draws} draws are too few to check convergence. {more}."]
+    r_hat, ess = _convergence(posterior)
+    if r_hat.max() > family.max_r_hat:
+        found.append(
+            f"The chains disagree: R-hat is {r_hat.max():.3f} for {r_hat.idxmax()}, above "
+            f"{family.max_r_hat}, so estimates and intervals may be off. {more}."
+        )
+    elif ess.min() < family.min_ess:
+        found.append(
+            f"The effective sample size is {ess.min():.0f} for {ess.idxmin()}, below "
+            f"{family.min_ess:.0f}, so interval ends are noisy. {more}."
+        )
+    if chains == 1:
+        found.append("One chain cannot show that it missed a mode. Fit again with chains=4.")
+    stats = posterior.idata["sample_stats"]
+    if "diverging" in stats and (n_diverging := int(stats["diverging"].sum())):
+        found.append(
+            f"NUTS diverged in {n_diverging} draws. Use a tighter hyperprior, or sample the model "
+            "yourself with nuts={'target_accept': 0.95}."
+        )
+    return found
+
+
+def _convergence(posterior: Posterior) -> tuple[pd.Series, pd.Series]:
+    """Return R-hat and bulk ESS of the quantities that vary by more than rounding."""
+    values = label_free(posterior).to_dataarray("quantity")
+    spread = values.max(("chain", "draw")) - values.min(("chain", "draw"))
+    values = values[spread > 1e-9 * abs(values).max(("chain", "draw"))]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ess = arviz_stats.ess(values, method="bulk").to_series()
+        r_hat = arviz_stats.rhat(values).to_series() if posterior.shape[0] > 1 else ess * np.nan
+    return r_hat, ess

@@ -1,0 +1,59 @@
+"""Posterior predictive draws and pointwise likelihoods."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import gammaln
+
+from bnpclass.base.limits import check_array_size
+from bnpclass.inference.posterior import Posterior
+from bnpclass.partitions.family import blocks
+
+SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
+
+
+def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> None:
+    """Add simulated outcomes and pointwise log likelihoods to the posterior's groups."""
+    if random_seed is None and (settings := posterior.estimate.settings):
+        random_seed = [settings.random_seed, 1]
+    data, rng = posterior.observations, np.random.default_rng(random_seed)
+    check_array_size("The posterior predictive", 2 * posterior.n_draws * len(data.x), SIZE_REMEDY)
+    simulated = np.empty((posterior.n_draws, len(data.x)), dtype=np.int64)
+    log_likelihood = np.empty(simulated.shape)
+    for block, f, logp in pointwise(posterior):
+        simulated[:, block], log_likelihood[:, block] = rng.binomial(data.trials[block], f), logp
+    for group, values in [("posterior_predictive", simulated), ("log_likelihood", log_likelihood)]:
+        kept = posterior.idata[group].to_dataset() if group in posterior.idata.children else None
+        added = by_row(posterior, values).to_dataset()
+        if kept is not None and len(others := kept.drop_vars(added.data_vars, errors="ignore")):
+            added = others.merge(added, join="outer", compat="override")
+        posterior.idata[group] = added
+
+
+def pointwise(posterior: Posterior) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Yield blocks of rows, with draws of f and the log likelihood given them."""
+    data = posterior.observations
+    for block in blocks(len(data.x), posterior.n_draws):
+        f = np.clip(posterior.evaluate(data.x[block]), np.finfo(float).tiny, 1 - 2**-53)
+        successes, trials = data.successes[block], data.trials[block]
+        coefficients = log_coefficients(successes, trials)
+        yield block, f, coefficients + successes * np.log(f) + (trials - successes) * np.log1p(-f)
+
+
+def by_row(posterior: Posterior, values: np.ndarray) -> xr.DataArray:
+    """Label an array of draws by rows like the observed variable."""
+    name, trace = posterior.estimate.outcome_name, posterior.idata["posterior"]
+    observed = posterior.idata["observed_data"][name]
+    return xr.DataArray(
+        values.reshape(*posterior.shape, -1),
+        dims=("chain", "draw", *observed.dims),
+        coords={"chain": trace["chain"], "draw": trace["draw"], **observed.coords},
+        name=name,
+    )
+
+
+def log_coefficients(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Return the log binomial coefficient of each row."""
+    return gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)

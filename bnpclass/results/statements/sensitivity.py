@@ -1,0 +1,88 @@
+"""How much the answer depends on the prior."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bnpclass.inference.infer import infer
+from bnpclass.inference.posterior import Posterior
+from bnpclass.inference.settings import Settings
+from bnpclass.inputs.observations import Observations
+from bnpclass.priors.prior import Prior
+from bnpclass.results.diagnostics import problems
+
+N_POINTS = 1000
+EXACT_UP_TO = 5000  # distinct values; past this, MCMC is much quicker
+
+
+class Sensitivity(NamedTuple):
+    table: pd.DataFrame
+    x: np.ndarray  # observed points, in order if there is one covariate
+    means: dict[str, np.ndarray]
+
+
+def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None) -> Sensitivity:
+    """Fit the data under other priors, and compare the mean curves at observed points."""
+    x, weights = _observed_points(posterior.observations)
+    rows, means = {}, {}
+    for label, other in _posteriors(posterior, priors):
+        means[label] = other.mean(x)
+        change = np.abs(means[label] - means["as fitted"])
+        probabilities = other.count_probabilities()
+        rows[label] = {
+            "mean_change": np.average(change, weights=weights),
+            "max_change": change.max(),
+            "mean_count": probabilities @ np.arange(len(probabilities)),
+            "log_evidence": other.solution.log_evidence if other.solution else np.nan,
+            "converged": not problems(other),
+        }
+        del other  # each holds a trace
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("prior")
+    return Sensitivity(table, x, means)
+
+
+def _observed_points(data: Observations) -> tuple[np.ndarray, np.ndarray]:
+    """Return observed points, and weights in proportion to their trials."""
+    rows = np.argsort(data.x[:, 0]) if data.x.shape[1] == 1 else np.arange(len(data.x))
+    weights = data.trials[rows] + (not data.trials.any())
+    if len(rows) > N_POINTS:
+        totals = np.cumsum(weights)
+        picks = np.searchsorted(totals, (np.arange(N_POINTS) + 0.5) * totals[-1] / N_POINTS)
+        rows, weights = rows[picks], np.ones(N_POINTS)
+    return data.x[rows[weights > 0]], weights[weights > 0]
+
+
+def _posteriors(
+    posterior: Posterior, priors: Mapping[str, Prior] | None
+) -> Iterator[tuple[str, Posterior]]:
+    data = posterior.observations
+    if priors is None:
+        priors = posterior.prior._alternatives(data)
+    elif (
+        not isinstance(priors, Mapping)
+        or "as fitted" in priors
+        or not all(isinstance(prior, Prior) for prior in priors.values())
+    ):
+        raise ValueError("priors must be a dict of priors by labels other than 'as fitted'.")
+    settings = replace(posterior.estimate.settings or Settings(random_seed=0), progressbar=False)
+    is_small = data.x.shape[1] == 1 and len(np.unique(data.x[:1_000_000])) <= EXACT_UP_TO
+
+    def refit(prior: Prior) -> Posterior:
+        if prior._hyperpriors:
+            raise ValueError("sensitivity() takes priors with no hyperprior. Fit those yourself.")
+        is_exact = prior._is_solvable and (is_small or settings.method == "exact")
+        return infer(prior, data, replace(settings, method="exact" if is_exact else "mcmc"))
+
+    # An exact baseline keeps Monte Carlo error out of the changes, and gives them an evidence.
+    # A user's own model may have been frozen on other data, so it is not fitted again.
+    estimate = posterior.estimate
+    is_kept = posterior.solution or estimate.has_hyperprior or not (is_small and estimate.settings)
+    yield (
+        "as fitted",
+        posterior if is_kept or not posterior.prior._is_solvable else refit(posterior.prior),
+    )
+    for label, prior in priors.items():
+        yield label, refit(prior)

@@ -1,0 +1,50 @@
+"""What a fit of several covariates shows, in words."""
+
+import numpy as np
+
+from bnpclass.inference.posterior import Posterior, evenly_spaced
+from bnpclass.results.statements.finding import rate_name
+
+_N_ROWS = 5000
+_N_DRAWS = 200
+_MIN_GAIN = 5.0  # in log predictive density, over a constant rate
+
+
+def spread(posterior: Posterior) -> list[str]:
+    """Say whether the rate differs between rows, and over what range. The conclusion is first."""
+    data, least = posterior.observations, posterior.family.min_count
+    rows = np.flatnonzero(data.trials)
+    if len(rows) == 0:
+        return ["The data hold no trials, so they cannot show a difference."]
+    rows = rows[evenly_spaced(len(rows), _N_ROWS)]
+    lowest, low, middle, high, highest = np.quantile(
+        posterior.mean(data.x[rows]),
+        [0, 0.05, 0.5, 0.95, 1],
+        weights=data.trials[rows],
+        method="inverted_cdf",  # never a rate between those of two groups
+    )
+    flat, prior_flat = posterior.count_probabilities()[least], np.exp(posterior.log_prior[least])
+    # Only a prior that allows a single cell can weigh the evidence against one.
+    is_refuted = prior_flat >= 0.01 and flat <= min(0.05, prior_flat / 10)
+    if is_refuted or _gain(posterior, rows) >= _MIN_GAIN:
+        lead = f"The {rate_name(data)} differs with the covariates."
+    else:
+        lead = f"The data do not establish that the {rate_name(data)} differs between rows."
+    return [
+        lead,
+        f"The estimated rate runs from about {lowest:.1%} to {highest:.1%}. Its median over the "
+        f"{'trials' if data.is_counts else 'rows'} is {middle:.1%}, and the middle 90% of them "
+        f"lie from {low:.1%} to {high:.1%}.",
+    ]
+
+
+def _gain(posterior: Posterior, rows: np.ndarray) -> float:
+    """Return how much better than the best constant the fit predicts a new trial, by WAIC."""
+    data = posterior.observations
+    f = posterior.family.evaluate(posterior.thinned(_N_DRAWS), data.x[rows]).clip(1e-12, 1 - 1e-12)
+    successes, trials, gain = data.successes[rows], data.trials[rows], 0.0
+    for counts, p in ((successes, f), (trials - successes, 1 - f)):
+        if counts.any():
+            constant = counts.sum() / trials.sum()
+            gain += counts @ (np.log(p.mean(axis=0) / constant) - np.log(p).var(axis=0))
+    return gain
