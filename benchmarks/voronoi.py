@@ -24,6 +24,7 @@ from benchmarks.processes import peak_gigabytes
 from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.voronoi.family import VoronoiFamily
+from bnpclass.priors.counts import count_table
 
 N_SEEDS = 12
 TICKS = np.linspace(0.05, 0.95, 10)
@@ -137,7 +138,8 @@ def splice():
 def seconds_per_proposal(n):
     """Time a settled chain on 10 features. The count is fixed, so that only n varies."""
     data, rng = read_observations(*disc(0, n, 10)), np.random.default_rng(0)
-    family, count_prior, *heights = bnp.Voronoi(n_cells=10)._settle(data)
+    prior = bnp.Voronoi(n_cells=10)
+    family, count_prior, heights = prior.freeze(data), count_table(prior), (prior.alpha, prior.beta)
     sampler = family.sampler(data.x, data.successes, data.trials)
     parameters = Parameters(count_prior.head(family.capacity + 1), *heights)
     chain = sampler.chain(family.start(rng, 10), parameters)

@@ -10,6 +10,8 @@ from bnpclass.inference.settings import Settings
 from bnpclass.inference.storage import load_posterior
 from bnpclass.inference.user_models import sample_with_hyperpriors
 from bnpclass.inputs.observations import read_observations
+from bnpclass.priors.hyperpriors import find_hyperpriors
+from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.step_function import StepFunction
 from bnpclass.priors.voronoi import Voronoi
@@ -96,12 +98,12 @@ def fit(
         trials=trials,
         positive=positive,
         missing=missing,
-        pairwise=prior is not None and prior._pairwise,
+        pairwise=is_pairwise(prior),
     )
     if prior is None:
         is_line = observations.x.shape[1] == 1 and not observations.covariates.is_indicator.any()
         prior = StepFunction() if is_line else Voronoi()
-    if prior._hyperpriors:
+    if find_hyperpriors(prior):
         result = Fit(*sample_with_hyperpriors(prior, observations, settings))
     else:
         result = Fit(infer(prior, observations, settings))

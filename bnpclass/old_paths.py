@@ -31,6 +31,7 @@ MOVED = {
     },
     "outliers": "priors.outliers",
     "prior": "priors.prior",
+    "dyadic.exact": "partitions.dyadic.family",
     "dyadic.prior": "priors.dyadic",
     "jumps.prior": "priors.step_function",
     "smooth_jumps.prior": "priors.smooth_step_function",

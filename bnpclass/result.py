@@ -12,7 +12,7 @@ import pymc as pm
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnpclass.inference.infer import rebuild_model
+from bnpclass.inference.models import rebuild_model
 from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inference.storage import save_posterior
 from bnpclass.inference.user_models import read_posterior

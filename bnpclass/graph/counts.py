@@ -164,7 +164,7 @@ def _folded(value: Any) -> Any:
     return value
 
 
-def support(family: Family, log_prior: np.ndarray) -> tuple[int, int]:
+def support(family: Family | type[Family], log_prior: np.ndarray) -> tuple[int, int]:
     """Return the least and largest counts allowed."""
     name, min_count = family.count_name, family.min_count
     allowed = np.flatnonzero(log_prior > -np.inf)

@@ -57,8 +57,9 @@ def _outcome_logp(
     op: PartitionBinomialRV, values: Any, rng: Any, size: Any, trials: Any, f: Any, **kwargs: Any
 ) -> TensorVariable:
     [successes] = values
-    blueprint = f.owner.op.blueprint
-    if not blueprint.family.marginalized:
+    term = f.owner.op
+    if not term.family.marginalized:
         return pm.logp(pm.Binomial.dist(n=trials, p=f), successes)
     x, alpha, beta, *partition, heights = f.owner.inputs
-    return BetaMarginal()(Cells(blueprint)(x, *partition), successes, trials, alpha, beta, heights)
+    cells = Cells(term.prior, term.family, term.observations, term.names)(x, *partition)
+    return BetaMarginal()(cells, successes, trials, alpha, beta, heights)

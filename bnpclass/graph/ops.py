@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from pytensor.link.numba.dispatch import basic as numba_dispatch
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.compiling import kernel, source_digest
+from bnpclass.base.records import Record
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
 from bnpclass.partitions.kernels import log_beta, log_gamma
@@ -122,23 +122,19 @@ def _numba_beta_marginal(op: BetaMarginal, node: Apply, **kwargs: Any) -> tuple[
     return adapter, int(source_digest(__name__), 16)  # PyTensor's cache cannot see the kernels
 
 
-@dataclass(frozen=True, eq=False)
-class Blueprint:
-    """What a term was built from. It rides on the Ops, so it survives `pm.do` and pickling."""
-
-    prior: Any
-    family: Family
-    observations: Observations
-    names: tuple[str, ...]  # of the term's variables, unprefixed: the count first, `heights` last
-
-
 class FamilyOp(Op):
-    """Calls a family's NumPy code on `x` and named values, and gives one result per row."""
+    """Calls a family's NumPy code on `x` and named values, and gives one result per row.
+
+    It holds what its term was built from, which so survives `pm.do` and pickling.
+    """
 
     dtype: str
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint = blueprint
+    def __init__(
+        self, prior: Record, family: Family, observations: Observations, names: tuple[str, ...]
+    ) -> None:
+        self.prior, self.family, self.observations = prior, family, observations
+        self.names = names  # of the term's variables, unprefixed: the count first, `heights` last
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, [pt.as_tensor(value) for value in inputs], [pt.vector(dtype=self.dtype)])
@@ -157,7 +153,7 @@ class FamilyOp(Op):
     def matrix(self, x: np.ndarray) -> np.ndarray:
         """Return `x` with a row per point, after the checks that `pm.set_data` skips."""
         x = np.asarray(x if x.ndim == 2 else x[:, None], dtype=float)
-        width = self.blueprint.observations.x.shape[1]
+        width = self.observations.x.shape[1]
         if x.shape[1] != width:
             raise ValueError(f"x has {x.shape[1]} columns, but the model was built on {width}.")
         if not np.isfinite(x).all():
@@ -171,8 +167,8 @@ class Cells(FamilyOp):
     dtype = "int64"
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        family = self.blueprint.family
-        state = dict(zip(self.blueprint.names[:-1], inputs[1:], strict=True))
+        family = self.family
+        state = dict(zip(self.names[:-1], inputs[1:], strict=True))
         state[family.count_name] = np.clip(inputs[1], family.min_count, family.capacity)
         outputs[0][0] = family.cells(state, self.matrix(inputs[0])).astype(np.int64, copy=False)
 
@@ -183,7 +179,7 @@ class Probability(FamilyOp):
     dtype = "float64"
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        family, names = self.blueprint.family, ("alpha", "beta", *self.blueprint.names)
+        family, names = self.family, ("alpha", "beta", *self.names)
         draws = {name: np.array([value]) for name, value in zip(names, inputs[1:], strict=True)}
         if family.marginalized and not ((draws["heights"] >= 0) & (draws["heights"] <= 1)).all():
             raise ValueError(FOREIGN_HEIGHTS)

@@ -16,7 +16,7 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bnpclass.graph.counts import interpret, log_prior_graph
 from bnpclass.graph.distributions import PartitionBinomialRV
-from bnpclass.graph.ops import Blueprint
+from bnpclass.graph.ops import Probability
 from bnpclass.inputs.observations import Observations, read_observations
 from bnpclass.partitions.family import Family
 
@@ -29,7 +29,7 @@ class Term:
 
     model: pm.Model
     outcome: TensorVariable
-    blueprint: Blueprint
+    op: Probability
     x: TensorVariable
     trials: TensorVariable
     alpha: TensorVariable
@@ -38,7 +38,7 @@ class Term:
 
     @property
     def family(self) -> Family:
-        return self.blueprint.family
+        return self.op.family
 
     @property
     def count(self) -> TensorVariable:
@@ -114,10 +114,10 @@ def find_terms(model: pm.Model) -> list[Term]:
     for outcome in model.observed_RVs:
         if isinstance(outcome.owner.op, PartitionBinomialRV):
             trials, probability = outcome.owner.op.dist_params(outcome.owner)
-            blueprint = probability.owner.op.blueprint
+            op = probability.owner.op
             x, alpha, beta, *variables = probability.owner.inputs
-            named = dict(zip(blueprint.names, variables, strict=True))
-            terms.append(Term(model, outcome, blueprint, x, trials, alpha, beta, named))
+            named = dict(zip(op.names, variables, strict=True))
+            terms.append(Term(model, outcome, op, x, trials, alpha, beta, named))
     if not terms:
         raise ValueError(
             "The model has no bnpclass term. Add one with, for example, "

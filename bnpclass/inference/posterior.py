@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,9 +19,10 @@ CI_PROB = 0.9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Estimate(Record):
-    """The part of a posterior that ArviZ's groups do not hold."""
+class Posterior(Record):
+    """Draws with all that is needed to turn them into curves. `x` is always encoded."""
 
+    idata: xr.DataTree
     prior: Prior  # with a table for its count, and posterior means for a random alpha and beta
     description: str  # of the prior as it was given
     family: Family
@@ -35,26 +37,33 @@ class Estimate(Record):
     outcome_name: str = "y"  # of the observed variable
     versions: dict[str, str] = field(default_factory=dict)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of release 0.1 keeps all fields but `idata` in an inner object.
+        fields = (
+            vars(state["estimate"]) | {"idata": state["idata"]} if "estimate" in state else state
+        )
+        vars(self).update(fields)
 
-class Posterior:
-    """Draws with all that is needed to turn them into curves. `x` is always encoded."""
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of chains and of draws in each."""
+        sizes = self.idata["posterior"].sizes
+        return sizes["chain"], sizes["draw"]
 
-    def __init__(self, estimate: Estimate, idata: xr.DataTree) -> None:
-        self.estimate, self.idata = estimate, idata
-        self.prior, self.family = estimate.prior, estimate.family
-        self.observations, self.solution = estimate.observations, estimate.solution
-        trace = idata["posterior"]
-        self.shape = trace.sizes["chain"], trace.sizes["draw"]
-        self.n_draws = self.shape[0] * self.shape[1]
-        self.draws: Draws = dict(estimate.derived)
-        for name in estimate.names:
-            values = trace[estimate.prefix + name].to_numpy()
-            self.draws[name] = values.reshape(self.n_draws, *values.shape[2:])
+    @cached_property
+    def n_draws(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Every variable of the term, with chains and draws along one axis."""
+        trace = self.idata["posterior"]
+        return self.derived | {name: flatten(trace[self.prefix + name]) for name in self.names}
 
     @cached_property
     def log_prior(self) -> np.ndarray:
         """The log prior of each count up to the capacity, averaged over any hyperprior."""
-        return self.estimate.count_prior.head(self.family.capacity + 1)
+        return self.count_prior.head(self.family.capacity + 1)
 
     @property
     def counts(self) -> np.ndarray:
@@ -96,6 +105,11 @@ class Posterior:
     def grid(self, n_points: int = 500) -> np.ndarray:
         """Return points over the domain, or the data themselves where there is no line."""
         return self.family.grid(self.observations.x, n_points)
+
+
+def flatten(values: Any) -> np.ndarray:
+    """Join the leading dimensions, chain and draw."""
+    return np.asarray(values).reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
 
 def evenly_spaced(length: int, at_most: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,16 @@ import xarray as xr
 
 from bnpclass.base.files import replacing
 from bnpclass.base.records import pack, unpack
-from bnpclass.inference.posterior import Estimate, Posterior
+from bnpclass.inference.posterior import Posterior
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GROUP = "bnpclass"
 
 
 def save_posterior(posterior: Posterior, path: str | os.PathLike[str]) -> None:
     """Write a posterior. An earlier file stays whole until the new one is complete."""
     arrays: dict[str, np.ndarray] = {}
-    record = json.dumps(pack(posterior.estimate, arrays))
+    record = json.dumps(pack(replace(posterior, idata=None), arrays))  # type: ignore[arg-type]
     own = {
         name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
         for name, array in arrays.items()
@@ -40,8 +41,14 @@ def load_posterior(path: str | os.PathLike[str]) -> Posterior:
             tree = opened.load()
         own = tree[GROUP]
         arrays = {str(name): values.to_numpy() for name, values in own.data_vars.items()}
-        estimate: Estimate = unpack(json.loads(own.attrs["record"]), arrays)
-        return Posterior(estimate, tree.drop_nodes(GROUP))
+        # The outermost record is the posterior, which version 1 called "Estimate".
+        packed = json.loads(own.attrs["record"])["fields"]
+        fields = {name: unpack(value, arrays) for name, value in packed.items()}
+        fields["idata"] = tree.drop_nodes(GROUP)
+        posterior = Posterior(**fields)
+        if len(posterior.counts) != posterior.n_draws:
+            raise ValueError("its draws are incomplete")
+        return posterior
     except (FormatError, PermissionError):
         raise
     except (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError) as error:

@@ -15,12 +15,15 @@ from pytensor.tensor import TensorVariable
 from bnpclass.graph.counts import CountTable, interpret
 from bnpclass.graph.ops import FOREIGN_HEIGHTS, count_by_cell
 from bnpclass.graph.terms import CHECKSUM, Term, checksum, find_terms, substitute, with_stored
-from bnpclass.inference.infer import build_model, detach, versions
-from bnpclass.inference.posterior import Estimate, Posterior
+from bnpclass.inference.assembling import assemble
+from bnpclass.inference.models import build_model
+from bnpclass.inference.posterior import Posterior, flatten
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Draws, Family
-from bnpclass.priors.prior import Frozen, Prior
+from bnpclass.priors.heights import heights_prior
+from bnpclass.priors.hyperpriors import find_hyperpriors, tensor_options
+from bnpclass.priors.prior import Prior
 
 
 def read_posterior(
@@ -39,7 +42,7 @@ def read_posterior(
     observations = _sampled_data(term, idata, stored)
 
     trace = idata["posterior"].to_dataset()
-    draws = {key: _flat(trace[rv.name]) for key, rv in term.free.items()}
+    draws = {key: flatten(trace[rv.name]) for key, rv in term.free.items()}
     n_draws = len(draws["heights"])
     alpha, beta = _heights_prior(term, trace, stored, n_draws)
     derived = {"alpha": alpha, "beta": beta}
@@ -55,11 +58,14 @@ def read_posterior(
     if family.marginalized:
         derived["mean_heights"] = _mean_heights(family, draws | derived, observations)
 
-    frozen = Frozen(family, count_prior, float(alpha.mean()), float(beta.mean()))
-    prior = detach(term.blueprint.prior, observations, frozen)
-    estimate = Estimate(
-        prior=prior if family.count_name in draws else prior._with_count(count_prior),
-        description=repr(term.blueprint.prior),
+    prior = given = term.op.prior
+    assert isinstance(prior, Prior)
+    if family.count_name not in draws:
+        prior = replace(prior, **{family.count_name: count_prior})  # type: ignore[type-var]
+    return assemble(
+        idata,
+        prior=prior,
+        description=repr(given),
         family=family,
         observations=observations,
         count_prior=count_prior,
@@ -69,9 +75,7 @@ def read_posterior(
         has_hyperprior=count_prior.has_hyperprior or term.has_random_heights_prior,
         prefix=prefix,
         outcome_name=term.outcome.name,
-        versions=versions(),
     )
-    return Posterior(estimate, idata)
 
 
 def sample_with_hyperpriors(
@@ -82,11 +86,11 @@ def sample_with_hyperpriors(
         raise ValueError("method='exact' needs a prior with no hyperprior. Use method='mcmc'.")
     model = pm.Model(model=None)
     prior = _adopt(prior, model)
-    frozen = prior._settle(observations)
+    family = prior.freeze(observations)
     # NUTS needs a longer warm-up than the partition does.
     settings = replace(settings, tune=1000 if settings.tune is None else settings.tune)
-    settings = settings.completed(frozen.family)
-    with build_model(prior, observations, frozen, model):
+    settings = settings.completed(family)
+    with build_model(model, prior, family, observations, heights_prior(prior, observations)):
         idata = pm.sample(
             draws=settings.draws,
             tune=settings.tune,
@@ -102,21 +106,14 @@ def sample_with_hyperpriors(
 def _adopt(prior: Prior, model: pm.Model) -> Prior:
     """Register copies of the hyperpriors, parents first, and point the prior at them."""
     copies: dict[TensorVariable, TensorVariable] = {}
-    named = [variable for variable in prior._hyperpriors if variable.name]
+    named = [variable for variable in find_hyperpriors(prior) if variable.name]
     for variable in sorted(named, key=lambda rv: (len(list(ancestors([rv]))), rv.name)):
         copy = change_dist_size(substitute([variable], copies)[0], (), expand=True)
         copies[variable] = model.register_rv(copy, variable.name)
     options = {
-        name: getattr(prior, name) for name in ("alpha", "beta", prior.family_class.count_name)
+        name: substitute([value], copies)[0] for name, value in tensor_options(prior).items()
     }
-    return replace(
-        prior,
-        **{
-            name: substitute([value], copies)[0]
-            for name, value in options.items()
-            if isinstance(value, TensorVariable)
-        },
-    )
+    return replace(prior, **options)  # type: ignore[type-var]
 
 
 def _choose_term(model: pm.Model, name: str | None) -> Term:
@@ -144,10 +141,6 @@ def _check_trace(term: Term, idata: xr.DataTree) -> None:
         raise ValueError(FOREIGN_HEIGHTS)
 
 
-def _flat(values: Any) -> np.ndarray:
-    return np.asarray(values).reshape(-1, *values.shape[2:])
-
-
 def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -> np.ndarray:
     """Return alpha and beta for each draw."""
     graphs = term.given_observed([term.alpha, term.beta])
@@ -157,13 +150,13 @@ def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -
     evaluate = interpret(list(parents.values()), with_stored(graphs, stored))
     if not parents:
         return np.tile(np.array(evaluate())[:, None], n_draws)
-    values = zip(*(_flat(trace[rv.name]) for rv in parents), strict=True)
+    values = zip(*(flatten(trace[rv.name]) for rv in parents), strict=True)
     return np.array([evaluate(*value) for value in values]).T.copy()
 
 
 def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations:
     """Return the data whose checksum the step recorded. `pm.set_data` may have changed any copy."""
-    built_on, recorded = term.blueprint.observations, idata["sample_stats"][term.prefix + CHECKSUM]
+    built_on, recorded = term.op.observations, idata["sample_stats"][term.prefix + CHECKSUM]
     if (recorded == checksum(built_on, term.family)).all():
         return built_on
     for source in (stored, None):

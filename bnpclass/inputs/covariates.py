@@ -218,7 +218,7 @@ class Covariates(Record):
                     f"{name!r} has {counted(n_missing, 'missing value')}. "
                     "A prediction needs every covariate: remove or fill those rows."
                 )
-        return self._matrix(columns)
+        return self.matrix(columns)
 
     def decode(self, values: Any, column: int = 0) -> np.ndarray:
         """Return values of an encoded column in the user's units, with the same shape.
@@ -269,7 +269,8 @@ class Covariates(Record):
             return x
         return x.to_dict() if len(self.names) > 1 or self.names[0] in x.index.tolist() else x
 
-    def _matrix(self, columns: Sequence[Column]) -> np.ndarray:
+    def matrix(self, columns: Sequence[Column]) -> np.ndarray:
+        """Encode complete columns that are in the order of `names`."""
         shape = len(columns[0].values), len(self.sources)
         check_shape(*shape, "With a feature per category, x" if self.is_indicator.any() else "x")
         matrix = np.zeros(shape)
@@ -287,7 +288,7 @@ def learn_covariates(columns: Sequence[Column]) -> tuple[Covariates, np.ndarray]
     if names.has_duplicates:
         raise ValueError(f"x names {listing(names[names.duplicated()])} more than once.")
     covariates = Covariates(tuple(map(Covariate.learn, columns)), columns[0].is_named)
-    matrix = covariates._matrix(columns)
+    matrix = covariates.matrix(columns)
     starts = np.searchsorted(covariates.sources, np.arange(len(columns)))
     for column, start in zip(columns, starts, strict=True):
         _check_stays_distinct(column, matrix[:, start])

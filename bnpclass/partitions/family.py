@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from bnpclass.base.records import Record
+from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 
 # One value of each model variable, by unprefixed name: the count, `heights` and the family's own.
@@ -80,6 +81,14 @@ class Solution(Protocol):
         """Return the posterior mean of f."""
 
 
+class Solved(NamedTuple):
+    """What an exact solver returns."""
+
+    family: "Family"  # its capacity may have grown
+    solution: Solution
+    states: list[State]  # independent partitions, without heights
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Family(Record, ABC):
     """A family of partitions, frozen to a data set."""
@@ -92,6 +101,8 @@ class Family(Record, ABC):
     min_count: ClassVar[int] = 0
     is_line: ClassVar[bool] = False  # whether it has an axis
     marginalized: ClassVar[bool] = True  # whether the heights integrate out
+    learns_baseline: ClassVar[bool] = False  # if so, a rare outcome needs no centered heights
+    is_solvable: ClassVar[bool] = False  # whether it has `solve`
     tempering: ClassVar[bool] = False  # whether `BirthDeathMove` tempers by default
     default_draws: ClassVar[int] = 1000
     default_tune: ClassVar[int] = 200
@@ -138,6 +149,16 @@ class Family(Record, ABC):
         for block in blocks(len(x), len(draws["heights"])):
             result[block] = self.evaluate(averaged, x[block]).mean(axis=0)
         return result
+
+    def solve(
+        self,
+        rng: np.random.Generator,
+        data: Observations,
+        parameters: Parameters,
+        n_draws: int,
+    ) -> Solved:
+        """Compute the posterior exactly. The count's table may run past the capacity."""
+        raise NotImplementedError
 
     def log_evidence_by_count(
         self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float

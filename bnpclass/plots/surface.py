@@ -153,7 +153,7 @@ def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -
     rows = rng.integers(posterior.n_draws, size=n_draws)
     for row, tail in zip(rows, np.geomspace(0.2, 0.005, n_draws), strict=True):
         heights_prior = {name: float(posterior.draws[name][row]) for name in ("alpha", "beta")}
-        count = min(posterior.estimate.count_prior.quantile(tail), family.capacity)
+        count = min(posterior.count_prior.quantile(tail), family.capacity)
         # Finite, since a sampler may refuse a count that is strictly fixed.
         fixed = -1e6 * np.abs(np.arange(family.capacity + 1) - count)
         parameters = Parameters(fixed, **heights_prior)

@@ -7,14 +7,21 @@ import numpy as np
 from pytensor.tensor import TensorVariable
 
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.dyadic.exact import DyadicSolution, depth_posterior
-from bnpclass.partitions.dyadic.family import DyadicFamily
-from bnpclass.priors.line import LinePrior
-from bnpclass.priors.prior import ExactResult, Frozen, exact_draws
+from bnpclass.partitions.dyadic.family import DyadicFamily, depth_posterior
+from bnpclass.priors.counts import (
+    check_count,
+    choose_capacity,
+    count_dist,
+    count_table,
+)
+from bnpclass.priors.heights import HeightOptions, check_heights, heights_prior
+from bnpclass.priors.hyperpriors import find_hyperpriors
+from bnpclass.priors.line import LineOptions, check_line, freeze_axis
+from bnpclass.priors.prior import Prior
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Dyadic(LinePrior):
+class Dyadic(Prior, LineOptions, HeightOptions):
     r"""Equal pieces of the domain, at a random depth (Diaconis and Freedman, 1995).
 
     .. math::
@@ -45,16 +52,22 @@ class Dyadic(LinePrior):
 
     family_class = DyadicFamily
 
-    def _freeze(self, observations: Observations, capacity: int) -> DyadicFamily:
-        axis, data = self._axis(observations), (observations.successes, observations.trials)
+    def __post_init__(self) -> None:
+        check_heights(self, may_be_random=True)
+        check_count(self)
+        check_line(self)
+
+    def freeze(self, observations: Observations) -> DyadicFamily:
+        capacity = choose_capacity(self, 64 if len(observations.x) else 0)
+        axis, data = freeze_axis(self, observations), (observations.successes, observations.trials)
         positions = axis.tally(observations.x, *data).positions
         size = max(len(positions), 1)
         family = DyadicFamily(capacity=capacity, axis=axis, positions=positions, max_occupied=size)
-        alpha, beta = self._heights_prior(observations)
-        if size <= 256 or self._hyperpriors or not type(alpha) is type(beta) is float:
+        alpha, beta = heights_prior(self, observations)
+        if size <= 256 or find_hyperpriors(self) or not type(alpha) is type(beta) is float:
             return family
         # A height per distinct value makes a large trace, so leave out what no draw will need.
-        log_prior = self._count_table().head(capacity + 1)
+        log_prior = count_table(self).head(capacity + 1)
         _, posterior = depth_posterior(
             family.sampler(observations.x, *data), log_prior, alpha, beta
         )
@@ -63,32 +76,5 @@ class Dyadic(LinePrior):
             family, max_occupied=max(256, int((family.separations <= deepest).sum()) + 1)
         )
 
-    def _declare(self, family: DyadicFamily) -> dict[str, TensorVariable]:
-        return {}
-
-    def _data_capacity(self, observations: Observations) -> int:
-        return 64 if len(observations.x) else 0
-
-    def _solve(
-        self, observations: Observations, frozen: Frozen, rng: np.random.Generator, n_draws: int
-    ) -> ExactResult:
-        family: Any = frozen.family
-        sampler = family.sampler(observations.x, observations.successes, observations.trials)
-        log_prior = self._exact_log_prior(frozen)
-        # All depths past the table have the same likelihood, so the last entry takes their mass.
-        if (tail := 1 - np.exp(log_prior).sum()) > 1e-9:
-            log_prior[-1] = np.logaddexp(log_prior[-1], np.log(tail))
-        log_evidence, probabilities = depth_posterior(sampler, log_prior, frozen.alpha, frozen.beta)
-        size = max(family.capacity, np.flatnonzero(probabilities > 1e-16)[-1]) + 1
-        solution = DyadicSolution(
-            log_evidence=log_evidence,
-            count_probabilities=probabilities[:size],
-            family=family,
-            counts=sampler.counts,
-            alpha=frozen.alpha,
-            beta=frozen.beta,
-        )
-        depths = rng.choice(len(probabilities), n_draws, p=probabilities / probabilities.sum())
-        family = replace(family, capacity=int(size) - 1)
-        states = [{"depth": depth} for depth in depths]
-        return ExactResult(family, solution, exact_draws(sampler, states, frozen, rng))
+    def declare(self, family: DyadicFamily) -> dict[str, TensorVariable]:
+        return {"depth": count_dist(self)}

@@ -1,8 +1,8 @@
-"""What the Voronoi priors share: a metric and the possible centers, in the user's units."""
+"""The options of the Voronoi priors: a metric and the possible centers, in the user's units."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,18 +14,15 @@ from bnpclass.partitions.geometry import (
     Geometry,
     Metric,
     check_options,
-    divides_by_spread,
     freeze_geometry,
 )
-from bnpclass.priors.outliers import wild_values
-from bnpclass.priors.prior import Prior
 
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "long", "lng", "longitude"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class MetricPrior(Prior):
-    """A prior whose cells have centers in a metric space."""
+class MetricOptions:
+    """Where the centers of cells may lie, and how far a point is from one."""
 
     n_cells: Any = None
     centers: Any = "data"
@@ -36,77 +33,68 @@ class MetricPrior(Prior):
     relevance: bool | None = None
     max_cells: int | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_options(
-            metric=self.metric,
-            centers=self.centers,
-            domain=self.domain,
-            standardize=self.standardize,
-            relevance=self.relevance,
+
+def check_metric(options: MetricOptions) -> None:
+    """Require options that go together, and keep a copy of an array of centers."""
+    check_options(
+        metric=options.metric,
+        centers=options.centers,
+        domain=options.domain,
+        standardize=options.standardize,
+        relevance=options.relevance,
+    )
+    if not isinstance(options.weighted, bool | np.bool_):
+        raise ValueError(f"weighted must be True or False, not {options.weighted!r}.")
+    if not isinstance(options.centers, str | pd.DataFrame):
+        object.__setattr__(options, "centers", np.array(options.centers))
+
+
+def is_pairwise(options: object) -> bool:
+    """Return whether a prior takes x as a matrix of distances."""
+    return isinstance(options, MetricOptions) and options.metric == "precomputed"
+
+
+def geometry_of(options: MetricOptions, observations: Observations) -> Geometry:
+    """Freeze the metric and the possible centers to the data."""
+    covariates = observations.covariates
+    if options.metric == "haversine":
+        _check_latitude_is_first(covariates.names)
+    return freeze_geometry(
+        observations.x,
+        observations.trials,
+        is_indicator=covariates.is_indicator,
+        metric=options.metric,
+        centers=_encoded_centers(options, covariates),
+        domain=None if options.domain is None else _encode_domain(options.domain, observations),
+        standardize=options.standardize,
+    )
+
+
+def learns_relevance(options: MetricOptions, geometry: Geometry) -> bool:
+    """Return whether features get random weights."""
+    if options.relevance is None:
+        return geometry.is_euclidean and int(np.count_nonzero(geometry.scale)) > 1
+    return bool(options.relevance)
+
+
+def plain_geometry(options: MetricOptions, observations: Observations) -> dict[str, Any]:
+    """Return the centers and the domain as values that can be saved."""
+    covariates, domain = observations.covariates, None
+    if options.domain is not None:
+        pairs = zip(
+            _features(covariates), _encode_domain(options.domain, observations), strict=True
         )
-        if not isinstance(self.weighted, bool | np.bool_):
-            raise ValueError(f"weighted must be True or False, not {self.weighted!r}.")
-        if not isinstance(self.centers, str | pd.DataFrame):
-            object.__setattr__(self, "centers", np.array(self.centers))
-
-    @property
-    def _pairwise(self) -> bool:
-        return self.metric == "precomputed"
-
-    def _geometry(self, observations: Observations) -> Geometry:
-        covariates = observations.covariates
-        if self.metric == "haversine":
-            _check_latitude_is_first(covariates.names)
-        return freeze_geometry(
-            observations.x,
-            observations.trials,
-            is_indicator=covariates.is_indicator,
-            metric=self.metric,
-            centers=self._encoded_centers(covariates),
-            domain=None if self.domain is None else _encode_domain(self.domain, observations),
-            standardize=self.standardize,
+        domain = tuple(
+            tuple(map(str if feature.kind == "date" else float, feature.decode(ends)))
+            for feature, ends in pairs
         )
+    return {"centers": _encoded_centers(options, covariates), "domain": domain}
 
-    def _encoded_centers(self, covariates: Covariates) -> Any:
-        centers = self.centers
-        is_plain = isinstance(centers, np.ndarray) and centers.dtype.kind in "biuf"
-        return centers if is_plain or isinstance(centers, str) else covariates.encode(centers)
 
-    def _learns_relevance(self, geometry: Geometry) -> bool:
-        if self.relevance is None:
-            return geometry.is_euclidean and int(np.count_nonzero(geometry.scale)) > 1
-        return bool(self.relevance)
-
-    def _detached(self, observations: Observations) -> Self:
-        covariates, domain = observations.covariates, None
-        if self.domain is not None:
-            pairs = zip(
-                _features(covariates), _encode_domain(self.domain, observations), strict=True
-            )
-            domain = tuple(
-                tuple(map(str if feature.kind == "date" else float, feature.decode(ends)))
-                for feature, ends in pairs
-            )
-        return replace(self, centers=self._encoded_centers(covariates), domain=domain)
-
-    def _advice(self, observations: Observations) -> list[str]:
-        return super()._advice(observations) + self._scaling_advice(observations)
-
-    def _scaling_advice(self, observations: Observations) -> list[str]:
-        if not divides_by_spread(self.metric, self.standardize):
-            return []
-        covariates, advice, rows = observations.covariates, [], observations.trials > 0
-        for column in np.flatnonzero(~covariates.is_indicator).tolist():
-            wild = wild_values(observations.x[rows, column], observations.trials[rows])
-            if len(wild):
-                advice.append(
-                    f"{covariates.feature_names[column]!r} is far from its other values in "
-                    f"{counted(len(wild), 'row')}, as at {covariates.format(wild[:1], column)[0]}. "
-                    "Standardizing squeezes the others together, so the fit can miss their effect. "
-                    "Check for a miscoded value, or replace the column by its logarithm or ranks."
-                )
-        return advice
+def _encoded_centers(options: MetricOptions, covariates: Covariates) -> Any:
+    centers = options.centers
+    is_plain = isinstance(centers, np.ndarray) and centers.dtype.kind in "biuf"
+    return centers if is_plain or isinstance(centers, str) else covariates.encode(centers)
 
 
 def _features(covariates: Covariates) -> list[Covariate]:

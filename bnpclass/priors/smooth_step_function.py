@@ -1,28 +1,29 @@
 """The smoothed step function prior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-from scipy import optimize, stats
 
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.smooth_jumps.family import SmoothJumpFamily, choose_resolution
-from bnpclass.priors.line import ScaledLinePrior
+from bnpclass.partitions.smooth_jumps.family import DIRECTIONS, SmoothJumpFamily, choose_resolution
+from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
+from bnpclass.priors.heights import HeightOptions, check_heights, heights_prior
+from bnpclass.priors.line import LineOptions, check_line, freeze_axis
+from bnpclass.priors.prior import Prior
 
-_DIRECTIONS = {None: 0, "increasing": 1, "decreasing": -1}
 # Beta(1, 0.25) has a mass of 1e-4 that floating point cannot tell from a height of exactly 1.
 _MIN_SHAPE = 0.25
 _MIN_WIDTHS = (0.01, 0.1)  # the range of the default `min_width`
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SmoothStepFunction(ScaledLinePrior):
+class SmoothStepFunction(Prior, LineOptions, HeightOptions):
     r"""A random step function that learns whether each jump is sharp or a ramp.
 
     The count, locations :math:`u_1 < \dots < u_M` and heights :math:`v_0, \dots, v_M` are as in
@@ -62,6 +63,7 @@ class SmoothStepFunction(ScaledLinePrior):
     >>> fit.crossing(0.5)
     """
 
+    scale: str = "linear"
     n_jumps: Any = None
     max_jumps: int | None = None
     monotone: str | None = None
@@ -72,8 +74,10 @@ class SmoothStepFunction(ScaledLinePrior):
     family_class = SmoothJumpFamily
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if not (isinstance(self.monotone, str | None) and self.monotone in _DIRECTIONS):
+        check_heights(self, may_be_random=False)
+        check_count(self)
+        check_line(self, self.scale)
+        if not (isinstance(self.monotone, str | None) and self.monotone in DIRECTIONS):
             raise ValueError(
                 f"monotone must be None, 'increasing' or 'decreasing', not {self.monotone!r}."
             )
@@ -96,80 +100,28 @@ class SmoothStepFunction(ScaledLinePrior):
                 "base_rate. StepFunction takes any alpha and beta."
             )
 
-    def _freeze(self, observations: Observations, capacity: int) -> SmoothJumpFamily:
+    def freeze(self, observations: Observations) -> SmoothJumpFamily:
         resolvable = np.clip(np.sqrt(10 / max(observations.trials.sum(), 1)), *_MIN_WIDTHS)
         lower, upper = float(self.min_width or resolvable), float(self.max_width)
-        alpha, beta = self._heights_prior(observations)
+        alpha, beta = heights_prior(self, observations)
         return SmoothJumpFamily(
-            capacity=capacity,
-            axis=self._axis(observations, self.scale),
+            capacity=choose_capacity(self, usual_headroom(observations)),
+            axis=freeze_axis(self, observations, self.scale),
             alpha=alpha,
             beta=beta,
-            direction=_DIRECTIONS[self.monotone],
+            direction=DIRECTIONS[self.monotone],
             sharp_probability=self.sharp_probability,
             width_range=(lower, upper),
             resolution=choose_resolution(observations.x[:, 0], observations.trials, lower),
         )
 
-    def _declare(self, family: SmoothJumpFamily) -> dict[str, TensorVariable]:
+    def declare(self, family: SmoothJumpFamily) -> dict[str, TensorVariable]:
         return {
+            "n_jumps": count_dist(self),
             "jumps": pm.Uniform.dist(0.0, 1.0, size=family.capacity),
             "widths": _widths_dist(family),
             "heights": pm.Beta.dist(family.alpha, family.beta, size=family.n_heights),
         }
-
-    def _advice(self, observations: Observations) -> list[str]:
-        advice, direction = super()._advice(observations), _DIRECTIONS[self.monotone]
-        if not direction:
-            return advice
-        order = np.unique(observations.x[:, 0], return_inverse=True)[1]
-        if direction * _trend_score(observations, order) < -3:
-            advice.append(
-                f"The prior has monotone={self.monotone!r}, but the observed rate "
-                f"{'falls' if direction > 0 else 'rises'} with "
-                f"{observations.covariates.names[0]!r}, which the fit cannot follow. Check the "
-                "direction, and which label counts as 1."
-            )
-        elif _monotone_p_value(observations, order, direction) < 0.001:
-            advice.append(
-                f"The prior has monotone={self.monotone!r}, but over part of "
-                f"{observations.covariates.names[0]!r} the observed rate clearly "
-                f"{'falls' if direction > 0 else 'rises'}, so the curve and its band are wrong "
-                "there. Fit again without monotone."
-            )
-        return advice
-
-    def _alternatives(self, observations: Observations) -> dict[str, Self]:
-        priors = super()._alternatives(observations)
-        if self.monotone is not None:
-            priors["monotone: None"] = replace(self, monotone=None)
-        return priors
-
-
-def _trend_score(observations: Observations, order: np.ndarray) -> float:
-    """Return the Cochran-Armitage statistic on the order of x: about N(0, 1) at a constant rate."""
-    successes, trials = observations.successes, observations.trials
-    if not 0 < successes.sum() < trials.sum():
-        return 0.0
-    centered, rate = order - np.average(order, weights=trials), successes.sum() / trials.sum()
-    variance = rate * (1 - rate) * (trials @ centered**2)
-    return float(successes @ centered / np.sqrt(variance)) if variance else 0.0
-
-
-def _monotone_p_value(observations: Observations, order: np.ndarray, direction: int) -> float:
-    """Test the rates in ten groups along x against their best monotone fit, conservatively."""
-    by_value = np.bincount(order, observations.trials)
-    group = (10 * (by_value.cumsum() - by_value / 2) / max(by_value.sum(), 1)).astype(int)[order]
-    successes, trials = (
-        np.bincount(group, counts) for counts in (observations.successes, observations.trials)
-    )
-    successes, trials = successes[trials > 0], trials[trials > 0]
-    if len(trials) < 2:
-        return 1.0
-    rates = successes / trials
-    fitted = optimize.isotonic_regression(rates, weights=trials, increasing=direction > 0).x
-    free, monotone = (stats.binom.logpmf(successes, trials, p).sum() for p in (rates, fitted))
-    return float(stats.chi2.sf(2 * (free - monotone), len(trials) - 1))
 
 
 def _widths_dist(family: SmoothJumpFamily) -> TensorVariable:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 import pymc as pm
@@ -15,14 +15,25 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
 from bnpclass.partitions.smooth_voronoi import target
 from bnpclass.partitions.smooth_voronoi.family import SmoothVoronoiFamily, distance_unit
-from bnpclass.priors.metric import MetricPrior
+from bnpclass.priors.alternatives import alternatives
+from bnpclass.priors.counts import (
+    check_count,
+    choose_capacity,
+    count_dist,
+    count_table,
+    default_count,
+    usual_headroom,
+)
+from bnpclass.priors.heights import HeightOptions, check_heights, heights_prior
+from bnpclass.priors.metric import MetricOptions, check_metric, geometry_of, learns_relevance
+from bnpclass.priors.prior import Prior
 
 _N_TESSELLATIONS, _MAX_TESSELLATIONS = 16, 500
 _CELLS_PER_TESSELLATION = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SmoothVoronoi(MetricPrior):
+class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
     r"""A sum of smoothed Voronoi tessellations, on the log-odds scale.
 
     Each cell :math:`k` has a center :math:`c_k`, a weight :math:`w_k` and a standard Normal height
@@ -79,7 +90,9 @@ class SmoothVoronoi(MetricPrior):
     family_class: ClassVar[type[Family]] = SmoothVoronoiFamily
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        check_heights(self, may_be_random=False)
+        check_count(self)
+        check_metric(self)
         number = self.n_tessellations
         if not (
             number is None or (isinstance(number, Integral) and 0 < number <= _MAX_TESSELLATIONS)
@@ -98,43 +111,28 @@ class SmoothVoronoi(MetricPrior):
                 f"metric={self.metric!r} with them. Give an array of candidates in centers=."
             )
 
-    @property
-    def _n_tessellations(self) -> int:
-        if self.n_tessellations is not None:
-            return int(self.n_tessellations)
-        if self.n_cells is None:
-            return _N_TESSELLATIONS
-        median = self._count_table().quantile(0.5)
-        return min(max(median // _CELLS_PER_TESSELLATION, 1), _N_TESSELLATIONS)
-
-    def _default_count(self) -> TensorVariable:
-        return pm.Poisson.dist(_CELLS_PER_TESSELLATION * self._n_tessellations)
-
-    def _count_table(self) -> CountTable:
-        if self.n_cells is None:
-            return _poisson(_CELLS_PER_TESSELLATION * self._n_tessellations)
-        return super()._count_table()
-
-    def _data_capacity(self, observations: Observations) -> int:
-        return 4 * super()._data_capacity(observations)  # a sum of tessellations spends more cells
-
-    def _freeze(self, observations: Observations, capacity: int) -> Family:
-        geometry = self._geometry(observations)
-        alpha, beta = self._heights_prior(observations)
+    def freeze(self, observations: Observations) -> Family:
+        # A sum of tessellations spends more cells.
+        capacity = choose_capacity(self, 4 * usual_headroom(observations))
+        geometry = geometry_of(self, observations)
+        alpha, beta = heights_prior(self, observations)
         return SmoothVoronoiFamily(
             capacity=capacity,
             geometry=geometry,
             unit=distance_unit(geometry, observations.x),
-            n_tessellations=self._n_tessellations,
+            n_tessellations=_n_tessellations(self),
             weighted=bool(self.weighted),
-            relevance=self._learns_relevance(geometry) and bool(geometry.scale.any()),
+            relevance=learns_relevance(self, geometry) and bool(geometry.scale.any()),
             alpha=alpha,
             beta=beta,
         )
 
-    def _declare(self, family: SmoothVoronoiFamily) -> dict[str, TensorVariable]:
+    def declare(self, family: SmoothVoronoiFamily) -> dict[str, TensorVariable]:
         size, box = family.capacity, family.geometry.box
-        variables = {"tessellations": _uniform_index(family.n_tessellations, size)}
+        variables = {
+            "n_cells": count_dist(self),
+            "tessellations": _uniform_index(family.n_tessellations, size),
+        }
         if box is None:
             variables["centers"] = _uniform_index(family.n_candidates, size)
         else:
@@ -156,26 +154,39 @@ class SmoothVoronoi(MetricPrior):
             "heights": pm.Normal.dist(0, 1, size=size),
         }
 
-    def _alternatives(self, observations: Observations) -> dict[str, Self]:
-        number = self._n_tessellations
-        priors = {
-            f"n_cells: mean {number * mean}": replace(
-                self,
-                n_cells=_poisson(number * mean),
-                n_tessellations=number,
-                max_cells=None,
-            )
-            for mean in (2, 10)
-        }
-        other = 4 if number > 4 else _N_TESSELLATIONS
-        priors[f"n_tessellations: {other}"] = replace(
-            self, n_cells=None, n_tessellations=other, max_cells=None
-        )
-        return priors
 
-    def _advice(self, observations: Observations) -> list[str]:
-        # The baseline is learned from all rows, so a rare outcome needs no centering.
-        return self._scaling_advice(observations)
+@default_count.register
+def _default_count(prior: SmoothVoronoi) -> tuple[CountTable, TensorVariable]:
+    mean = _CELLS_PER_TESSELLATION * _n_tessellations(prior)
+    return _poisson(mean), pm.Poisson.dist(mean)
+
+
+@alternatives.register
+def _alternatives(prior: SmoothVoronoi) -> dict[str, Prior]:
+    number = _n_tessellations(prior)
+    priors: dict[str, Prior] = {
+        f"n_cells: mean {number * mean}": replace(
+            prior,
+            n_cells=_poisson(number * mean),
+            n_tessellations=number,
+            max_cells=None,
+        )
+        for mean in (2, 10)
+    }
+    other = 4 if number > 4 else _N_TESSELLATIONS
+    priors[f"n_tessellations: {other}"] = replace(
+        prior, n_cells=None, n_tessellations=other, max_cells=None
+    )
+    return priors
+
+
+def _n_tessellations(prior: SmoothVoronoi) -> int:
+    if prior.n_tessellations is not None:
+        return int(prior.n_tessellations)
+    if prior.n_cells is None:
+        return _N_TESSELLATIONS
+    median = count_table(prior).quantile(0.5)
+    return min(max(median // _CELLS_PER_TESSELLATION, 1), _N_TESSELLATIONS)
 
 
 def _uniform_index(length: int, size: int) -> TensorVariable:

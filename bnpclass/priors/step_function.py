@@ -1,21 +1,21 @@
 """The step function prior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.jumps import exact
 from bnpclass.partitions.jumps.family import JumpFamily
-from bnpclass.priors.line import ScaledLinePrior
-from bnpclass.priors.prior import ExactResult, Frozen, exact_draws
+from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
+from bnpclass.priors.heights import HeightOptions, check_heights
+from bnpclass.priors.line import LineOptions, check_line, freeze_axis
+from bnpclass.priors.prior import Prior
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class StepFunction(ScaledLinePrior):
+class StepFunction(Prior, LineOptions, HeightOptions):
     r"""A random step function of one covariate (Coram, 2002).
 
     .. math::
@@ -51,31 +51,23 @@ class StepFunction(ScaledLinePrior):
     >>> fit = bnp.fit(x, y, prior=prior)
     """
 
+    scale: str = "linear"
     n_jumps: Any = None
     max_jumps: int | None = None
 
     family_class = JumpFamily
 
-    def _freeze(self, observations: Observations, capacity: int) -> JumpFamily:
-        return JumpFamily(capacity=capacity, axis=self._axis(observations, self.scale))
+    def __post_init__(self) -> None:
+        check_heights(self, may_be_random=True)
+        check_count(self)
+        check_line(self, self.scale)
 
-    def _declare(self, family: JumpFamily) -> dict[str, TensorVariable]:
-        return {"jumps": pm.Uniform.dist(0.0, 1.0, size=family.capacity)}
+    def freeze(self, observations: Observations) -> JumpFamily:
+        capacity = choose_capacity(self, usual_headroom(observations))
+        return JumpFamily(capacity=capacity, axis=freeze_axis(self, observations, self.scale))
 
-    def _solve(
-        self, observations: Observations, frozen: Frozen, rng: np.random.Generator, n_draws: int
-    ) -> ExactResult:
-        data = observations.x, observations.successes, observations.trials
-        axis = frozen.family.require_axis("Exact inference")
-        problem = exact.Problem.build(axis.tally(*data), frozen.alpha, frozen.beta)
-        log_prior = self._exact_log_prior(frozen)
-        solution, counts, jumps = exact.solve(problem, axis, log_prior, rng, n_draws)
-        capacity = self.max_jumps or max(
-            frozen.family.capacity, len(solution.count_probabilities) - 1
-        )
-        family = replace(frozen.family, capacity=capacity)
-        padded = np.pad(jumps, ((0, 0), (0, capacity - jumps.shape[1])))
-        states = [{"n_jumps": n, "jumps": row} for n, row in zip(counts, padded, strict=True)]
-        return ExactResult(
-            family, solution, exact_draws(family.sampler(*data), states, frozen, rng)
-        )
+    def declare(self, family: JumpFamily) -> dict[str, TensorVariable]:
+        return {
+            "n_jumps": count_dist(self),
+            "jumps": pm.Uniform.dist(0.0, 1.0, size=family.capacity),
+        }

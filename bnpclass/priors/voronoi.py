@@ -1,7 +1,7 @@
 """The Voronoi prior and its PyMC variables."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,14 +14,17 @@ from pytensor.tensor.random.basic import ChoiceWithoutReplacement
 from bnpclass.base.limits import MAX_ARRAY_BYTES
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.voronoi.family import VoronoiFamily
-from bnpclass.priors.metric import MetricPrior
+from bnpclass.priors.counts import check_count, choose_capacity, count_dist, count_table
+from bnpclass.priors.heights import HeightOptions, check_heights
+from bnpclass.priors.metric import MetricOptions, check_metric, geometry_of, learns_relevance
+from bnpclass.priors.prior import Prior
 
 WEIGHT_SIGMA = 1.0
 RELEVANCE_SHAPE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Voronoi(MetricPrior):
+class Voronoi(Prior, MetricOptions, HeightOptions):
     r"""A random Voronoi partition of any metric space (Coram, 2002).
 
     There are K cells, each with a center :math:`c_k`, a weight :math:`w_k` and a height
@@ -78,18 +81,21 @@ class Voronoi(MetricPrior):
 
     family_class = VoronoiFamily
 
-    def _data_capacity(self, observations: Observations) -> int:
+    def __post_init__(self) -> None:
+        check_heights(self, may_be_random=True)
+        check_count(self)
+        check_metric(self)
+
+    def freeze(self, observations: Observations) -> VoronoiFamily:
         n_rows = len(observations.x)
         wanted = min(3 * n_rows, 12 * observations.trials.sum() ** (1 / 3))
         # A chain keeps the distance from each cell to each point.
-        affordable = MAX_ARRAY_BYTES // (8 * max(n_rows, 1)) - self._count_table().reach()
-        return int(max(min(wanted, affordable), 0))
-
-    def _freeze(self, observations: Observations, capacity: int) -> VoronoiFamily:
-        geometry = self._geometry(observations)
+        affordable = MAX_ARRAY_BYTES // (8 * max(n_rows, 1)) - count_table(self).reach()
+        capacity = choose_capacity(self, int(max(min(wanted, affordable), 0)))
+        geometry = geometry_of(self, observations)
         if geometry.candidates is not None:
             capacity = min(capacity, len(geometry.candidates))
-            least = np.argmax(self._count_table().log_probabilities > -np.inf)
+            least = np.argmax(count_table(self).log_probabilities > -np.inf)
             if least > len(geometry.candidates):
                 raise ValueError(
                     f"n_cells is at least {least}, but there are only {len(geometry.candidates)} "
@@ -99,26 +105,21 @@ class Voronoi(MetricPrior):
             capacity=capacity,
             geometry=geometry,
             weight_sigma=WEIGHT_SIGMA if self.weighted else 0.0,
-            relevance_shape=RELEVANCE_SHAPE if self._learns_relevance(geometry) else 0.0,
+            relevance_shape=RELEVANCE_SHAPE if learns_relevance(self, geometry) else 0.0,
         )
 
-    def _declare(self, family: VoronoiFamily) -> dict[str, TensorVariable]:
+    def declare(self, family: VoronoiFamily) -> dict[str, TensorVariable]:
         geometry, size = family.geometry, family.capacity
         if geometry.candidates is None:
             centers = pm.Uniform.dist(*geometry.open_box, size=(size, geometry.n_features))
         else:
             centers = _distinct_indices(len(geometry.candidates), size)
-        variables = {"centers": centers}
+        variables = {"n_cells": count_dist(self), "centers": centers}
         if family.weight_sigma:
             variables["log_weights"] = pm.Normal.dist(0.0, family.weight_sigma, size=size)
         if shape := family.relevance_shape:
             variables["relevance"] = pm.Gamma.dist(shape, shape, size=geometry.n_features)
         return variables
-
-    def _alternatives(self, observations: Observations) -> dict[str, Self]:
-        label = "cells: unweighted" if self.weighted else "cells: weighted"
-        other = replace(self, weighted=not self.weighted)
-        return super()._alternatives(observations) | {label: other}
 
 
 class DistinctIndicesRV(ChoiceWithoutReplacement):

@@ -40,7 +40,7 @@ def overview_html(posterior: Posterior, warnings: list[str]) -> str:
 
 def _lines(posterior: Posterior, warnings: list[str]) -> list[str]:
     return [
-        f"Fit of {posterior.estimate.description}",
+        f"Fit of {posterior.description}",
         posterior.observations.describe(),
         method_line(posterior),
         *(f"Warning: {message}" for message in warnings),

@@ -167,23 +167,24 @@ def diagnostics(posterior: Posterior) -> list[Block]:
 
 
 def settings(posterior: Posterior) -> list[Block]:
-    estimate = posterior.estimate
-    heights = f"Beta({estimate.derived['alpha'].mean():.3g}, {estimate.derived['beta'].mean():.3g})"
-    if np.ptp(estimate.derived["alpha"]) or np.ptp(estimate.derived["beta"]):
+    heights = (
+        f"Beta({posterior.derived['alpha'].mean():.3g}, {posterior.derived['beta'].mean():.3g})"
+    )
+    if np.ptp(posterior.derived["alpha"]) or np.ptp(posterior.derived["beta"]):
         heights += ", as posterior means of random parameters"
     rows = {
-        "prior": estimate.description,
-        posterior.family.count_name: estimate.count_prior.description,
+        "prior": posterior.description,
+        posterior.family.count_name: posterior.count_prior.description,
         "alpha, beta": heights,
         "capacity": posterior.family.capacity,
     }
-    if estimate.settings is None:
+    if posterior.settings is None:
         rows["sampling"] = "by the user, with pm.sample()"
     else:
-        rows |= asdict(estimate.settings)
+        rows |= asdict(posterior.settings)
         for name in ("cores", "progressbar", *(["tune"] if posterior.solution else [])):
             del rows[name]  # these do not affect the result
-    rows |= estimate.versions
+    rows |= posterior.versions
     return [Table(pd.DataFrame(list(rows.items()), columns=["setting", "value"]), "settings")]
 
 

@@ -7,18 +7,15 @@ import xarray as xr
 
 from bnpclass.base.limits import MAX_EXACT_VALUES
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
+from bnpclass.priors.advice import advise
 
 N_PROBES = 9
 
 
 def label_free(posterior: Posterior) -> xr.Dataset:
     """Return the count, the log likelihood, f at fixed points and any hyperparameters."""
-    family, estimate, covariates = (
-        posterior.family,
-        posterior.estimate,
-        posterior.observations.covariates,
-    )
-    logp = posterior.idata["sample_stats"][estimate.prefix + "observed_logp"].to_numpy()
+    family, covariates = posterior.family, posterior.observations.covariates
+    logp = posterior.idata["sample_stats"][posterior.prefix + "observed_logp"].to_numpy()
     quantities = {family.count_name: posterior.counts, "observed_logp": logp}
     quantities |= family.label_free(posterior.draws)
     probes = family.probes(posterior.observations.x, N_PROBES)
@@ -28,7 +25,7 @@ def label_free(posterior: Posterior) -> xr.Dataset:
         labels = [f"point {number + 1}" for number in range(len(probes))]
     for label, values in zip(labels, posterior.evaluate(probes).T, strict=True):
         quantities[f"f({label})"] = values
-    own = {estimate.prefix + name for name in estimate.names}
+    own = {posterior.prefix + name for name in posterior.names}
     for name, variable in posterior.idata["posterior"].data_vars.items():
         if name not in own and variable.ndim == 2:
             quantities[str(name)] = variable.to_numpy()
@@ -54,13 +51,13 @@ def advice(posterior: Posterior) -> list[str]:
     """Return where the prior suits the data badly."""
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
-    return posterior.prior._advice(posterior.observations)
+    return advise(posterior.prior, posterior.observations)
 
 
 def problems(posterior: Posterior) -> list[str]:
     """Return what is wrong with a posterior, each with its remedy."""
     family, found = posterior.family, []
-    is_cut = posterior.estimate.count_prior.head(family.capacity + 2)[-1] > -np.inf
+    is_cut = posterior.count_prior.head(family.capacity + 2)[-1] > -np.inf
     if is_cut and family.can_grow and posterior.counts.max() >= family.capacity:
         found.append(family.capacity_warning)
     if posterior.solution is not None:
@@ -68,7 +65,7 @@ def problems(posterior: Posterior) -> list[str]:
     chains, draws = posterior.shape
     more = f"Fit again with more draws, such as draws={max(4 * draws, 1000)} and tune={draws}"
     is_small = len(posterior.observations.x) <= MAX_EXACT_VALUES
-    if posterior.prior._is_solvable and is_small and not posterior.estimate.has_hyperprior:
+    if family.is_solvable and is_small and not posterior.has_hyperprior:
         more += ", or with method='exact'"
     if draws < 20:
         return [*found, f"{draws} draws are too few to check convergence. {more}."]

@@ -16,7 +16,7 @@ SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 
 def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> None:
     """Add simulated outcomes and pointwise log likelihoods to the posterior's groups."""
-    if random_seed is None and (settings := posterior.estimate.settings):
+    if random_seed is None and (settings := posterior.settings):
         random_seed = [settings.random_seed, 1]
     data, rng = posterior.observations, np.random.default_rng(random_seed)
     check_array_size("The posterior predictive", 2 * posterior.n_draws * len(data.x), SIZE_REMEDY)
@@ -44,7 +44,7 @@ def pointwise(posterior: Posterior) -> Iterator[tuple[slice, np.ndarray, np.ndar
 
 def by_row(posterior: Posterior, values: np.ndarray) -> xr.DataArray:
     """Label an array of draws by rows like the observed variable."""
-    name, trace = posterior.estimate.outcome_name, posterior.idata["posterior"]
+    name, trace = posterior.outcome_name, posterior.idata["posterior"]
     observed = posterior.idata["observed_data"][name]
     return xr.DataArray(
         values.reshape(*posterior.shape, -1),

@@ -112,7 +112,7 @@ def test_partial_dependence_has_the_level_of_all_rows(many, column):
 def test_partitions_of_a_sum_of_tessellations():
     posterior = posterior_of(TABLE[["noise", COST]], bnp.SmoothVoronoi(n_tessellations=2))
     title = surface.plot_partitions(posterior, n_draws=1)[1, 0].get_title()
-    assert title == f"Prior, given {posterior.estimate.count_prior.quantile(0.2)} cells"
+    assert title == f"Prior, given {posterior.count_prior.quantile(0.2)} cells"
 
 
 def test_a_contrast_far_from_the_rows_warns(plane):

@@ -1,6 +1,7 @@
 """What `Voronoi` and `SmoothVoronoi` share. Nothing here samples."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from numpy.testing import assert_array_equal
 import bnpclass as bnp
 from bnpclass.base.records import pack, unpack
 from bnpclass.inputs.observations import read_observations
+from bnpclass.priors.advice import advise
+from bnpclass.priors.metric import plain_geometry
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"age": RNG.uniform(20, 80, 300), "dose": RNG.normal(size=300)})
@@ -25,9 +28,10 @@ def prior(request):
 def geometry(prior, x):
     """Freeze a prior, and check that it freezes alike once it has been saved."""
     observations, arrays = read_observations(x, Y), {}
-    found = prior._freeze(observations, 5).geometry
-    saved = unpack(json.loads(json.dumps(pack(prior._detached(observations), arrays))), arrays)
-    again = saved._freeze(observations, 5).geometry
+    found = prior.freeze(observations).geometry
+    plain = replace(prior, **plain_geometry(prior, observations))
+    saved = unpack(json.loads(json.dumps(pack(plain, arrays))), arrays)
+    again = saved.freeze(observations).geometry
     assert_array_equal(again.box, found.box)
     assert_array_equal(again.candidates, found.candidates)
     return found
@@ -86,9 +90,9 @@ def test_longitude_before_latitude_is_refused(prior, names):
 def test_a_miscoded_value_is_pointed_out(prior, values, codes):
     x = TABLE.assign(site=np.where(Y, "a", "b"), score=np.append(codes, values[len(codes) :]))
     observations = read_observations(x, Y)
-    (advice,) = prior()._advice(observations)
+    (advice,) = advise(prior(), observations)
     assert advice.startswith("'score'") and f"at {codes[0]}." in advice and "miscoded" in advice
-    assert prior(metric="hamming")._advice(observations) == []
+    assert advise(prior(metric="hamming"), observations) == []
 
 
 def test_skewed_and_binary_features_draw_no_warning(prior):
@@ -99,13 +103,13 @@ def test_skewed_and_binary_features_draw_no_warning(prior):
         rng.negative_binomial(0.2, 0.05, (300, 20)),
         rng.random((300, 20)) < 0.01,
     ]
-    assert prior()._advice(read_observations(np.hstack(x), Y)) == []
+    assert advise(prior(), read_observations(np.hstack(x), Y)) == []
 
 
 def test_the_default_points_are_a_sorted_grid_for_one_covariate(prior):
     def grid(x, **options):
         observations = read_observations(x, [0, 1, 0, 1])
-        return prior(**options)._freeze(observations, 2).grid(observations.x, 5)
+        return prior(**options).freeze(observations).grid(observations.x, 5)
 
     x = [8, 0, 1, 1]
     assert_array_equal(grid(x).T, [[0, 2, 4, 6, 8]])

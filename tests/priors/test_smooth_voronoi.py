@@ -10,8 +10,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 import bnpclass as bnp
+from bnpclass.inference.infer import infer
+from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.smooth_voronoi import target
+from bnpclass.priors.alternatives import alternatives
+from bnpclass.priors.metric import is_pairwise
 from tests.monte_carlo import assert_mean
 from tests.partitions.smooth_voronoi import reference
 
@@ -43,7 +47,7 @@ def test_it_recovers_an_interaction_and_its_features_among_noise():
 def test_the_same_distances_in_any_form_and_unit_give_the_same_curves(form):
     def freeze(x, **options):
         prior = bnp.SmoothVoronoi(**options)
-        return prior._settle(read_observations(x, Y, pairwise=prior._pairwise)).family
+        return prior.freeze(read_observations(x, Y, pairwise=is_pairwise(prior)))
 
     family, new = freeze(X, standardize=False, relevance=False), X[:5] + 0.1
     draws = reference.draw_prior(np.random.default_rng(2), family, np.zeros(30), 10)
@@ -112,11 +116,14 @@ def test_a_fixed_count_is_refused_for_several_tessellations(options):
 
 
 def test_sensitivity_has_alternatives_that_can_be_fitted():
-    observations = read_observations(X, Y)
-    priors = bnp.SmoothVoronoi(max_cells=100)._alternatives(observations).values()
-    frozen = [prior._settle(observations) for prior in priors]
-    found = [(each.count_prior.quantile(0.5), each.family.n_tessellations) for each in frozen]
+    priors = alternatives(bnp.SmoothVoronoi(max_cells=100)).values()
+    settings = Settings(draws=10, tune=10, chains=1, random_seed=0)
+    fitted = [infer(prior, read_observations(X, Y), settings) for prior in priors]
+    found = [(each.count_prior.quantile(0.5), each.family.n_tessellations) for each in fitted]
     assert found == [(32, 16), (160, 16), (20, 4)]
+    for posterior, (median, _) in zip(fitted, found, strict=True):
+        assert abs(posterior.counts.mean() - median) < 4 * median**0.5  # Poisson's deviation
+        assert 0 < posterior.mean(X).min() < posterior.mean(X).max() < 1
 
 
 @pytest.mark.parametrize(
@@ -156,10 +163,8 @@ def model():
 
 
 def test_the_model_has_the_density_that_the_moves_sample(model):
-    family = (
-        bnp.SmoothVoronoi(n_tessellations=2, alpha=2.0, beta=3.0)
-        ._settle(read_observations(X, Y))
-        .family
+    family = bnp.SmoothVoronoi(n_tessellations=2, alpha=2.0, beta=3.0).freeze(
+        read_observations(X, Y)
     )
     draws = reference.draw_prior(np.random.default_rng(3), family, np.log([0.01] * 12 + [1]), 1)
     point = {name: values[0] for name, values in draws.items()}

@@ -1,13 +1,15 @@
 """Dyadic partitions as a `Family`. Only cells that hold data have a stored height."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, logsumexp
 
-from bnpclass.partitions.dyadic.moves import DepthSampler, cell_edges, separation_depths
-from bnpclass.partitions.family import Draws, LineFamily, State
+from bnpclass.base.records import Record
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.dyadic.moves import DEEPEST, DepthSampler, cell_edges, separation_depths
+from bnpclass.partitions.family import Draws, LineFamily, Parameters, Solved, State
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,6 +22,7 @@ class DyadicFamily(LineFamily):
     count_name = "depth"
     capacity_option = "max_depth"
     moves = ()
+    is_solvable = True
     default_tune = 0  # each draw is independent
 
     @property
@@ -74,6 +77,28 @@ class DyadicFamily(LineFamily):
             total += means[self.slots(cell_edges(positions, int(depth)), int(depth))]
         return total / len(prior_means)
 
+    def solve(
+        self, rng: np.random.Generator, data: Observations, parameters: Parameters, n_draws: int
+    ) -> Solved:
+        log_prior, alpha, beta = parameters
+        sampler = self.sampler(data.x, data.successes, data.trials)
+        # All depths past the table have the same likelihood, so the last entry takes their mass.
+        if (tail := 1 - np.exp(log_prior).sum()) > 1e-9:
+            log_prior = np.append(log_prior[:-1], np.logaddexp(log_prior[-1], np.log(tail)))
+        log_evidence, probabilities = depth_posterior(sampler, log_prior, alpha, beta)
+        size = max(self.capacity, np.flatnonzero(probabilities > 1e-16)[-1]) + 1
+        solution = DyadicSolution(
+            log_evidence=log_evidence,
+            count_probabilities=probabilities[:size],
+            family=self,
+            counts=sampler.counts,
+            alpha=alpha,
+            beta=beta,
+        )
+        depths = rng.choice(len(probabilities), n_draws, p=probabilities / probabilities.sum())
+        states = [{"depth": depth} for depth in depths]
+        return Solved(replace(self, capacity=int(size) - 1), solution, states)
+
     def log_evidence_by_count(
         self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float
     ) -> np.ndarray:
@@ -85,6 +110,42 @@ class DyadicFamily(LineFamily):
         occupied = np.append(cell_edges(self.positions[is_first], depth), np.inf)
         slots = np.searchsorted(occupied, edges)
         return np.where(occupied[slots] == edges, slots, -1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DyadicSolution(Record):
+    """The evidence and the posterior of the depth, with the counts behind the mean curve."""
+
+    log_evidence: float
+    count_probabilities: np.ndarray
+    family: DyadicFamily
+    counts: np.ndarray
+    alpha: float
+    beta: float
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        family, prior_mean = self.family, self.alpha / (self.alpha + self.beta)
+        sampler = DepthSampler(self.counts, family.separations, family.n_heights)
+        positions, total = family.axis.to_unit(x), np.zeros(len(x))
+        # New points leave the data's cells at depths of their own, so no depth is merged early.
+        weights = np.bincount(
+            np.minimum(np.arange(len(self.count_probabilities)), DEEPEST), self.count_probabilities
+        )
+        for depth in np.flatnonzero(weights > 1e-16).tolist():
+            successes, failures = sampler.cell_counts(depth)
+            means = (self.alpha + successes) / (self.alpha + self.beta + successes + failures)
+            slots = family.slots(cell_edges(positions, depth), depth)
+            total += weights[depth] * np.append(means, prior_mean)[slots]
+        return total
+
+
+def depth_posterior(
+    sampler: DepthSampler, log_prior: np.ndarray, alpha: float, beta: float
+) -> tuple[float, np.ndarray]:
+    """Return the log evidence and P(depth | y)."""
+    log_joint = log_prior + sampler.log_likelihoods(alpha, beta, len(log_prior))
+    log_evidence = float(logsumexp(log_joint))
+    return log_evidence, np.exp(log_joint - log_evidence)
 
 
 def _hashed_uniforms(heights: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Step functions as a `Family`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnpclass.partitions.family import Draws, Jumps, LineFamily, Parameters, State
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Draws, Jumps, LineFamily, Parameters, Solved, State
 from bnpclass.partitions.jumps import exact, moves
 
 
@@ -15,6 +16,7 @@ class JumpFamily(LineFamily):
     count_name = "n_jumps"
     capacity_option = "max_jumps"
     moves = moves.MOVES
+    is_solvable = True
 
     @property
     def n_heights(self) -> int:
@@ -52,6 +54,18 @@ class JumpFamily(LineFamily):
         order = np.argsort(jumps[used])
         levels = np.cumsum(np.append(means[:, 0].sum(), changes[order])) / len(means)
         return levels[np.searchsorted(jumps[used][order], self.axis.to_unit(x), side="right")]
+
+    def solve(
+        self, rng: np.random.Generator, data: Observations, parameters: Parameters, n_draws: int
+    ) -> Solved:
+        log_prior, alpha, beta = parameters
+        tallies = self.axis.tally(data.x, data.successes, data.trials)
+        problem = exact.Problem.build(tallies, alpha, beta)
+        solution, counts, jumps = exact.solve(problem, self.axis, log_prior, rng, n_draws)
+        capacity = max(self.capacity, len(solution.count_probabilities) - 1)
+        padded = np.pad(jumps, ((0, 0), (0, capacity - jumps.shape[1])))
+        states = [{"n_jumps": n, "jumps": row} for n, row in zip(counts, padded, strict=True)]
+        return Solved(replace(self, capacity=capacity), solution, states)
 
     def log_evidence_by_count(
         self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float

@@ -11,6 +11,7 @@ from bnpclass.partitions.smooth_jumps.curves import HEIGHT, LOCATION, WIDTH, Gri
 from bnpclass.partitions.smooth_jumps.guide import HeightPrior
 from bnpclass.partitions.smooth_jumps.moves import WidthPrior
 
+DIRECTIONS = {None: 0, "increasing": 1, "decreasing": -1}
 _INSIDE = (1e-300, 1.0 - 1e-15)  # heights whose logarithms and complements are usable
 
 

@@ -45,6 +45,7 @@ class SmoothVoronoiFamily(Family):
     capacity_option: ClassVar[str] = "max_cells"
     moves: ClassVar[tuple[str, ...]] = target.MOVES
     marginalized: ClassVar[bool] = False
+    learns_baseline: ClassVar[bool] = True
     default_draws: ClassVar[int] = 400
     default_tune: ClassVar[int] = 150
     max_r_hat: ClassVar[float] = 1.05

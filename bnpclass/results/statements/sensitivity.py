@@ -11,6 +11,8 @@ from bnpclass.inference.infer import infer
 from bnpclass.inference.posterior import Posterior
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
+from bnpclass.priors.alternatives import alternatives
+from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.prior import Prior
 from bnpclass.results.diagnostics import problems
 
@@ -60,29 +62,30 @@ def _posteriors(
 ) -> Iterator[tuple[str, Posterior]]:
     data = posterior.observations
     if priors is None:
-        priors = posterior.prior._alternatives(data)
+        priors = alternatives(posterior.prior)
     elif (
         not isinstance(priors, Mapping)
         or "as fitted" in priors
         or not all(isinstance(prior, Prior) for prior in priors.values())
     ):
         raise ValueError("priors must be a dict of priors by labels other than 'as fitted'.")
-    settings = replace(posterior.estimate.settings or Settings(random_seed=0), progressbar=False)
+    settings = replace(posterior.settings or Settings(random_seed=0), progressbar=False)
     is_small = data.x.shape[1] == 1 and len(np.unique(data.x[:1_000_000])) <= EXACT_UP_TO
 
     def refit(prior: Prior) -> Posterior:
-        if prior._hyperpriors:
+        if find_hyperpriors(prior):
             raise ValueError("sensitivity() takes priors with no hyperprior. Fit those yourself.")
-        is_exact = prior._is_solvable and (is_small or settings.method == "exact")
+        is_exact = prior.family_class.is_solvable and (is_small or settings.method == "exact")
         return infer(prior, data, replace(settings, method="exact" if is_exact else "mcmc"))
 
     # An exact baseline keeps Monte Carlo error out of the changes, and gives them an evidence.
     # A user's own model may have been frozen on other data, so it is not fitted again.
-    estimate = posterior.estimate
-    is_kept = posterior.solution or estimate.has_hyperprior or not (is_small and estimate.settings)
+    is_kept = (
+        posterior.solution or posterior.has_hyperprior or not (is_small and posterior.settings)
+    )
     yield (
         "as fitted",
-        posterior if is_kept or not posterior.prior._is_solvable else refit(posterior.prior),
+        posterior if is_kept or not posterior.family.is_solvable else refit(posterior.prior),
     )
     for label, prior in priors.items():
         yield label, refit(prior)

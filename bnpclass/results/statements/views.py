@@ -8,14 +8,15 @@ import xarray as xr
 
 from bnpclass.base.limits import check_whole
 from bnpclass.inference.posterior import Posterior
+from bnpclass.priors.counts import given_capacity
 from bnpclass.results.curves import point_coords
 
 
 def count_probabilities(posterior: Posterior) -> xr.DataArray:
     """Return P(count = k | data), with the prior as a coordinate."""
     name, probabilities = posterior.family.count_name, posterior.count_probabilities()
-    prior = np.exp(posterior.estimate.count_prior.head(len(probabilities)))
-    if posterior.prior._given_capacity is not None:
+    prior = np.exp(posterior.count_prior.head(len(probabilities)))
+    if given_capacity(posterior.prior) is not None:
         prior /= prior.sum()
     return xr.DataArray(
         probabilities,

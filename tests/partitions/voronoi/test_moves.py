@@ -13,6 +13,7 @@ from bnpclass.partitions.transition import Adaptation, Transition
 from bnpclass.partitions.voronoi import moves, sampler
 from bnpclass.partitions.voronoi.joint_moves import pair_move
 from bnpclass.partitions.voronoi.tessellation import Tessellation
+from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.voronoi import RELEVANCE_SHAPE, WEIGHT_SIGMA
 from tests.monte_carlo import assert_frequencies, assert_mean
 from tests.partitions.voronoi import reference
@@ -31,9 +32,9 @@ def geometric(capacity, ratio=0.7):
 
 
 def freeze(x, successes, trials, capacity, **options):
-    prior = bnp.Voronoi(**options)
-    data = read_observations(x, successes, trials=trials, pairwise=prior._pairwise)
-    family = prior._freeze(data, capacity)
+    prior = bnp.Voronoi(max_cells=capacity, **options)
+    data = read_observations(x, successes, trials=trials, pairwise=is_pairwise(prior))
+    family = prior.freeze(data)
     return family, family.sampler(data.x, data.successes, data.trials)
 
 

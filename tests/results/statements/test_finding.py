@@ -7,6 +7,7 @@ import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import read_observations
+from bnpclass.priors.advice import advise
 from bnpclass.results.statements.finding import finding
 from bnpclass.results.statements.spread import spread
 
@@ -95,9 +96,9 @@ def test_the_wrong_monotone_direction_is_named():
     falling, y = bnp.SmoothStepFunction(monotone="decreasing"), outcomes(SLOPE)
     result = find(falling, X, y)
     assert result.kind == "not established" and "a rise would not show" in result.sentences[1]
-    assert "observed rate rises" in falling._advice(read_observations(X, y))[0]
-    assert not falling._advice(read_observations(X, ~y))
-    assert not falling._advice(read_observations(X, outcomes(0.3 + 0 * X)))
+    assert "observed rate rises" in advise(falling, read_observations(X, y))[0]
+    assert not advise(falling, read_observations(X, ~y))
+    assert not advise(falling, read_observations(X, outcomes(0.3 + 0 * X)))
 
 
 @pytest.mark.parametrize(
@@ -112,7 +113,7 @@ def test_spread_under_a_prior_without_a_single_cell(f, words):
 
 def test_a_downturn_against_a_monotone_prior_is_named():
     rising, y = bnp.SmoothStepFunction(monotone="increasing"), outcomes(0.85 - 3 * (X - 0.52) ** 2)
-    assert "over part of 'x'" in rising._advice(read_observations(X, y))[0]
+    assert "over part of 'x'" in advise(rising, read_observations(X, y))[0]
     assert "a fall would not show" in find(rising, X, outcomes(SLOPE)).sentences[-1]
 
 

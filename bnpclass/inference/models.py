@@ -1,0 +1,52 @@
+"""The PyMC model that stands behind a call of `fit`."""
+
+from typing import Any
+
+import pymc as pm
+
+from bnpclass.graph.building import add_outcome, add_probability
+from bnpclass.inference.posterior import Posterior
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Draws, Family
+from bnpclass.priors.prior import Prior
+
+
+def build_model(
+    model: pm.Model,
+    prior: Prior,
+    family: Family,
+    observations: Observations,
+    heights_prior: tuple[Any, Any],
+) -> pm.Model:
+    """Add the term of a call of `fit` to a model, with data in `x`, `successes` and `trials`."""
+    with model:
+        data = {name: pm.Data(name, value) for name, value in constant_data(observations).items()}
+        successes = pm.Data("successes", observations.successes)
+        variables = prior.declare(family)
+        f = add_probability(prior, family, observations, variables, heights_prior, data["x"])
+        add_outcome("y", f, successes, data.get("trials"))
+    return model
+
+
+def rebuild_model(posterior: Posterior) -> pm.Model:
+    """Return the model of a posterior that was computed, or loaded, without one."""
+    if posterior.has_hyperprior or posterior.settings is None:
+        raise ValueError(
+            "A saved fit holds no code, so a model with hyperpriors or of your own making is not "
+            "restored. Build it again with your own code; the fit's methods work without it."
+        )
+    heights_prior = posterior.derived["alpha"][0], posterior.derived["beta"][0]
+    return build_model(
+        pm.Model(model=None),
+        posterior.prior,
+        posterior.family,
+        posterior.observations,
+        heights_prior,
+    )
+
+
+def constant_data(observations: Observations) -> Draws:
+    """Return the model's `pm.Data` other than the outcome."""
+    x = observations.x
+    constants = {"x": x[:, 0] if x.shape[1] == 1 else x}
+    return constants | {"trials": observations.trials} if observations.is_counts else constants

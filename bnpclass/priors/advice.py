@@ -1,0 +1,118 @@
+"""Warnings about options that suit the data badly, each with its remedy."""
+
+import numpy as np
+from scipy import optimize, stats
+
+from bnpclass.inputs.columns import counted
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.geometry import divides_by_spread
+from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
+from bnpclass.priors.heights import HeightOptions, has_unit_shapes, overall_rate
+from bnpclass.priors.line import LineOptions
+from bnpclass.priors.metric import MetricOptions
+from bnpclass.priors.outliers import crowded_share, wild_values
+from bnpclass.priors.prior import Prior
+
+
+def advise(prior: Prior, observations: Observations) -> list[str]:
+    """Return the warnings that apply to a prior, by the kinds of option that it has."""
+    advice, family_class = [], prior.family_class
+    if isinstance(prior, HeightOptions) and not family_class.learns_baseline:
+        advice += _rare_outcome(prior, observations)
+    if isinstance(prior, LineOptions) and observations.x.shape[1] == 1:
+        advice += _crowded_values(prior, observations)
+    if isinstance(prior, MetricOptions):
+        advice += _wild_values(prior, observations)
+    if monotone := getattr(prior, "monotone", None):
+        advice += _wrong_direction(monotone, observations)
+    return advice
+
+
+def _rare_outcome(options: HeightOptions, observations: Observations) -> list[str]:
+    rate, n_trials = overall_rate(observations), observations.trials.sum()
+    is_default = options.base_rate is None and has_unit_shapes(options)
+    if is_default and n_trials >= 100 and min(rate, 1 - rate) < 0.02:
+        observed = observations.successes.sum() / n_trials
+        return [
+            f"{observed:.2%} of the outcomes are events, but the prior expects rates near 50%, "
+            "which pulls the curve there wherever data are thin. Set base_rate='auto' in the "
+            "prior to center it."
+        ]
+    return []
+
+
+def _crowded_values(options: LineOptions, observations: Observations) -> list[str]:
+    x = observations.x[:, 0]
+    if getattr(options, "scale", None) == "rank" or options.domain is not None:
+        return []
+    if (share := crowded_share(x)) is None:
+        return []
+    first, last = observations.covariates.format([x.min(), x.max()])
+    return [
+        f"Most values of {observations.covariates.names[0]!r} fill only {100 * share:.2g}% "
+        f"of its range ({first} to {last}), so the prior puts few jumps among them and can "
+        "miss a change. Check for a miscoded value, or use a step function with "
+        "scale='rank'."
+    ]
+
+
+def _wild_values(options: MetricOptions, observations: Observations) -> list[str]:
+    if not divides_by_spread(options.metric, options.standardize):
+        return []
+    covariates, advice, rows = observations.covariates, [], observations.trials > 0
+    for column in np.flatnonzero(~covariates.is_indicator).tolist():
+        wild = wild_values(observations.x[rows, column], observations.trials[rows])
+        if len(wild):
+            advice.append(
+                f"{covariates.feature_names[column]!r} is far from its other values in "
+                f"{counted(len(wild), 'row')}, as at {covariates.format(wild[:1], column)[0]}. "
+                "Standardizing squeezes the others together, so the fit can miss their effect. "
+                "Check for a miscoded value, or replace the column by its logarithm or ranks."
+            )
+    return advice
+
+
+def _wrong_direction(monotone: str, observations: Observations) -> list[str]:
+    advice, direction = [], DIRECTIONS[monotone]
+    order = np.unique(observations.x[:, 0], return_inverse=True)[1]
+    if direction * _trend_score(observations, order) < -3:
+        advice.append(
+            f"The prior has monotone={monotone!r}, but the observed rate "
+            f"{'falls' if direction > 0 else 'rises'} with "
+            f"{observations.covariates.names[0]!r}, which the fit cannot follow. Check the "
+            "direction, and which label counts as 1."
+        )
+    elif _monotone_p_value(observations, order, direction) < 0.001:
+        advice.append(
+            f"The prior has monotone={monotone!r}, but over part of "
+            f"{observations.covariates.names[0]!r} the observed rate clearly "
+            f"{'falls' if direction > 0 else 'rises'}, so the curve and its band are wrong "
+            "there. Fit again without monotone."
+        )
+    return advice
+
+
+def _trend_score(observations: Observations, order: np.ndarray) -> float:
+    """Return the Cochran-Armitage statistic on the order of x: about N(0, 1) at a constant rate."""
+    successes, trials = observations.successes, observations.trials
+    if not 0 < successes.sum() < trials.sum():
+        return 0.0
+    centered, rate = order - np.average(order, weights=trials), successes.sum() / trials.sum()
+    variance = rate * (1 - rate) * (trials @ centered**2)
+    return float(successes @ centered / np.sqrt(variance)) if variance else 0.0
+
+
+def _monotone_p_value(observations: Observations, order: np.ndarray, direction: int) -> float:
+    """Test the rates in ten groups along x against their best monotone fit, conservatively."""
+    by_value = np.bincount(order, observations.trials)
+    group = (10 * (by_value.cumsum() - by_value / 2) / max(by_value.sum(), 1)).astype(int)[order]
+    successes, trials = (
+        np.bincount(group, counts) for counts in (observations.successes, observations.trials)
+    )
+    successes, trials = successes[trials > 0], trials[trials > 0]
+    if len(trials) < 2:
+        return 1.0
+    rates = successes / trials
+    fitted = optimize.isotonic_regression(rates, weights=trials, increasing=direction > 0).x
+    free, monotone = (stats.binom.logpmf(successes, trials, p).sum() for p in (rates, fitted))
+    return float(stats.chi2.sf(2 * (free - monotone), len(trials) - 1))
