@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import MISSING, Field, dataclass, fields, is_dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -126,28 +127,54 @@ def find_terms(model: pm.Model) -> list[Term]:
     return terms
 
 
-def checksum(data: Observations, family: Family) -> float:
-    """Return the statistic that ties a trace to its data, and to the family that reads it."""
+def checksum(data: Observations, family: Family | None) -> float:
+    """Return the statistic that ties a trace to its data, and to the family that reads it.
+
+    Saved traces hold this number, so its value for a given family must never change.
+    """
+    return digest(data.x, data.successes, data.trials, *_settings(family))
+
+
+def digest(*arrays: np.ndarray) -> float:
+    """Return the CRC-32 of some arrays, as a number that a sampler statistic can hold."""
     value = 0
-    for array in (data.x, data.successes, data.trials, *_settings(family)):
+    for array in arrays:
         value = zlib.crc32(np.ascontiguousarray(array).data, value) if array.size else value
     return float(value)
 
 
-def _settings(record: Any) -> Iterator[np.ndarray]:
+def is_recorded(recorded: Any, data: Observations, family: Family) -> bool:
+    """Return whether a trace's checksums are of these data. The first ones left out the family."""
+    return any(bool((recorded == checksum(data, covered)).all()) for covered in (family, None))
+
+
+def _settings(value: Any) -> Iterator[np.ndarray]:
     """Yield a family's numbers and names, except its capacity, which the trace's shape shows."""
-    for field in fields(record):
-        value = getattr(record, field.name)
-        if value is None or callable(value) or field.name == "capacity":
-            continue
-        if is_dataclass(value):
-            yield from _settings(value)
-        elif isinstance(value, str):
-            yield np.frombuffer(value.encode(), dtype=np.uint8)
-        else:
-            # Rounded to single precision, so that a model rebuilt on another machine agrees.
-            fraction, exponent = np.frexp(np.atleast_1d(value).astype(float))
-            yield from (fraction.astype(np.float32), exponent)
+    if is_dataclass(value):
+        for field in fields(value):
+            item = getattr(value, field.name)
+            if not (callable(item) or field.name == "capacity" or _has_default(field, item)):
+                yield from _settings(item)
+    elif isinstance(value, str):
+        yield np.frombuffer(value.encode(), dtype=np.uint8)
+    elif isinstance(value, Mapping):
+        yield from _settings([(str(key), item) for key, item in value.items()])
+    elif isinstance(value, tuple | list) and not all(isinstance(item, Real) for item in value):
+        for item in value:
+            yield from _settings(item)
+    elif value is not None:
+        # Rounded to single precision, so that a model rebuilt on another machine agrees.
+        fraction, exponent = np.frexp(np.atleast_1d(value).astype(float))
+        yield from (fraction.astype(np.float32), exponent)
+
+
+def _has_default(field: Field, value: Any) -> bool:
+    """A field at its default is left out, so that adding one keeps older traces valid."""
+    default = field.default if field.default_factory is MISSING else field.default_factory()
+    if default is MISSING:
+        return False
+    found, usual = (list(_settings(item)) for item in (value, default))
+    return len(found) == len(usual) and digest(*found) == digest(*usual)
 
 
 def containers(graphs: list[TensorVariable]) -> list[TensorSharedVariable]:

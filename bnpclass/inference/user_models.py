@@ -14,7 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass.graph.counts import CountTable, interpret
 from bnpclass.graph.ops import FOREIGN_HEIGHTS, count_by_cell
-from bnpclass.graph.terms import CHECKSUM, Term, checksum, find_terms, substitute, with_stored
+from bnpclass.graph.terms import CHECKSUM, Term, find_terms, is_recorded, substitute, with_stored
 from bnpclass.inference.assembling import assemble
 from bnpclass.inference.models import build_model
 from bnpclass.inference.posterior import Posterior, flatten
@@ -157,11 +157,11 @@ def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -
 def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations:
     """Return the data whose checksum the step recorded. `pm.set_data` may have changed any copy."""
     built_on, recorded = term.op.observations, idata["sample_stats"][term.prefix + CHECKSUM]
-    if (recorded == checksum(built_on, term.family)).all():
+    if is_recorded(recorded, built_on, term.family):
         return built_on
     for source in (stored, None):
         with suppress(ValueError):  # as when x was set for predictions and y was not
-            if (recorded == checksum(data := term.read(source), term.family)).all():
+            if is_recorded(recorded, data := term.read(source), term.family):
                 is_counts = built_on.is_counts or bool((data.trials != 1).any())
                 return replace(
                     built_on,
