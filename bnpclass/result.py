@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -34,7 +35,14 @@ class Fit:
     """
 
     def __init__(self, posterior: Posterior, model: pm.Model | None = None) -> None:
-        self._posterior, self._model = posterior, model
+        self._posterior = posterior
+        self._model: pm.Model | bytes | None = model
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Plain pickle cannot write a model. As bytes that are read only on use, it also cannot
+        # keep the rest from loading under another PyMC.
+        is_live = isinstance(self._model, pm.Model)
+        return vars(self) | {"_model": cloudpickle.dumps(self._model) if is_live else self._model}
 
     @classmethod
     def from_model(cls, model: pm.Model, idata: Any, *, name: str | None = None) -> "Fit":
@@ -62,6 +70,8 @@ class Fit:
         """The PyMC model. That of `fit` has its data in `x`, `successes` and `trials`."""
         if self._model is None:
             self._model = rebuild_model(self._posterior)
+        elif isinstance(self._model, bytes):
+            self._model = cloudpickle.loads(self._model)
         return self._model
 
     @property
@@ -267,9 +277,24 @@ class Fit:
         """
         return plot(self._posterior, kind, ax, options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML file that needs no network: finding, figures, checks and settings."""
-        write_report(self._posterior, self.warnings, path)
+    def report(
+        self, path: str | os.PathLike[str], *, ci_prob: float = CI_PROB, sensitivity: bool = True
+    ) -> None:
+        """Write one HTML file that needs no network: finding, figures, checks and settings.
+
+        Parameters
+        ----------
+        path : str or path
+        ci_prob : float, default 0.9
+            The probability of every interval and band.
+        sensitivity : bool, default True
+            Whether to fit again under other priors, which takes most of the time.
+
+        Examples
+        --------
+        >>> fit.report("report.html", ci_prob=0.95, sensitivity=False)
+        """
+        write_report(self._posterior, self.warnings, path, ci_prob, sensitivity)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file for `load`. If that fails, an earlier file stays whole."""

@@ -81,7 +81,13 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
     )
     parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
     _add_folder(parser, "bnpclass-fit")
-    _add_interval(parser, "curve.csv")
+    _add_interval(parser, "the report and curve.csv")
+    parser.add_argument(
+        "--sensitivity",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="fit again under other priors for the report; --no-sensitivity is quicker",
+    )
     _add_columns(parser.add_argument_group("columns").add_argument)
     _add_prior(parser.add_argument_group("prior").add_argument)
     _add_line_prior(parser.add_argument_group("step and smooth-step priors").add_argument)

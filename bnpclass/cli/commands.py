@@ -63,7 +63,7 @@ def fit(options: Namespace) -> None:
         random_seed=options.seed,
         progressbar=not options.quiet,
     )
-    _write_results(result, options, ci_prob=options.ci_prob)
+    _write_results(result, options, ci_prob=options.ci_prob, sensitivity=options.sensitivity)
 
 
 def predict(options: Namespace) -> None:
@@ -150,7 +150,9 @@ def _read_domain(ends: list[str], covariates: Covariates) -> tuple[Any, ...]:
         raise ValueError(f"--domain takes two numbers, not {ends[0]!r} and {ends[1]!r}.") from error
 
 
-def _write_results(result: "Fit", options: Namespace, ci_prob: float) -> None:
+def _write_results(
+    result: "Fit", options: Namespace, ci_prob: float, sensitivity: bool = True
+) -> None:
     folder, covariates = options.out, result.observations.covariates
     result.save(folder / _FIT)
     written = [_FIT]
@@ -159,7 +161,7 @@ def _write_results(result: "Fit", options: Namespace, ci_prob: float) -> None:
             write_csv(_curve_table(result, ci_prob), folder / _CURVE)
             written.append(_CURVE)
         _note(options, "Writing the report.")
-        result.report(folder / _REPORT)
+        result.report(folder / _REPORT, ci_prob=ci_prob, sensitivity=sensitivity)
         written.append(_REPORT)
     finally:
         for name in (_CURVE, _REPORT):

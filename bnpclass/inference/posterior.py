@@ -122,3 +122,8 @@ def interval_probabilities(ci_prob: float) -> tuple[float, float]:
     if not (isinstance(ci_prob, Real) and 0 < ci_prob < 1):
         raise ValueError(f"ci_prob must be between 0 and 1, such as 0.9, not {ci_prob!r}.")
     return (1 - ci_prob) / 2, (1 + ci_prob) / 2
+
+
+def percent(ci_prob: float) -> str:
+    """Return an interval's probability as, say, "90%" or "99.5%"."""
+    return f"{100 * ci_prob:g}%"

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced
+from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, percent
 from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import plain, probability_label
 from bnpclass.results.statements import views
@@ -21,12 +21,16 @@ def plot_curve(
     """Draw the mean, its band, observed rates and a rug."""
     x = _line(posterior)
     ax, decode = _frame(posterior, ax), posterior.observations.covariates.decode
-    at, band = decode(x[:, 0]), posterior.band(x, ci_prob)
-    label = f"{100 * ci_prob:g}% pointwise band"
-    if x[0, 0] == x[-1, 0]:
-        ax.plot(at[:1], posterior.mean(x[:1]), "_", ms=30, mew=2, label="posterior mean")
-        ax.vlines(at[:1], *band[:, 0], color="C0", alpha=0.25, lw=20, label=label)
+    label, ends = f"{percent(ci_prob)} pointwise band", np.unique(x[[0, -1]], axis=0)
+    observed = posterior.observations.x
+    if len(observed) and np.isin(observed, ends).all():  # a line would run where no x can be
+        at, band = decode(ends[:, 0]), posterior.band(ends, ci_prob)
+        ax.plot(at, posterior.mean(ends), "_", ms=30, mew=2, label="posterior mean")
+        ax.vlines(at, *band, color="C0", alpha=0.25, lw=20, label=label)
+        ax.set_xticks(at, posterior.observations.covariates.format(ends))
+        ax.margins(x=0.4)
     else:
+        at, band = decode(x[:, 0]), posterior.band(x, ci_prob)
         ax.plot(at, posterior.mean(x), color="C0", lw=2, label="posterior mean")
         ax.fill_between(at, *band, color="C0", alpha=0.25, lw=0, label=label)
     _observed_rates(posterior, ax, bins)
@@ -98,6 +102,8 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
     edges = np.append(data.x[data.trials > 0, 0], [axis.lower, axis.upper])
     edges.sort()
     gaps = np.diff(edges)
+    if np.count_nonzero(gaps) < 2:  # a binary covariate
+        return np.empty((0, 2))
     # On an even grid, such as five doses, the spacing itself is no hole in the data.
     typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
     long = np.flatnonzero(gaps > max(EMPTY_SHARE * (axis.upper - axis.lower), 1.5 * typical))

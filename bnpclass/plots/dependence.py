@@ -38,6 +38,11 @@ def numeric_covariates(posterior: Posterior) -> list[int]:
     return [index for index in ranked_covariates(posterior) if columns[index].kind != "category"]
 
 
+def is_two_valued(values: np.ndarray) -> bool:
+    """Return whether a column has no value between its ends, where a line would mislead."""
+    return bool(np.isin(values, (values.min(), values.max())).all())
+
+
 def named_covariates(posterior: Posterior, features: Sequence[str] | None) -> list[int]:
     covariates = posterior.observations.covariates
     if covariates.is_pairwise:

@@ -11,6 +11,7 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilit
 from bnpclass.plots.axes import new_panels
 from bnpclass.plots.dependence import (
     N_DRAWS,
+    is_two_valued,
     named_covariates,
     partial_dependence,
     ranked_covariates,
@@ -65,14 +66,17 @@ def plot_partial_dependence(
         covariate, columns = covariates.columns[index], np.flatnonzero(covariates.sources == index)
         values = posterior.observations.x[:, columns[0]]
         is_category = covariate.kind == "category"
-        grid = np.eye(len(columns)) if is_category else np.linspace(values.min(), values.max(), 50)
+        is_binary = not is_category and is_two_valued(values)
+        grid = np.unique(values) if is_binary else np.linspace(values.min(), values.max(), 50)
+        grid = np.eye(len(columns)) if is_category else grid
         f = partial_dependence(posterior, columns, grid.reshape(len(grid), -1), N_DRAWS, n_rows=100)
         mean, (lower, upper) = f.mean(axis=0), np.quantile(f, ends, axis=0)
         label = f"{100 * ci_prob:g}% pointwise interval"
-        if is_category:
+        if is_category or is_binary:
+            ticks = covariate.categories or covariates.format(grid, columns[0])
             panel.vlines(range(len(mean)), lower, upper, label=label)
             panel.plot(mean, "o", label="posterior mean")
-            panel.set_xticks(range(len(mean)), map(plain, covariate.categories), rotation=30)
+            panel.set_xticks(range(len(mean)), map(plain, ticks), rotation=30 * is_category)
             panel.margins(x=0.2)
         else:
             at, deciles = map(covariate.decode, (grid, np.quantile(values, np.arange(1, 10) / 10)))

@@ -5,7 +5,7 @@ from typing import Any
 
 from bnpclass.inference.posterior import Posterior
 from bnpclass.plots import calibration, counts, curve, features, surface
-from bnpclass.plots.dependence import numeric_covariates
+from bnpclass.plots.dependence import is_two_valued, numeric_covariates
 
 _VORONOI_KINDS: dict[str, Callable[..., Any]] = {
     "surface": surface.plot_surface,
@@ -35,6 +35,7 @@ def main_kind(posterior: Posterior) -> str:
     if posterior.observations.covariates.is_pairwise:
         return "embedding"
     is_plane = posterior.observations.x.shape[1] == len(numeric_covariates(posterior)) == 2
+    is_plane = is_plane and not any(map(is_two_valued, posterior.observations.x.T))
     return "surface" if is_plane else "partial_dependence"
 
 

@@ -9,7 +9,7 @@ from matplotlib.colors import Normalize
 from sklearn.decomposition import KernelPCA
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
-from bnpclass.partitions.family import Draws, Parameters
+from bnpclass.inference.prior_draws import prior_draws
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import (
     N_DRAWS,
@@ -80,8 +80,8 @@ def plot_partitions(
     columns, family = _plane(posterior, features), posterior.family
     ticks, grid = _grid(posterior, columns, 150)
     row, shown = _typical_row(posterior), []
-    prior_draws = _prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
-    sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": prior_draws}
+    from_prior = prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
+    sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": from_prior}
     for source, draws in sources.items():
         f = average_over_rows(posterior, draws, row, columns, grid)
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
@@ -143,24 +143,6 @@ def _typical_row(posterior: Posterior) -> np.ndarray:
     rows = posterior.observations.x[background_rows(posterior, MAX_POINTS)]
     deviations = np.abs(rows - np.median(rows, axis=0)) / np.maximum(rows.std(axis=0), 1e-300)
     return rows[[deviations.sum(axis=1).argmin()]]
-
-
-def _prior_draws(posterior: Posterior, n_draws: int, rng: np.random.Generator) -> Draws:
-    """Run the family's own moves without data, at fixed counts from the prior's upper half."""
-    family, x = posterior.family, posterior.observations.x[:1]
-    no_trials = np.zeros(1, dtype=np.int64)
-    sampler, states = family.sampler(x, no_trials, no_trials), []
-    rows = rng.integers(posterior.n_draws, size=n_draws)
-    for row, tail in zip(rows, np.geomspace(0.2, 0.005, n_draws), strict=True):
-        heights_prior = {name: float(posterior.draws[name][row]) for name in ("alpha", "beta")}
-        count = min(posterior.count_prior.quantile(tail), family.capacity)
-        # Finite, since a sampler may refuse a count that is strictly fixed.
-        fixed = -1e6 * np.abs(np.arange(family.capacity + 1) - count)
-        parameters = Parameters(fixed, **heights_prior)
-        chain = sampler.chain(family.start(rng, count), parameters)
-        chain.advance(rng, 20 * sampler.n_proposals(count), 0.0)
-        states.append(chain.draw(rng) | heights_prior)
-    return {name: np.array([state[name] for state in states]) for name in states[0]}
 
 
 def _scale(probabilities: np.ndarray) -> Normalize:

@@ -16,10 +16,10 @@ def method_line(posterior: Posterior) -> str:
     return f"MCMC, {posterior.shape[0]} chains of {posterior.shape[1]:,} draws."
 
 
-def summary_table(posterior: Posterior) -> pd.DataFrame:
+def summary_table(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
     """Return the summary's main columns as text."""
-    table = summary(posterior).iloc[:, :7]
-    tail = 50 * (1 - CI_PROB)
+    table = summary(posterior, ci_prob).iloc[:, :7]
+    tail = 50 * (1 - ci_prob)
     table.columns = ["mean", "sd", f"{tail:g}%", f"{100 - tail:g}%", *table.columns[4:]]
     for name, values in table.items():
         pattern = "{:,.0f}" if str(name).startswith("ess") else "{:.3f}"

@@ -6,30 +6,40 @@ from importlib.resources import files
 import jinja2
 
 from bnpclass.base.files import replacing
-from bnpclass.inference.posterior import Posterior
+from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.report import sections
 from bnpclass.report.blocks import Text
 
 
-def write_report(posterior: Posterior, warnings: list[str], path: str | os.PathLike[str]) -> None:
+def write_report(
+    posterior: Posterior,
+    warnings: list[str],
+    path: str | os.PathLike[str],
+    ci_prob: float,
+    sensitivity: bool,
+) -> None:
     """Write the report. An earlier file stays whole until the new one is complete."""
+    interval_probabilities(ci_prob)
     data = posterior.observations
     names = data.covariates.names
     covariates = ", ".join(names) if len(names) <= 4 else f"{len(names)} covariates"
+    heading = "Curve" if posterior.family.is_line else "Surface"
     with replacing(path) as temporary:
         content = {
             "Data": [Text(data.describe()), *(Text(text, "warning") for text in warnings)],
-            "Finding": sections.finding(posterior),
-            "Curve" if posterior.family.is_line else "Surface": sections.estimate(posterior),
-            "Thresholds": sections.thresholds(posterior),
-            "Sensitivity to the prior": sections.sensitivity(posterior),
-            "Posterior predictive check": sections.calibration(posterior),
-            "Diagnostics": sections.diagnostics(posterior),
+            "Finding": sections.finding(posterior, ci_prob),
+            heading: sections.estimate(posterior, ci_prob),
+            "Thresholds": sections.thresholds(posterior, ci_prob),
+            "Sensitivity to the prior": sections.sensitivity(posterior) if sensitivity else [],
+            "Posterior predictive check": sections.calibration(posterior, ci_prob),
+            "Diagnostics": sections.diagnostics(posterior, ci_prob),
             "Versions, seed and settings": sections.settings(posterior),
         }
         source = files(__package__).joinpath("template.html").read_text(encoding="utf-8")
         page = jinja2.Template(source, autoescape=True, trim_blocks=True).render(
             title=f"{data.outcome} against {covariates}",
-            sections=[{"heading": name, "blocks": blocks} for name, blocks in content.items()],
+            sections=[
+                {"heading": name, "blocks": blocks} for name, blocks in content.items() if blocks
+            ],
         )
         temporary.write_text(page, encoding="utf-8")

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.plots import calibration as calibration_check
 from bnpclass.plots.counts import plot_count
 from bnpclass.plots.curve import plot_sensitivity
@@ -21,45 +21,49 @@ from bnpclass.results.statements import thresholds as windows
 from bnpclass.results.statements.spread import spread
 
 _CAPTIONS = {
-    "curve": f"The posterior mean with a pointwise {CI_PROB:.0%} band. Dots are observed rates. "
+    "curve": "The posterior mean with a pointwise {level} band. Dots are observed rates. "
     "Ticks mark rows with events (top) and without (bottom). Any shaded stretch has no data, and "
     "there the curve falls back toward the prior.",
     "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
     "partial_dependence": "The mean rate if one covariate were set to each value in every row, "
-    f"estimated from a sample of the rows, with a pointwise {CI_PROB:.0%} band.",
+    "estimated from a sample of the rows, with a pointwise {level} band.",
     "embedding": "The rows, placed so as to keep their distances as well as two dimensions can.",
 }
 
 
-def finding(posterior: Posterior) -> list[Block]:
+def finding(posterior: Posterior, ci_prob: float) -> list[Block]:
     if posterior.family.is_line:
-        lead, *rest = findings.finding(posterior).sentences
+        lead, *rest = findings.finding(posterior, ci_prob).sentences
         others = "other variables"
     else:
         lead, *rest = spread(posterior)
         others = "variables outside the fit"
     caveat = (
         f"This is an unadjusted association: it takes no account of {others}, and by itself it "
-        "shows no cause."
+        "shows no cause. The rows are assumed independent: repeated measures or clusters would "
+        "make the intervals too narrow."
     )
     return [Text(lead, "lead"), *map(Text, rest), Text(caveat, "note")]
 
 
-def estimate(posterior: Posterior) -> list[Block]:
+def estimate(posterior: Posterior, ci_prob: float) -> list[Block]:
     kind = main_kind(posterior)
+    options = {} if kind == "embedding" else {"ci_prob": ci_prob}
     blocks: list[Block] = [
-        Picture.draw("The estimated rate", partial(KINDS[kind], posterior)),
-        Text(_CAPTIONS[kind], "note"),
+        Picture.draw("The estimated rate", partial(KINDS[kind], posterior, **options)),
+        Text(_CAPTIONS[kind].format(level=percent(ci_prob)), "note"),
     ]
     if "relevance" in posterior.draws and len(posterior.observations.covariates.names) > 1:
-        blocks.append(Picture.draw("Feature relevance", partial(KINDS["relevance"], posterior)))
+        plot = partial(KINDS["relevance"], posterior, ci_prob=ci_prob)
+        blocks.append(Picture.draw("Feature relevance", plot))
     return blocks
 
 
-def thresholds(posterior: Posterior) -> list[Block]:
+def thresholds(posterior: Posterior, ci_prob: float) -> list[Block]:
     if posterior.family.list_jumps(posterior.thinned(1)) is None:
-        return [Text("Thresholds need StepFunction or SmoothStepFunction, on one covariate.")]
-    table, covariates = windows.thresholds(posterior), posterior.observations.covariates
+        return []
+    table = windows.thresholds(posterior, ci_prob=ci_prob)
+    covariates = posterior.observations.covariates
     if table.empty:
         return [Text("No narrow window probably holds a jump.")]
     ends = covariates.format(covariates.encode([*table["lower"], *table["upper"]])[:, 0])
@@ -70,7 +74,7 @@ def thresholds(posterior: Posterior) -> list[Block]:
             "prior P(jump)": _probability(row["prior_probability"]),
             "events / trials before": f"{row['events_left']:,} / {row['trials_left']:,}",
             "events / trials after": f"{row['events_right']:,} / {row['trials_right']:,}",
-            f"change in rate ({CI_PROB:.0%} interval)": (
+            f"change in rate ({percent(ci_prob)} interval)": (
                 f"{row['change']:+.2g} ({row['change_lower']:+.2g} to {row['change_upper']:+.2g})"
             ),
             **(
@@ -112,10 +116,11 @@ def sensitivity(posterior: Posterior) -> list[Block]:
     )
     if table["log_evidence"].notna().all():
         shown["log evidence"] = table["log_evidence"].map("{:,.1f}".format)
+    label = table["max_change"].idxmax()
     text = (
-        f"Under the other priors below, the estimated rate at observed points moves by up to "
-        f"{table['mean_change'].max():.3f} on average, and {table['max_change'].max():.3f} at "
-        "the most sensitive point."
+        f"Under the other priors below, the estimated rate moves by up to "
+        f"{table['max_change'].max():.3f}{_most_sensitive(posterior, result, str(label))}. "
+        f"Averaged over all trials, it moves by at most {table['mean_change'].max():.3f}."
     )
     picture = Picture.draw(
         "The mean under other priors", partial(plot_sensitivity, posterior, result=result)
@@ -123,24 +128,33 @@ def sensitivity(posterior: Posterior) -> list[Block]:
     return [Text(text), Table(shown), picture]
 
 
-def calibration(posterior: Posterior) -> list[Block]:
+def _most_sensitive(posterior: Posterior, result: refits.Sensitivity, label: str) -> str:
+    if not posterior.family.is_line:
+        return ", at the most sensitive row"
+    covariates = posterior.observations.covariates
+    point = result.x[np.abs(result.means[label] - result.means["as fitted"]).argmax()]
+    return f", at {covariates.names[0]} {covariates.format(point[:1])[0]}"
+
+
+def calibration(posterior: Posterior, ci_prob: float) -> list[Block]:
     data = posterior.observations
     if not data.trials.any():
         return [Text("There are no trials to check against.")]
-    table = calibration_check.calibration(posterior)
+    table = calibration_check.calibration(posterior, ci_prob)
     n_inside = table["observed"].between(table["lower"], table["upper"]).sum()
     text = (
         f"Rows are grouped by predicted rate. In {n_inside} of {len(table)} groups, the observed "
-        f"rate lies within the middle {CI_PROB:.0%} of data replicated from the fit. The same data "
-        "were fitted, so this can reveal misfit, but does not measure accuracy on new data."
+        f"rate lies within the middle {percent(ci_prob)} of data replicated from the fit. The "
+        "same data were fitted, so this can reveal misfit, but does not measure accuracy on new "
+        "data."
     )
     if len(data.x) > calibration_check.MAX_ROWS:
         text += f" The check uses {calibration_check.MAX_ROWS:,} rows chosen at random."
-    plot = partial(calibration_check.plot_calibration, posterior)
+    plot = partial(calibration_check.plot_calibration, posterior, ci_prob=ci_prob)
     return [Text(text), Picture.draw("Observed against predicted rates", plot)]
 
 
-def diagnostics(posterior: Posterior) -> list[Block]:
+def diagnostics(posterior: Posterior, ci_prob: float) -> list[Block]:
     family, problems = posterior.family, convergence.problems(posterior)
     blocks: list[Block] = [
         Text(method_line(posterior)),
@@ -155,7 +169,7 @@ def diagnostics(posterior: Posterior) -> list[Block]:
         )
     return [
         *blocks,
-        Table(summary_table(posterior).reset_index(names="quantity")),
+        Table(summary_table(posterior, ci_prob).reset_index(names="quantity")),
         Picture.draw("Traces of the chains", partial(plot_trace, posterior)),
         Picture.draw(f"The posterior of {family.count_name}", partial(plot_count, posterior)),
         Text(

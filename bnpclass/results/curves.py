@@ -7,6 +7,7 @@ import xarray as xr
 
 from bnpclass.base.limits import check_array_size
 from bnpclass.inference.posterior import Posterior
+from bnpclass.inputs.covariates import Covariates
 from bnpclass.partitions.family import blocks
 
 
@@ -18,10 +19,28 @@ def points(posterior: Posterior, x: Any) -> np.ndarray:
 def point_coords(posterior: Posterior, x: np.ndarray) -> dict[str, Any]:
     """Return the coordinates along `point`: one covariate's values go in `x`."""
     covariates = posterior.observations.covariates
-    if x.shape[1] > 1 or covariates.is_pairwise or covariates.is_indicator.any():
+    if covariates.is_pairwise:
         return {"point": range(len(x))}
+    if x.shape[1] > 1 or covariates.is_indicator.any():
+        labels = category_labels(covariates, x)
+        if len(covariates.names) == 1:
+            labels = {"x": labels[covariates.names[0]]}
+        # A label may not take the name of a dimension or of a result.
+        free = labels.keys() - {"chain", "draw", "point", "mean", "lower", "upper", "f"}
+        return {"point": range(len(x))} | {n: ("point", labels[n]) for n in labels if n in free}
     values = ("point", covariates.decode(x[:, 0]), {"long_name": covariates.names[0]})
     return {"point": range(len(x)), "x": values}
+
+
+def category_labels(covariates: Covariates, x: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each categorical covariate's label at encoded points."""
+    labels = {}
+    for index, column in enumerate(covariates.columns):
+        if column.kind == "category":
+            flags = x[:, covariates.sources == index]
+            codes = np.where(flags.max(axis=1) == 1, flags.argmax(axis=1), -1)
+            labels[column.name] = np.array([*column.categories, ""], dtype=object)[codes]
+    return labels
 
 
 def curve(posterior: Posterior, x: np.ndarray, ci_prob: float) -> xr.Dataset:

@@ -21,7 +21,7 @@ SAVED = sorted((Path(__file__).parents[1] / "data").glob("format_*/*.nc"))
     ("prior", "n_features", "released"),
     [
         (bnp.StepFunction(), 1, 157339114),
-        (bnp.StepFunction(scale='rank'), 1, 2903058159),
+        (bnp.StepFunction(scale="rank"), 1, 2903058159),
         (bnp.Dyadic(), 1, 3824563102),
         (bnp.SmoothStepFunction(), 1, 533246210),
         (bnp.Voronoi(), 2, 2606516442),

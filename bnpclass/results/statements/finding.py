@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
+from bnpclass.inference.posterior import (
+    CI_PROB,
+    Posterior,
+    evenly_spaced,
+    interval_probabilities,
+    percent,
+)
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Jumps
 from bnpclass.results.statements.thresholds import CROWDED, raises_odds, thresholds
@@ -35,13 +41,13 @@ class _Profile(NamedTuple):
     end: int
 
 
-def finding(posterior: Posterior) -> Finding:
+def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     """Say whether and how the rate changes with the covariate."""
     data = posterior.observations
     if data.x.shape[1] != 1 or data.covariates.is_pairwise:
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
     jumps = posterior.family.list_jumps(posterior.draws)
-    result = _judge(posterior, jumps)
+    result = _judge(posterior, jumps, ci_prob)
     if jumps is None or not jumps.direction:
         return result
     excluded = "fall" if jumps.direction > 0 else "rise"
@@ -49,7 +55,7 @@ def finding(posterior: Posterior) -> Finding:
     return Finding(result.kind, (*result.sentences, caveat))
 
 
-def _judge(posterior: Posterior, jumps: Jumps | None) -> Finding:
+def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding:
     data = posterior.observations
     name, rate = data.covariates.names[0], rate_name(data)
     profile = _profile(posterior)
@@ -57,21 +63,23 @@ def _judge(posterior: Posterior, jumps: Jumps | None) -> Finding:
         reason = f"The data hold fewer than two values of {name}, so they cannot show a change."
         return Finding("not established", (reason,))
 
-    table = pd.DataFrame() if jumps is None else thresholds(posterior)
+    table = pd.DataFrame() if jumps is None else thresholds(posterior, ci_prob=ci_prob)
     can_tell = jumps is not None and 0 < jumps.sharp_probability < 1
     if jumps is not None and can_tell and (abrupt := _is_threshold(table, jumps)).any():
-        return Finding("threshold", _threshold_sentences(data, table, abrupt))
+        return Finding("threshold", _threshold_sentences(data, table, abrupt, ci_prob))
     flat, prior_flat = _flat_probabilities(posterior)
     if not _changes(profile, flat, prior_flat):
-        return _without_change(data, profile, flat, prior_flat, jumps.direction if jumps else 0)
+        return _without_change(
+            data, profile, flat, prior_flat, jumps.direction if jumps else 0, ci_prob
+        )
     if jumps is not None and can_tell:
-        return _trend_or_undecided(data, profile, table, jumps)
+        return _trend_or_undecided(data, profile, table, jumps, ci_prob)
     return Finding(
         "not established",
         (
             f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend.",
-            _extremes_sentence(data, profile),
-            *_window_sentences(data, table),
+            _extremes_sentence(data, profile, ci_prob),
+            *_window_sentences(data, table, ci_prob),
             "This prior fixes in advance whether changes are sharp: a jump may be a step in a "
             "trend. To test for a threshold, fit again with SmoothStepFunction() or, on the "
             "command line, --prior smooth-step.",
@@ -113,12 +121,12 @@ def _is_threshold(table: pd.DataFrame, jumps: Jumps) -> pd.Series:
 
 
 def _threshold_sentences(
-    data: Observations, table: pd.DataFrame, abrupt: pd.Series
+    data: Observations, table: pd.DataFrame, abrupt: pd.Series, ci_prob: float
 ) -> tuple[str, ...]:
     name = data.covariates.names[0]
     sentences = [
         f"The {rate_name(data)} changes abruptly with {name}: the data support a threshold.",
-        *_window_sentences(data, table[abrupt]),
+        *_window_sentences(data, table[abrupt], ci_prob),
     ]
     if not abrupt.all():
         sentences.append("It also changes elsewhere, where the change may be gradual.")
@@ -130,7 +138,7 @@ def _threshold_sentences(
 
 
 def _trend_or_undecided(
-    data: Observations, profile: _Profile, table: pd.DataFrame, jumps: Jumps
+    data: Observations, profile: _Profile, table: pd.DataFrame, jumps: Jumps, ci_prob: float
 ) -> Finding:
     name, rate = data.covariates.names[0], rate_name(data)
     largest_sharp = np.where(jumps.widths == 0, abs(jumps.sizes), 0).max(axis=1, initial=0)
@@ -140,7 +148,7 @@ def _trend_or_undecided(
     is_gradual = sharp <= _MAX_SHARP and raises_odds(1 - sharp, 1 - jumps.sharp_probability)
     if is_gradual and suspects.empty:
         lead = f"The {rate} changes gradually with {name}: the data support a trend."
-        return Finding("gradual trend", (lead, _extremes_sentence(data, profile), odds))
+        return Finding("gradual trend", (lead, _extremes_sentence(data, profile, ci_prob), odds))
     remedy = f"More observations at closely spaced values of {name} would tell."
     if (suspects["note"] == CROWDED).any():
         remedy = (
@@ -152,15 +160,20 @@ def _trend_or_undecided(
         "not established",
         (
             f"The {rate} changes with {name}, but the data do not settle whether abruptly.",
-            _extremes_sentence(data, profile),
-            *(_window_sentences(data, suspects) or [odds]),
+            _extremes_sentence(data, profile, ci_prob),
+            *(_window_sentences(data, suspects, ci_prob) or [odds]),
             remedy,
         ),
     )
 
 
 def _without_change(
-    data: Observations, profile: _Profile, flat: float, prior_flat: float, direction: int
+    data: Observations,
+    profile: _Profile,
+    flat: float,
+    prior_flat: float,
+    direction: int,
+    ci_prob: float,
 ) -> Finding:
     name, rate = data.covariates.names[0], rate_name(data)
     if direction:
@@ -172,7 +185,7 @@ def _without_change(
         f"{_chance(prior_flat)} before seeing the data."
     )
     if flat > 0.5 and prior_flat < 1 and raises_odds(flat, prior_flat):
-        level = _estimate(profile.f.mean(axis=1))
+        level = _estimate(profile.f.mean(axis=1), ci_prob)
         first, last = data.covariates.format(profile.x[[0, -1]])
         return Finding(
             "no change",
@@ -189,14 +202,14 @@ def _without_change(
     )
 
 
-def _extremes_sentence(data: Observations, profile: _Profile) -> str:
+def _extremes_sentence(data: Observations, profile: _Profile, ci_prob: float) -> str:
     name, ends = data.covariates.names[0], [profile.start, profile.end]
     first, last = profile.f[:, ends].T
     verb = "rises" if last.mean() > first.mean() else "falls"
     at_first, at_last = data.covariates.format(profile.x[ends])
     sentence = (
-        f"It {verb} from {_estimate(first)} at {name} {at_first} "
-        f"to {_estimate(last)} at {name} {at_last}."
+        f"It {verb} from {_estimate(first, ci_prob)} at {name} {at_first} "
+        f"to {_estimate(last, ci_prob)} at {name} {at_last}."
     )
     rising = profile.f.mean(axis=0) * np.sign(last.mean() - first.mean())
     margin = 2 * profile.f.std(axis=0)
@@ -205,18 +218,18 @@ def _extremes_sentence(data: Observations, profile: _Profile) -> str:
     return sentence
 
 
-def _window_sentences(data: Observations, table: pd.DataFrame) -> list[str]:
+def _window_sentences(data: Observations, table: pd.DataFrame, ci_prob: float) -> list[str]:
     """Describe the largest changes, from the left."""
     if table.empty:
         return []
     listed = table.loc[table["change"].abs().nlargest(_MAX_LISTED).index].sort_index()
-    sentences = [_window_sentence(data, row) for row in listed.itertuples()]
+    sentences = [_window_sentence(data, row, ci_prob) for row in listed.itertuples()]
     if len(listed) < len(table):
         sentences.append("thresholds() lists further, smaller changes.")
     return sentences
 
 
-def _window_sentence(data: Observations, row: Any) -> str:
+def _window_sentence(data: Observations, row: Any, ci_prob: float) -> str:
     covariates = data.covariates
     ends = [row.lower, row.upper, row.window_lower, row.window_upper]
     lower, upper, start, end = covariates.format(covariates.encode(ends)[:, 0])
@@ -225,12 +238,12 @@ def _window_sentence(data: Observations, row: Any) -> str:
     least, most = sorted([sign * row.change_lower, sign * row.change_upper])
     text = (
         f"Between {covariates.names[0]} {start} and {end} it {'rises' if sign > 0 else 'falls'} "
-        f"by {_points(abs(row.change))} percentage points ({CI_PROB:.0%} interval {_points(least)} "
-        f"to {_points(most)}), with {row.events_left:,} events in {row.trials_left:,} trials "
-        f"before and {row.events_right:,} in {row.trials_right:,} after."
+        f"by {_points(abs(row.change))} percentage points ({percent(ci_prob)} interval "
+        f"{_points(least)} to {_points(most)}), with {row.events_left:,} events in "
+        f"{row.trials_left:,} trials before and {row.events_right:,} in {row.trials_right:,} after."
     )
     if is_wider:
-        text += f" The jump lies between {lower} and {upper} ({CI_PROB:.0%} interval)."
+        text += f" The jump lies between {lower} and {upper} ({percent(ci_prob)} interval)."
     if not hasattr(row, "probability_abrupt") or row.note == CROWDED:
         return text
     chance = _chance(row.probability * row.probability_abrupt)
@@ -244,12 +257,12 @@ def rate_name(data: Observations) -> str:
     return f"rate of {data.outcome} = {data.positive}"
 
 
-def _estimate(rates: np.ndarray) -> str:
-    lower, upper = np.quantile(rates, interval_probabilities(CI_PROB))
+def _estimate(rates: np.ndarray, ci_prob: float) -> str:
+    lower, upper = np.quantile(rates, interval_probabilities(ci_prob))
     # Enough decimals to show the interval's width to about one part in five.
     decimals = int(np.clip(np.ceil(-np.log10(20 * (upper - lower) + 1e-12)), 0, 8))
     mean, lower, upper = (f"{value:.{decimals}%}" for value in (rates.mean(), lower, upper))
-    return f"{mean} ({CI_PROB:.0%} interval {lower} to {upper})"
+    return f"{mean} ({percent(ci_prob)} interval {lower} to {upper})"
 
 
 def _points(change: float) -> str:

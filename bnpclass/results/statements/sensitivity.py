@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.inference.infer import infer
-from bnpclass.inference.posterior import Posterior
+from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
 from bnpclass.priors.alternatives import alternatives
@@ -49,12 +49,15 @@ def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None)
 def _observed_points(data: Observations) -> tuple[np.ndarray, np.ndarray]:
     """Return observed points, and weights in proportion to their trials."""
     rows = np.argsort(data.x[:, 0]) if data.x.shape[1] == 1 else np.arange(len(data.x))
-    weights = data.trials[rows] + (not data.trials.any())
+    rows = rows[data.trials[rows] > 0] if data.trials.any() else rows
+    weights = np.maximum(data.trials[rows], 1)
     if len(rows) > N_POINTS:
         totals = np.cumsum(weights)
         picks = np.searchsorted(totals, (np.arange(N_POINTS) + 0.5) * totals[-1] / N_POINTS)
-        rows, weights = rows[picks], np.ones(N_POINTS)
-    return data.x[rows[weights > 0]], weights[weights > 0]
+        # Rows with few trials move most, so some are kept for the largest change, with no weight.
+        kept = np.union1d(picks, evenly_spaced(len(rows), N_POINTS))
+        rows, weights = rows[kept], np.bincount(picks, minlength=len(rows))[kept]
+    return data.x[rows], weights
 
 
 def _posteriors(
