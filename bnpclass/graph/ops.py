@@ -16,7 +16,7 @@ from bnpclass.base.compiling import kernel, source_digest
 from bnpclass.base.records import Record
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
-from bnpclass.partitions.kernels import log_beta, log_gamma
+from bnpclass.partitions.kernels import log_gamma, total_log_marginal
 
 
 @kernel
@@ -33,14 +33,6 @@ def count_by_cell(
         counts[0, cells[row]] += successes[row]
         counts[1, cells[row]] += trials[row if len(trials) > 1 else 0] - successes[row]
     return counts
-
-
-@kernel
-def log_marginal(counts: np.ndarray, alpha: float, beta: float) -> float:
-    total = 0.0
-    for cell in range(counts.shape[1]):
-        total += log_beta(alpha + counts[0, cell], beta + counts[1, cell]) - log_beta(alpha, beta)
-    return total
 
 
 @kernel
@@ -68,7 +60,7 @@ def beta_marginal(
     constant = log_binomial_coefficients(successes, trials)
     if not (alpha > 0 and beta > 0 and constant > -np.inf):
         return -np.inf
-    return constant + log_marginal(counts, alpha, beta)
+    return constant + total_log_marginal(counts, alpha, beta)
 
 
 class BetaMarginal(Op):

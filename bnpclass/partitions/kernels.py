@@ -8,6 +8,8 @@ from bnpclass.base.compiling import kernel
 
 PROPOSED, ACCEPTED = 0, 1
 
+BetaPrior = tuple[float, float, float]
+
 
 @kernel
 def log_gamma(z: float) -> float:
@@ -22,11 +24,30 @@ def log_gamma(z: float) -> float:
 
 @kernel
 def log_beta(a: float, b: float) -> float:
-    """Return log B(a, b).
-
-    A cell's log marginal likelihood is ``log_beta(alpha + s, beta + t) - log_beta(alpha, beta)``.
-    """
+    """Return log B(a, b)."""
     return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
+
+
+@kernel
+def beta_prior(alpha: float, beta: float) -> BetaPrior:
+    """Return the shapes with log B(alpha, beta), which every cell shares."""
+    return alpha, beta, log_beta(alpha, beta)
+
+
+@kernel
+def log_marginal(successes: float, failures: float, prior: BetaPrior) -> float:
+    """Return the log probability of a cell's outcomes, with its Beta height integrated out."""
+    alpha, beta, log_norm = prior
+    return log_beta(alpha + successes, beta + failures) - log_norm
+
+
+@kernel
+def total_log_marginal(counts: np.ndarray, alpha: float, beta: float) -> float:
+    """Sum `log_marginal` over cells, given a row of successes and a row of failures."""
+    prior, total = beta_prior(alpha, beta), 0.0
+    for cell in range(counts.shape[1]):
+        total += log_marginal(counts[0, cell], counts[1, cell], prior)
+    return total
 
 
 @kernel

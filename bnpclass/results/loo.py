@@ -12,7 +12,7 @@ from bnpclass.base.compiling import kernel
 from bnpclass.base.limits import check_array_size
 from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
-from bnpclass.partitions.kernels import log_beta
+from bnpclass.partitions.kernels import beta_prior, log_marginal
 from bnpclass.results.predictive import SIZE_REMEDY, by_row, log_coefficients, pointwise
 
 
@@ -53,8 +53,8 @@ def _leave_out(
 ) -> np.ndarray:
     result = np.empty(len(cells))
     for row, cell in enumerate(cells):
-        without = log_beta(a[cell] - successes[row], b[cell] - failures[row])
-        result[row] = log_beta(a[cell], b[cell]) - without
+        without = beta_prior(a[cell] - successes[row], b[cell] - failures[row])
+        result[row] = log_marginal(successes[row], failures[row], without)
     return result
 
 

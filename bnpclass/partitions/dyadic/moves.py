@@ -1,10 +1,9 @@
 """The depth is the whole partition, so it is drawn from its exact conditional."""
 
 import numpy as np
-from scipy.special import betaln
 
 from bnpclass.partitions.family import Parameters, State
-from bnpclass.partitions.kernels import draw_heights
+from bnpclass.partitions.kernels import draw_heights, total_log_marginal
 
 DEEPEST = 1023  # floating point can tell no finer cells apart
 
@@ -47,9 +46,7 @@ class DepthSampler:
         if key != (alpha, beta):
             table = np.empty(self.separations.max(initial=0) + 1)
             for depth in np.union1d([0], self.separations):
-                successes, failures = self.cell_counts(depth)
-                terms = betaln(alpha + successes, beta + failures) - betaln(alpha, beta)
-                table[depth:] = terms.sum()
+                table[depth:] = total_log_marginal(self.cell_counts(depth), alpha, beta)
             self._cache = (alpha, beta), table
         return table[np.minimum(np.arange(size), len(table) - 1)]
 

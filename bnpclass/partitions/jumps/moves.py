@@ -11,7 +11,14 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.axis import Tallies
-from bnpclass.partitions.kernels import accept, draw_heights, log_beta, pick
+from bnpclass.partitions.kernels import (
+    BetaPrior,
+    accept,
+    beta_prior,
+    draw_heights,
+    log_marginal,
+    pick,
+)
 
 MOVES = ("birth", "death", "move", "far_move", "split", "merge", "pair_birth", "pair_death")
 BIRTH, DEATH, MOVE, FAR_MOVE, SPLIT, MERGE, PAIR_BIRTH, PAIR_DEATH = range(len(MOVES))
@@ -80,11 +87,11 @@ def place(gaps: Gaps, edges: np.ndarray, row: int, position: float) -> None:
 
 
 @kernel
-def price(edges: np.ndarray, row: int, alpha: float, beta: float, log_norm: float) -> float:
+def price(edges: np.ndarray, row: int, prior: BetaPrior) -> float:
     """Store and return the log marginal likelihood of the cell that starts at an edge."""
     successes = edges[row + 1, SUCCESSES] - edges[row, SUCCESSES]
     failures = edges[row + 1, FAILURES] - edges[row, FAILURES]
-    edges[row, LOG_MARGINAL] = log_beta(alpha + successes, beta + failures) - log_norm
+    edges[row, LOG_MARGINAL] = log_marginal(successes, failures, prior)
     return edges[row, LOG_MARGINAL]
 
 
@@ -249,7 +256,7 @@ def stage(
     edges: np.ndarray,
     staged: np.ndarray,
     proposal: Proposal,
-    prior: tuple[float, float, float],
+    prior: BetaPrior,
 ) -> float:
     """Write the new edges, between their two neighbors, to `staged`.
 
@@ -267,7 +274,7 @@ def stage(
         staged[proposal.n_new + 1, column] = edges[right, column]
     change = 0.0
     for row in range(proposal.n_new + 1):
-        change += price(staged, row, *prior)
+        change += price(staged, row, prior)
     for row in range(left, right):
         change -= edges[row, LOG_MARGINAL]
     return change
@@ -292,7 +299,7 @@ def far_move(
     spare: np.ndarray,
     staged: np.ndarray,
     count: int,
-    prior: tuple[float, float, float],
+    prior: BetaPrior,
 ) -> tuple[float, float]:
     """Make a death and then a birth in `spare`. Returns the likelihood and proposal terms."""
     copy_rows(edges, np.int64(0), spare, np.int64(0), count + 2)
@@ -323,10 +330,10 @@ def advance(
 ) -> tuple[int, float]:
     """Update `edges` in place. Returns the count and the log marginal likelihood."""
     gaps, n_gaps = Gaps(table, buckets, spacing), len(table) - 1
-    prior = (alpha, beta, log_beta(alpha, beta))
+    prior = beta_prior(alpha, beta)
     staged, spare = np.zeros((4, 5)), np.empty_like(edges)
     for row in range(count + 1):
-        price(edges, row, *prior)
+        price(edges, row, prior)
 
     for _ in range(n_proposals):
         kind = choose_move(rng.random())

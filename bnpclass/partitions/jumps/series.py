@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import compiled, kernel
-from bnpclass.partitions.kernels import log_beta, log_gamma
+from bnpclass.partitions.kernels import beta_prior, log_gamma, log_marginal
 
 # Sums over cells run on scaled numbers, dropping factors below exp(_FLUSH). A sum that comes out
 # too small for that to be harmless is done again in logs.
@@ -29,10 +29,10 @@ def scaled(log_value: float) -> float:
 @kernel
 def cell_logs(counts: np.ndarray, stop: int, alpha: float, beta: float, out: np.ndarray) -> None:
     """Write the log marginal likelihood of the cell from each earlier gap to gap `stop`."""
-    log_norm = log_beta(alpha, beta)
+    prior = beta_prior(alpha, beta)
     for start in range(stop):
         successes, failures = counts[0, stop] - counts[0, start], counts[1, stop] - counts[1, start]
-        out[start] = log_beta(alpha + successes, beta + failures) - log_norm
+        out[start] = log_marginal(successes, failures, prior)
 
 
 @_vectorized
@@ -246,7 +246,7 @@ def draw_jumps(
     out: np.ndarray,
 ) -> None:
     """Draw the jumps given their number, from the right, by undoing the forward sums."""
-    factorials, log_norm = log_factorials(len(opened)), log_beta(alpha, beta)
+    factorials, prior = log_factorials(len(opened)), beta_prior(alpha, beta)
     last = len(ends) - 2
     for draw in range(len(n_jumps)):
         remaining, gap = n_jumps[draw], last
@@ -269,9 +269,9 @@ def draw_jumps(
                 break
             mass, chosen = rng.random(), 0
             for start in range(gap - 1, -1, -1):
-                a = alpha + counts[0, gap] - counts[0, start]
-                b = beta + counts[1, gap] - counts[1, start]
-                term = opened[remaining, start] + log_beta(a, b) - log_norm - closed[gap, remaining]
+                successes = counts[0, gap] - counts[0, start]
+                cell = log_marginal(successes, counts[1, gap] - counts[1, start], prior)
+                term = opened[remaining, start] + cell - closed[gap, remaining]
                 if term > _NEGLIGIBLE:
                     chosen, mass = start, mass - math.exp(term)
                     if mass < 0:

@@ -1,4 +1,4 @@
-"""Exact values computed elsewhere, and slow, obvious twins of the kernels."""
+"""Exact values from tests/data/make_step_function.py, and slow, obvious twins of the kernels."""
 
 import itertools
 import json

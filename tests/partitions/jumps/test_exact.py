@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 import bnpclass as bnp
 from benchmarks.calibration import calibration_ranks, uniformity
 from bnpclass.base.limits import MAX_EXACT_VALUES
+from tests.data.make_step_function import solve
 from tests.monte_carlo import assert_curve, assert_frequencies
 from tests.partitions.jumps.reference import CASES, enumerate_evidence, fit_case
 
@@ -138,3 +139,9 @@ def test_refusals_name_mcmc():
         count = pm.Poisson.dist(pm.Gamma("rate", 2, 1))
     with pytest.raises(ValueError, match="mcmc"):
         exact([0.5], [1], n_jumps=count)
+
+
+@pytest.mark.parametrize("case", CASES[:3], ids=lambda case: case["name"])
+def test_the_stored_answers_are_those_of_their_script(case):
+    for name, value in solve(case).items():
+        np.testing.assert_allclose(value, case[name], atol=1e-9)
