@@ -28,5 +28,5 @@ def check_array_size(what: str, n_values: int, remedy: str) -> None:
     if 8 * n_values > MAX_ARRAY_BYTES:
         raise ValueError(
             f"{what} would take {8 * n_values / 2**30:,.1f} GB, and the limit is "
-            f"{MAX_ARRAY_BYTES // 2**30} GB. {remedy}"
+            f"{MAX_ARRAY_BYTES // 2**30} GB. " + remedy
         )

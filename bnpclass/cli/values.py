@@ -80,7 +80,7 @@ def check_missing(
     try:
         complete_rows([Column(name, frame[name]) for name in names], missing)
     except ValueError as error:
-        raise ValueError(f"{error}{note}") from None
+        raise ValueError(error.args[0] + note) from None
     if doubtful:
         warnings.warn(note.strip(), stacklevel=1)
 

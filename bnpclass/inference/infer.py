@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from bnpclass.base.limits import MAX_COUNT, check_array_size
+from bnpclass.base.messages import mention
 from bnpclass.graph.building import current_value
 from bnpclass.graph.counts import CountTable, check_connected
 from bnpclass.graph.ops import log_binomial_coefficients
@@ -71,8 +72,10 @@ def _solve(
     """Draw partitions exactly, and complete them with their heights and log likelihoods."""
     if not family.is_solvable:
         raise ValueError(
-            f"{type(prior).__name__} has no exact solver; StepFunction and Dyadic do. "
-            "Use method='mcmc'."
+            mention(
+                "{} has no exact solver; {StepFunction} and {Dyadic} do. Use {method='mcmc'}.",
+                type(prior).__name__,
+            )
         )
     shape, n_draws = (settings.chains, settings.draws), settings.chains * settings.draws
     check_array_size("The trace", 3 * n_draws * family.n_heights, "Use fewer draws.")

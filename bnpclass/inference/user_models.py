@@ -12,6 +12,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable, interpret
 from bnpclass.graph.ops import FOREIGN_HEIGHTS, count_by_cell
 from bnpclass.graph.terms import CHECKSUM, Term, find_terms, is_recorded, substitute, with_stored
@@ -83,7 +84,9 @@ def sample_with_hyperpriors(
 ) -> tuple[Posterior, pm.Model]:
     """Copy a prior's hyperpriors into a new model, and sample it with PyMC."""
     if settings.method == "exact":
-        raise ValueError("method='exact' needs a prior with no hyperprior. Use method='mcmc'.")
+        raise ValueError(
+            mention("{method='exact'} needs a prior with no hyperprior. Use {method='mcmc'}.")
+        )
     model = pm.Model(model=None)
     prior = _adopt(prior, model)
     family = prior.freeze(observations)

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bnpclass.base import limits
+from bnpclass.base.messages import mention
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ def check_shape(n_rows: int, n_columns: int, what: str) -> None:
     if n_rows > limits.MAX_ROWS:
         raise ValueError(
             f"{what} has {n_rows:,} rows, and the limit is {limits.MAX_ROWS:,}. "
-            "Reduce the table to counts per value of x, and pass trials=."
+            + mention("Reduce the table to counts per value of x, and pass {trials=}.")
         )
     if n_columns > limits.MAX_FEATURES:
         raise ValueError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, select, split
 from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
@@ -70,7 +71,9 @@ def read_observations(
     if missing not in ("raise", "drop"):
         raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
     if trials is not None and positive is not None:
-        raise ValueError("positive= does not apply with trials=, where y counts the successes.")
+        raise ValueError(
+            mention("{positive=} does not apply with {trials=}, where y counts the successes.")
+        )
     distances, labels = as_square_distances(x) if pairwise else (None, ())
     inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
     outputs = _outcome_columns(y, trials, data)
@@ -165,7 +168,7 @@ def complete_rows(
     if counts and missing == "raise":
         raise ValueError(
             f"There are missing values ({_by_column(tuple(counts))}). "
-            "Fill them in, or pass missing='drop' to leave those rows out."
+            + mention("Fill them in, or pass {missing='drop'} to leave those rows out.")
         )
     return complete, tuple(counts)
 

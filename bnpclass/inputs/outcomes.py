@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.base import limits
+from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import Column, counted, label_text, listing
 
 _OPPOSITES = {"0": "1", "no": "yes", "false": "True"}
@@ -60,8 +61,11 @@ def _choose(name: str, labels: dict[str, str], positive: Any) -> str:
         if not labels.keys() <= {"0", "1"}:
             raise ValueError(
                 f"{name!r} has the {'labels' if len(labels) > 1 else 'label'} "
-                f"{listing(sorted(labels.values()))}. Say which label counts as 1 with positive=, "
-                "or recode the outcome as 0 and 1."
+                f"{listing(sorted(labels.values()))}. "
+                + mention(
+                    "Say which label counts as 1 with {positive=}, or recode the outcome as "
+                    "0 and 1."
+                )
             )
         return labels.get("1") or _OPPOSITES.get(labels.get("0", "0").lower(), "1")
     wanted = label_text(positive)
@@ -70,8 +74,12 @@ def _choose(name: str, labels: dict[str, str], positive: Any) -> str:
     # With one class only, the positive label may rightly be absent, unless it looks mistyped.
     if len(labels) == 2 or wanted.casefold() in map(str.casefold, labels):
         raise ValueError(
-            f"positive={wanted!r} is not a label of {name!r}, which has "
-            f"{listing(sorted(labels.values()))}."
+            mention(
+                "{positive} is not a label of {!r}, which has {}.",
+                name,
+                listing(sorted(labels.values())),
+                positive=wanted,
+            )
         )
     return wanted
 
@@ -81,10 +89,10 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
     if column.values.dtype.kind in "iuf":
         if np.isinf(column.values.to_numpy(dtype=float)).any():
             return f"{column.name!r} has infinite values. {remedy}"
-        remedy += " If it counts successes, pass trials=."
+        remedy += mention(" If it counts successes, pass {trials=}.")
     return (
         f"{column.name!r} must have at most two labels, but it has {len(labels):,}: "
-        f"{listing(labels)}. {remedy}"
+        f"{listing(labels)}. " + remedy
     )
 
 
@@ -94,8 +102,11 @@ def _whole_numbers(column: Column) -> np.ndarray:
         values = pd.Series(values.tolist())  # numbers may be held as categories or objects
     if len(values) and values.dtype.kind not in "biuf":
         raise ValueError(
-            f"With trials=, {name!r} must hold counts, but it has values such as "
-            f"{listing(values.unique()[:3])}."
+            mention(
+                "With {trials=}, {!r} must hold counts, but it has values such as {}.",
+                name,
+                listing(values.unique()[:3]),
+            )
         )
     numbers = values.to_numpy(dtype=float)
     if np.isinf(numbers).any():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 
 
@@ -30,7 +31,9 @@ class Axis(Record):
         """Freeze the mid-ranks of `x`, weighted by trials."""
         values, totals = _running_totals(x, trials, trials)
         if len(values) == 0:
-            raise ValueError("scale='rank' needs at least one trial. Use scale='linear'.")
+            raise ValueError(
+                mention("{scale='rank'} needs at least one trial. Use {scale='linear'}.")
+            )
         return cls(lower, upper, values, (totals[:-1] + totals[1:]) / (2 * totals[-1]))
 
     def to_unit(self, x: np.ndarray) -> np.ndarray:

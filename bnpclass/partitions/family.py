@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from bnpclass.base.messages import option
 from bnpclass.base.records import Record
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
@@ -123,7 +124,9 @@ class Family(Record, ABC):
     def capacity_warning(self) -> str:
         return (
             f"The posterior of {self.count_name} reaches the capacity of {self.capacity}, so it is "
-            f"cut off there. Fit again with {self.capacity_option}={2 * self.capacity + 1} or more."
+            "cut off there. Fit again with "
+            + option(self.capacity_option, 2 * self.capacity + 1)
+            + " or more."
         )
 
     @abstractmethod

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 
 Metric = str | Callable[[np.ndarray, np.ndarray], float]
@@ -110,7 +111,7 @@ class Geometry(Record):
             distances = cdist(
                 self.standardized(located), self.standardized(x), self.metric, **options
             )
-            _check_distances(distances, f"The result of metric={self.metric!r}")
+            _check_distances(distances, mention("The result of {metric}", metric=self.metric))
         return np.square(distances, out=distances)
 
 
@@ -126,25 +127,38 @@ def check_options(
         if value is not None and not isinstance(value, bool | np.bool_):
             raise ValueError(f"{name} must be True, False or None, not {value!r}.")
     if domain is not None and kind != "uniform":
-        raise ValueError("domain is the box of centers='uniform'. Set that, or leave domain out.")
+        raise ValueError(
+            mention("domain is the box of {centers='uniform'}. Set that, or leave domain out.")
+        )
     if relevance and metric != "euclidean":
         raise ValueError(
-            "relevance=True rescales the coordinates of Euclidean distance, so it cannot be used "
-            f"with metric={metric!r}. Leave relevance out."
+            mention(
+                "{relevance=True} rescales the coordinates of Euclidean distance, so it cannot be "
+                "used with {metric}. Leave relevance out.",
+                metric=metric,
+            )
         )
     if standardize and metric in ("precomputed", "haversine"):
         raise ValueError(
-            f"standardize=True would distort the distances of metric={metric!r}. Leave it out."
+            mention(
+                "{standardize=True} would distort the distances of {metric}. Leave it out.",
+                metric=metric,
+            )
         )
     if kind == "uniform" and metric in _FOR_CATEGORIES:
         raise ValueError(
-            f"metric={metric!r} compares categories, so uniform centers make no sense for it. "
-            "Use centers='data'."
+            mention(
+                "{metric} compares categories, so uniform centers make no sense for it. Use "
+                "{centers='data'}.",
+                metric=metric,
+            )
         )
     if metric == "precomputed" and kind != "data":
         raise ValueError(
-            "metric='precomputed' knows distances to the training points only, so it needs "
-            "centers='data'."
+            mention(
+                "{metric='precomputed'} knows distances to the training points only, so it needs "
+                "{centers='data'}."
+            )
         )
 
 
@@ -196,7 +210,10 @@ def freeze_geometry(
         _check_magnitude((extent - origin) * scale)
     elif box is not None and (box[0] == box[1]).any():
         raise ValueError(
-            f"A column of x is constant, so x spans no box for metric={metric!r}. Give a domain."
+            mention(
+                "A column of x is constant, so x spans no box for {metric}. Give a domain.",
+                metric=metric,
+            )
         )
     precision = _precision(x * scale, weights) if metric == "mahalanobis" else None
     return Geometry(
@@ -263,8 +280,10 @@ def _precision(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     units = np.outer(deviation, deviation)
     if not deviation.all() or np.linalg.matrix_rank(covariance / units) < len(covariance):
         raise ValueError(
-            "metric='mahalanobis' needs an invertible covariance, but a column of x is constant "
-            "or a combination of others. Drop that column."
+            mention(
+                "{metric='mahalanobis'} needs an invertible covariance, but a column of x is "
+                "constant or a combination of others. Drop that column."
+            )
         )
     return np.linalg.inv(covariance / units) / units
 
@@ -273,8 +292,11 @@ def _distinct_columns(matrix: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """Check a training matrix, and return the eligible columns that repeat no earlier one."""
     if matrix.shape[0] != matrix.shape[1] or len(matrix) == 0:
         raise ValueError(
-            "metric='precomputed' needs a square matrix of distances between the training "
-            f"points, but x has shape {matrix.shape}."
+            mention(
+                "{metric='precomputed'} needs a square matrix of distances between the training "
+                "points, but x has shape {}.",
+                matrix.shape,
+            )
         )
     _check_distances(matrix, "The precomputed matrix")
     if np.diagonal(matrix).max() > 1e-3 * matrix.max():
@@ -310,8 +332,11 @@ def _check_metric(metric: Metric) -> None:
         cdist(probe, probe, metric)
     except ValueError:
         raise ValueError(
-            f"metric={metric!r} is unknown. Use a lower-case name from "
-            "scipy.spatial.distance.cdist, 'haversine', 'precomputed', or a function of two rows."
+            mention(
+                "{metric} is unknown. Use a lower-case name from scipy.spatial.distance.cdist, "
+                "'haversine', 'precomputed', or a function of two rows.",
+                metric=metric,
+            )
         ) from None
 
 
@@ -338,6 +363,8 @@ def _check_magnitude(values: np.ndarray) -> None:
 def _check_degrees(x: np.ndarray) -> None:
     if x.shape[1] != 2 or (np.abs(x) > [90, 360]).any():
         raise ValueError(
-            "metric='haversine' needs two columns in degrees: latitude, from -90 to 90, and then "
-            "longitude."
+            mention(
+                "{metric='haversine'} needs two columns in degrees: latitude, from -90 to 90, and "
+                "then longitude."
+            )
         )

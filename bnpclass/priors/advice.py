@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import optimize, stats
 
+from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.geometry import divides_by_spread
@@ -35,8 +36,8 @@ def _rare_outcome(options: HeightOptions, observations: Observations) -> list[st
         observed = observations.successes.sum() / n_trials
         return [
             f"{observed:.2%} of the outcomes are events, but the prior expects rates near 50%, "
-            "which pulls the curve there wherever data are thin. Set base_rate='auto' in the "
-            "prior to center it."
+            "which pulls the curve there wherever data are thin. "
+            + mention("Set {base_rate='auto'} in the prior to center it.")
         ]
     return []
 
@@ -49,10 +50,9 @@ def _crowded_values(options: LineOptions, observations: Observations) -> list[st
         return []
     first, last = observations.covariates.format([x.min(), x.max()])
     return [
-        f"Most values of {observations.covariates.names[0]!r} fill only {100 * share:.2g}% "
-        f"of its range ({first} to {last}), so the prior puts few jumps among them and can "
-        "miss a change. Check for a miscoded value, or use a step function with "
-        "scale='rank'."
+        f"Most values of {observations.covariates.names[0]!r} fill only {100 * share:.2g}% of its "
+        f"range ({first} to {last}), so the prior puts few jumps among them and can miss a change. "
+        + mention("Check for a miscoded value, or use a step function with {scale='rank'}.")
     ]
 
 
@@ -77,17 +77,23 @@ def _wrong_direction(monotone: str, observations: Observations) -> list[str]:
     order = np.unique(observations.x[:, 0], return_inverse=True)[1]
     if direction * _trend_score(observations, order) < -3:
         advice.append(
-            f"The prior has monotone={monotone!r}, but the observed rate "
-            f"{'falls' if direction > 0 else 'rises'} with "
-            f"{observations.covariates.names[0]!r}, which the fit cannot follow. Check the "
-            "direction, and which label counts as 1."
+            mention(
+                "The prior has {monotone}, but the observed rate {} with {!r}, which the fit "
+                "cannot follow. Check the direction, and which label counts as 1.",
+                "falls" if direction > 0 else "rises",
+                observations.covariates.names[0],
+                monotone=monotone,
+            )
         )
     elif _monotone_p_value(observations, order, direction) < 0.001:
         advice.append(
-            f"The prior has monotone={monotone!r}, but over part of "
-            f"{observations.covariates.names[0]!r} the observed rate clearly "
-            f"{'falls' if direction > 0 else 'rises'}, so the curve and its band are wrong "
-            "there. Fit again without monotone."
+            mention(
+                "The prior has {monotone}, but over part of {!r} the observed rate clearly {}, so "
+                "the curve and its band are wrong there. Fit again without monotone.",
+                observations.covariates.names[0],
+                "falls" if direction > 0 else "rises",
+                monotone=monotone,
+            )
         )
     return advice
 

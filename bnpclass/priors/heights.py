@@ -8,6 +8,7 @@ from pymc.pytensorf import rvs_in_graph
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.limits import MAX_SHAPE, MIN_SHAPE
+from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
 
 
@@ -39,9 +40,11 @@ def check_heights(options: HeightOptions, may_be_random: bool) -> None:
     if rate is None:
         return
     if not (rate == "auto" or (isinstance(rate, Real) and 0 < float(rate) < 1)):
-        raise ValueError(f"base_rate must be 'auto' or between 0 and 1, not {rate!r}.")
+        raise ValueError(mention("{base_rate} must be 'auto' or between 0 and 1, not {!r}.", rate))
     if not has_unit_shapes(options):
-        raise ValueError("base_rate sets alpha and beta. Give either it or them, not both.")
+        raise ValueError(
+            mention("{base_rate} sets alpha and beta. Give either it or them, not both.")
+        )
 
 
 def has_unit_shapes(options: HeightOptions) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 
@@ -30,8 +31,8 @@ def freeze_axis(options: LineOptions, observations: Observations, scale: str = "
     if observations.x.shape[1] != 1 or covariates.is_indicator.any():
         raise ValueError(
             f"{type(options).__name__} takes one covariate of numbers or dates, but x has "
-            f"{', '.join(covariates.feature_names[:6])}. Use Voronoi for several covariates "
-            "or for categories."
+            f"{', '.join(covariates.feature_names[:6])}. "
+            + mention("Use {Voronoi} for several covariates or for categories.")
         )
     x = observations.x[:, 0]
     if options.domain is not None:
@@ -41,7 +42,7 @@ def freeze_axis(options: LineOptions, observations: Observations, scale: str = "
     elif len(x):
         lower, upper = float(x.min()), float(x.max())
     else:
-        raise ValueError("With no data, give the prior a domain, such as domain=(0, 1).")
+        raise ValueError(mention("With no data, give the prior a domain, such as {domain=(0, 1)}."))
     if not np.isfinite(upper - lower):
         raise ValueError("The range of x overflows floating point. Rescale x.")
     if len(outside := Axis(lower, upper).outside(x)):

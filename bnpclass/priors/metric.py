@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted, one_column
 from bnpclass.inputs.covariates import Covariate, Covariates
 from bnpclass.inputs.observations import Observations
@@ -152,6 +153,10 @@ def _check_latitude_is_first(names: tuple[str, ...]) -> None:
         second & _LATITUDE and not second & _LONGITUDE
     ):
         raise ValueError(
-            f"metric='haversine' takes latitude and then longitude, but the columns are "
-            f"{names[0]!r} and then {names[1]!r}. Swap them, or rename them if the order is right."
+            mention(
+                "{metric='haversine'} takes latitude and then longitude, but the columns are {!r} "
+                "and then {!r}. Swap them, or rename them if the order is right.",
+                names[0],
+                names[1],
+            )
         )

@@ -10,6 +10,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
+from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS, SmoothJumpFamily, choose_resolution
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
@@ -96,8 +97,10 @@ class SmoothStepFunction(Prior, LineOptions, HeightOptions):
         if min(self.alpha, self.beta) < _MIN_SHAPE:
             raise ValueError(
                 f"alpha and beta must be at least {_MIN_SHAPE}, not {self.alpha} and {self.beta}: "
-                "smaller values put heights too near 0 or 1 to sample. For a rare outcome, set "
-                "base_rate. StepFunction takes any alpha and beta."
+                "smaller values put heights too near 0 or 1 to sample. "
+                + mention(
+                    "For a rare outcome, set {base_rate}. {StepFunction} takes any alpha and beta."
+                )
             )
 
     def freeze(self, observations: Observations) -> SmoothJumpFamily:

@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 from scipy import stats
 
 from bnpclass.base.limits import MAX_COUNT
+from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
@@ -107,8 +108,11 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
             and self.metric != "euclidean"
         ):
             raise ValueError(
-                "SmoothVoronoi moves uniform centers in Euclidean coordinates, so it cannot use "
-                f"metric={self.metric!r} with them. Give an array of candidates in centers=."
+                mention(
+                    "{SmoothVoronoi} moves uniform centers in Euclidean coordinates, so it cannot "
+                    "use {metric} with them. Give an array of candidates in {centers=}.",
+                    metric=self.metric,
+                )
             )
 
     def freeze(self, observations: Observations) -> Family:

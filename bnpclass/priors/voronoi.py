@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import ChoiceWithoutReplacement
 
 from bnpclass.base.limits import MAX_ARRAY_BYTES
+from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.voronoi.family import VoronoiFamily
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, count_table
@@ -99,7 +100,8 @@ class Voronoi(Prior, MetricOptions, HeightOptions):
             if least > len(geometry.candidates):
                 raise ValueError(
                     f"n_cells is at least {least}, but there are only {len(geometry.candidates)} "
-                    "distinct candidates for centers. Ask for fewer, or use centers='uniform'."
+                    "distinct candidates for centers. "
+                    + mention("Ask for fewer, or use {centers='uniform'}.")
                 )
         return VoronoiFamily(
             capacity=capacity,

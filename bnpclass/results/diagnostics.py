@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from bnpclass.base.limits import MAX_EXACT_VALUES
+from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.priors.advice import advise
 
@@ -63,25 +64,31 @@ def problems(posterior: Posterior) -> list[str]:
     if posterior.solution is not None:
         return found
     chains, draws = posterior.shape
-    more = f"Fit again with more draws, such as draws={max(4 * draws, 1000)} and tune={draws}"
+    more = mention(
+        "Fit again with more draws, such as {draws} and {tune}",
+        draws=max(4 * draws, 1000),
+        tune=draws,
+    )
     is_small = len(posterior.observations.x) <= MAX_EXACT_VALUES
     if family.is_solvable and is_small and not posterior.has_hyperprior:
-        more += ", or with method='exact'"
+        more += mention(", or with {method='exact'}")
     if draws < 20:
-        return [*found, f"{draws} draws are too few to check convergence. {more}."]
+        return [*found, f"{draws} draws are too few to check convergence. " + more + "."]
     r_hat, ess = _convergence(posterior)
     if r_hat.max() > family.max_r_hat:
         found.append(
             f"The chains disagree: R-hat is {r_hat.max():.3f} for {r_hat.idxmax()}, above "
-            f"{family.max_r_hat}, so estimates and intervals may be off. {more}."
+            f"{family.max_r_hat}, so estimates and intervals may be off. " + more + "."
         )
     elif ess.min() < family.min_ess:
         found.append(
             f"The effective sample size is {ess.min():.0f} for {ess.idxmin()}, below "
-            f"{family.min_ess:.0f}, so interval ends are noisy. {more}."
+            f"{family.min_ess:.0f}, so interval ends are noisy. " + more + "."
         )
     if chains == 1:
-        found.append("One chain cannot show that it missed a mode. Fit again with chains=4.")
+        found.append(
+            mention("One chain cannot show that it missed a mode. Fit again with {chains=4}.")
+        )
     stats = posterior.idata["sample_stats"]
     if "diverging" in stats and (n_diverging := int(stats["diverging"].sum())):
         found.append(

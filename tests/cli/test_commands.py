@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bnpclass as bnp
+from bnpclass.base.messages import mention
 from bnpclass.cli import main
 from bnpclass.cli.messages import in_flags
 
@@ -172,13 +173,21 @@ def test_usage_errors_take_one_line(command, capsys):
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        ("Use draws=4000 and\ntune=1000.", "Use --draws 4000 and --tune 1000."),
-        ("Set base_rate='auto' or relevance=False.", "Set --base-rate auto or --no-relevance."),
+        (mention("Use {draws} and\n{tune=1000}.", draws=4000), "Use --draws 4000 and --tune 1000."),
+        (
+            mention("Set {base_rate='auto'} or {relevance=False}."),
+            "Set --base-rate auto or --no-relevance.",
+        ),
+        (mention("No {!r}. Use {Voronoi()}.", "{scale=3}"), "No '{scale=3}'. Use --prior voronoi."),
+        (
+            "Column draws=2 of max_cells" + mention(": {trials=}"),
+            "Column draws=2 of max_cells: --trials",
+        ),
         ("'scale=3' is not in Voronoi.csv", "'scale=3' is not in Voronoi.csv"),
     ],
 )
 def test_keywords_become_flags_but_user_text_stays(message, expected):
-    assert in_flags(message) == expected
+    assert in_flags(message) == in_flags(ValueError(message)) == expected
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, xlogy
 
 from bnpclass.base.limits import MAX_EXACT_TABLE, MAX_EXACT_VALUES
+from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 from bnpclass.partitions.axis import Axis, Tallies
 from bnpclass.partitions.jumps import series
@@ -27,7 +28,8 @@ class Problem(NamedTuple):
         if len(tallies.positions) > MAX_EXACT_VALUES:
             raise ValueError(
                 f"Exact inference takes at most {MAX_EXACT_VALUES:,} distinct values of x, and "
-                f"these data have {len(tallies.positions):,}. Use MCMC (method='mcmc'), or round x."
+                f"these data have {len(tallies.positions):,}. "
+                + mention("Use MCMC ({method='mcmc'}), or round x.")
             )
         ends = np.concatenate([[0.0], tallies.positions, [1.0]])
         return cls(ends, np.stack([tallies.successes, tallies.failures]), alpha, beta)
@@ -36,8 +38,8 @@ class Problem(NamedTuple):
         if max_jumps * max(len(self.ends), max_jumps) > MAX_EXACT_TABLE:
             raise ValueError(
                 f"Exact inference would have to sum over {max_jumps:,} jumps among "
-                f"{len(self.ends) - 2:,} distinct values, which passes its limit. Use MCMC "
-                "(method='mcmc'), or bound the count with max_jumps."
+                f"{len(self.ends) - 2:,} distinct values, which passes its limit. "
+                + mention("Use MCMC ({method='mcmc'}), or bound the count with {max_jumps}.")
             )
         none_yet = np.where(np.arange(max_jumps + 1) == 0, 0.0, -np.inf)
         return series.sweep(np.diff(self.ends), self.counts, self.alpha, self.beta, none_yet, False)

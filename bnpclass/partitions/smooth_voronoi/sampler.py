@@ -7,6 +7,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.limits import check_array_size
+from bnpclass.base.messages import mention
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.geometry import distinct_rows
 from bnpclass.partitions.kernels import pick
@@ -50,14 +51,14 @@ class SmoothVoronoiSampler:
         check_array_size(
             "A chain's distances from the cells of a tessellation to the points",
             2 * (family.capacity // family.n_tessellations + N_SPARE) * len(x),
-            "Lower max_cells, or round x so that rows coincide.",
+            mention("Lower {max_cells}, or round x so that rows coincide."),
         )
         candidates = np.arange(family.n_candidates)
         if not geometry.is_euclidean:
             check_array_size(
                 "The table of distances from candidate centers to points",
                 len(candidates) * len(x),
-                "Give fewer candidates in centers=, or use metric='euclidean'.",
+                mention("Give fewer candidates in {centers=}, or use {metric='euclidean'}."),
             )
         self.points = family.points(x, candidates)
         has_anchors = self.points.table.size > 0

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from scipy.special import gammaln
 
 from bnpclass.base.limits import check_array_size
+from bnpclass.base.messages import mention
 from bnpclass.partitions.family import Parameters, State, blocks
 from bnpclass.partitions.geometry import Geometry, distinct_rows
 from bnpclass.partitions.voronoi import moves, tessellation
@@ -66,7 +67,7 @@ class VoronoiSampler:
         check_array_size(
             f"The distances from up to {prior.capacity} cells to {len(self.order):,} points",
             prior.capacity * len(self.order),
-            "Lower max_cells, or round x so that more rows merge.",
+            mention("Lower {max_cells}, or round x so that more rows merge."),
         )
         self.layout = self._shared_layout()
 
@@ -98,8 +99,11 @@ class VoronoiSampler:
     def _order_rows(self, matrix: np.ndarray) -> np.ndarray:
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(
-                "To sample, metric='precomputed' needs the square matrix of distances between the "
-                f"training points, but x has shape {matrix.shape}."
+                mention(
+                    "To sample, {metric='precomputed'} needs the square matrix of distances "
+                    "between the training points, but x has shape {}.",
+                    matrix.shape,
+                )
             )
         rows = self.geometry.locate(np.arange(self.n_candidates))
         return np.concatenate([rows, np.delete(np.arange(len(matrix)), rows)])
