@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 TEN_SETS = (
     "ames",
@@ -28,6 +28,29 @@ TEN_SETS = (
 )
 # No default was chosen on these.
 HELD_OUT_SETS = ("australian", "bupa", "german", "mammographic", "saheart", "vehicle", "wisconsin")
+# Tables as people have them, with text, skew and holes: the package and the outcome of each.
+EVERYDAY_SETS = {
+    "lending_club": ("modeldata", "Class"),
+    "wa_churn": ("modeldata", "churn"),
+    "stackoverflow": ("modeldata", "Remote"),
+    "bivariate_train": ("modeldata", "Class"),
+    "College": ("ISLR", "Private"),
+    "SwissLabor": ("AER", "participation"),
+    "HealthInsurance": ("AER", "insurance"),
+    "TitanicSurvival": ("carData", "survived"),
+}
+# No default was chosen on these.
+FURTHER_SETS = {
+    "credit_data": ("modeldata", "Status"),
+    "attrition": ("modeldata", "Attrition"),
+    "HMDA": ("AER", "deny"),
+    "OJ": ("ISLR", "Purchase"),
+    "Arrests": ("carData", "released"),
+    "Chile": ("carData", "vote"),
+    "hpc_data": ("modeldata", "class"),
+    "BEPS": ("carData", "vote"),
+}
+SEVERAL_CLASS_SETS = ("vehicle", "vowel", "segment", "contraceptive", "wine")
 
 N_FOLDS = 5
 CLIP = 0.001
@@ -58,6 +81,29 @@ def load_splice() -> tuple[np.ndarray, np.ndarray]:
     letters, labels = _keel("splice")
     codes = letters.map(ord)
     return np.ascontiguousarray(codes, dtype=float), (labels != "N").to_numpy(dtype=np.int64)
+
+
+def load_halves(name: str) -> list:
+    """Return a table as it is: training x, test x, training y and test y.
+
+    The training rows are half of each class, and at most 1,500.
+    """
+    if name in SEVERAL_CLASS_SETS:
+        x, y = _keel(name)
+    else:
+        package, outcome = (EVERYDAY_SETS | FURTHER_SETS)[name]
+        x = _rdataset(package, name).drop(columns="rownames").dropna(subset=outcome)
+        y = x.pop(outcome)
+    size = min(len(y) // 2, 1500)
+    return train_test_split(x.rename(columns=str), y, train_size=size, stratify=y, random_state=0)
+
+
+def score(train_y: pd.Series, y: pd.Series, probabilities: np.ndarray) -> float:
+    """Return the clipped log loss over the base rates', given a column per class in sorted order."""
+    classes, counts = np.unique(train_y, return_counts=True)
+    seen = np.searchsorted(classes, y)
+    found = np.clip(probabilities[np.arange(len(y)), seen], CLIP, 1 - CLIP)
+    return np.log(found).mean() / np.log(counts[seen] / counts.sum()).mean()
 
 
 def folds(y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
