@@ -10,6 +10,7 @@ MAX_MATRIX_SIDE = 30_000
 MAX_TRIALS = 10**12  # in all; past it, rounding in log Gamma reaches the posterior
 MIN_SHAPE, MAX_SHAPE = 1e-3, 1e8  # alpha and beta: past these, mixing or rounding fails
 MAX_COUNT = 10_000  # jumps or cells
+MAX_CLASSES = 50
 MAX_EXACT_VALUES = 25_000
 MAX_EXACT_TABLE = 20_000_000  # distinct values times jumps summed over
 MAX_ARRAY_BYTES = 4 * 2**30

@@ -3,13 +3,14 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 from bnpclass.inputs.columns import (
     Column,
@@ -57,11 +58,13 @@ class Covariate(Record):
     origin: str | None = None  # a day near the data, which keeps fine time steps distinct
     time_zone: str | None = None
     has_nanoseconds: bool = False  # if not, decoding rounds to microseconds
+    is_ordered: bool = False  # whether the order of the categories means something
 
     @classmethod
     def learn(cls, column: Column) -> "Covariate":
-        """Choose the encoding of a column that has no missing values."""
+        """Choose the encoding of a column, from the values that it has."""
         name, values = column.name, column.values
+        values = values.dropna() if values.hasnans else values
         if values.empty or values.dtype.kind in "biuf":
             return cls(name)
         if values.dtype.kind == "m":
@@ -73,8 +76,9 @@ class Covariate(Record):
             return cls(name, "date", origin=origin, time_zone=zone, has_nanoseconds=is_fine)
         if isinstance(values.dtype, pd.CategoricalDtype):
             labels = map(label_text, values.cat.remove_unused_categories().cat.categories)
-            return cls(name, "category", tuple(dict.fromkeys(labels)))
-        _check_is_text(column)
+            is_ordered = bool(values.cat.ordered)
+            return cls(name, "category", tuple(dict.fromkeys(labels)), is_ordered=is_ordered)
+        _check_is_text(replace(column, values=values))
         return cls(name, "category", tuple(sorted(set(map(label_text, values.unique())))))
 
     @property
@@ -83,12 +87,18 @@ class Covariate(Record):
             return tuple(f"{self.name}={label}" for label in self.categories)
         return (f"{self.name} (days)" if self.kind == "duration" else self.name,)
 
-    def write(self, values: pd.Series, out: np.ndarray) -> None:
-        """Encode values that are not missing into a block of zeros."""
+    def write(self, values: pd.Series, out: np.ndarray, admits_unseen: bool = False) -> None:
+        """Encode values into a block of zeros. A missing value makes its whole row NaN."""
         if values.empty:
             return
-        if self.kind == "category":
-            out[np.arange(len(values)), self._codes(values)] = 1.0
+        if values.hasnans:
+            is_present = values.notna().to_numpy()
+            present = out[is_present]
+            self.write(values[is_present], present, admits_unseen)
+            out[is_present], out[~is_present] = present, np.nan
+        elif self.kind == "category":
+            codes = self._codes(values, admits_unseen)
+            out[np.arange(len(values)), codes] = codes >= 0
         elif self.kind == "date":
             out[:, 0] = (_instants(self._dates(values)) - np.datetime64(self.origin)) / _DAY
         elif self.kind == "duration" and values.dtype.kind == "m":
@@ -136,14 +146,20 @@ class Covariate(Record):
             )
         return numbers
 
-    def _codes(self, values: pd.Series) -> np.ndarray:
+    def _codes(self, values: pd.Series, admits_unseen: bool) -> np.ndarray:
         codes, labels = pd.factorize(values)
         texts = pd.Index([label_text(label) for label in labels])
         known = pd.Index(self.categories).get_indexer(texts)
         if (known < 0).any():
-            raise ValueError(
+            message = (
                 f"{self.name!r} has categories that the fit never saw: "
                 f"{listing(texts[known < 0])}. It knows {listing(self.categories)}."
+            )
+            if not admits_unseen:
+                raise ValueError(message)
+            warnings.warn(
+                f"{message} Each is predicted as a new level, of which nothing is known.",
+                stacklevel=7,
             )
         return known[codes]
 
@@ -170,6 +186,8 @@ class Covariates(Record):
     is_named: bool = True  # if not, new tables are matched by position
     kept_points: np.ndarray | None = None  # for a distance matrix, a flag per original column
     point_labels: tuple[str, ...] = ()  # and a label per original column, if it had labels
+    admits_unseen: bool = False  # if so, a new category has none of the flags
+    keeps_missing: bool = False  # if so, a missing value is NaN in all of its encoded columns
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -213,10 +231,13 @@ class Covariates(Record):
         columns = self._match(x)
         check_pairing(columns)
         for name, column in zip(self.names, columns, strict=True):
-            if n_missing := int(column.values.isna().sum()):
+            if not self.keeps_missing and (n_missing := int(column.values.isna().sum())):
                 raise ValueError(
                     f"{name!r} has {counted(n_missing, 'missing value')}. "
-                    "A prediction needs every covariate: remove or fill those rows."
+                    + mention(
+                        "A prediction needs every covariate: remove or fill those rows, or fit "
+                        "with {missing='keep'}."
+                    )
                 )
         return self.matrix(columns)
 
@@ -270,20 +291,20 @@ class Covariates(Record):
         return x.to_dict() if len(self.names) > 1 or self.names[0] in x.index.tolist() else x
 
     def matrix(self, columns: Sequence[Column]) -> np.ndarray:
-        """Encode complete columns that are in the order of `names`."""
+        """Encode columns that are in the order of `names`."""
         shape = len(columns[0].values), len(self.sources)
         check_shape(*shape, "With a feature per category, x" if self.is_indicator.any() else "x")
         matrix = np.zeros(shape)
         start = 0
         for covariate, column in zip(self.columns, columns, strict=True):
             stop = start + len(covariate.feature_names)
-            covariate.write(column.values, matrix[:, start:stop])
+            covariate.write(column.values, matrix[:, start:stop], self.admits_unseen)
             start = stop
         return matrix
 
 
 def learn_covariates(columns: Sequence[Column]) -> tuple[Covariates, np.ndarray]:
-    """Freeze the encoding of complete columns, and return it with the encoded matrix."""
+    """Freeze the encoding of the columns, and return it with the encoded matrix."""
     names = pd.Index([column.name for column in columns])
     if names.has_duplicates:
         raise ValueError(f"x names {listing(names[names.duplicated()])} more than once.")
@@ -335,6 +356,8 @@ def _check_is_text(column: Column) -> None:
 def _check_stays_distinct(column: Column, encoded: np.ndarray) -> None:
     """Refuse integers and times that floating point would merge."""
     values = column.values
+    if values.hasnans:
+        values, encoded = values.dropna(), encoded[~np.isnan(encoded)]
     if values.empty or values.dtype.kind not in "iumM":
         return
     if values.dtype.kind in "iu":

@@ -12,7 +12,7 @@ from bnpclass.base.records import Record
 from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, select, split
 from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
-from bnpclass.inputs.outcomes import read_counts, read_labels
+from bnpclass.inputs.outcomes import read_classes, read_counts, read_labels
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +28,8 @@ class Observations(Record):
     positive: str  # the label counted as 1; for counts, "1"
     n_dropped: int = 0
     missing_counts: tuple[tuple[str, int], ...] = ()  # by column, among the dropped rows
+    classes: tuple[Any, ...] = ()  # the outcome's labels, where there could have been several
+    labels: np.ndarray | None = None  # with three or more classes, each row's index into them
 
     def take(self, rows: Any) -> "Observations":
         """Return some rows under the same encoding. A distance matrix keeps all its columns."""
@@ -36,16 +38,29 @@ class Observations(Record):
             x=np.ascontiguousarray(self.x[rows]),
             successes=self.successes[rows],
             trials=self.trials[rows],
+            labels=None if self.labels is None else self.labels[rows],
         )
+
+    def for_class(self, index: int) -> "Observations":
+        """Return the same rows, with one of several classes counted as 1."""
+        successes = self.trials * (self.labels == index)
+        return replace(self, successes=successes, positive=str(self.classes[index]))
 
     def describe(self) -> str:
         """Say in one line what was fitted, what counted as an event and what was dropped."""
         rows, events = counted(len(self.x), "row"), counted(int(self.successes.sum()), "event")
-        if self.is_counts:
+        if self.labels is not None:
+            sizes = np.bincount(self.labels, self.trials, len(self.classes))
+            shown = (f"{n:,.0f} {label!r}" for n, label in zip(sizes, self.classes, strict=True))
+            text = f"{rows}, {len(sizes)} classes of {self.outcome} ({', '.join(shown)})"
+        elif self.is_counts:
             trials = counted(int(self.trials.sum()), "trial")
             text = f"{rows}, {events} in {trials} ({self.outcome!r} counts the events)"
         else:
             text = f"{rows}, {events} ({self.outcome} = {self.positive!r} counted as 1)"
+        if self.covariates.keeps_missing:
+            n_kept = int(np.isnan(self.x).any(axis=1).sum())
+            text += f"; {counted(n_kept, 'row')} with missing covariates kept"
         if not self.n_dropped:
             return f"{text}; no rows dropped."
         dropped = counted(self.n_dropped, "row")
@@ -62,14 +77,20 @@ def read_observations(
     missing: str = "raise",
     pairwise: bool = False,
     allow_empty: bool = False,
+    any_table: bool = False,
 ) -> Observations:
     """Check and encode the data arguments of `fit`.
 
     With `pairwise`, x is a square matrix of distances. `allow_empty` admits data with no rows,
-    for a model that is sampled from its prior.
+    for a model that is sampled from its prior. `any_table` admits missing covariates, several
+    classes and, in new points, unseen categories.
     """
-    if missing not in ("raise", "drop"):
-        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+    if missing not in ("keep", "raise", "drop"):
+        raise ValueError(f"missing must be 'keep', 'raise' or 'drop', not {missing!r}.")
+    if missing == "keep" and not any_table:
+        raise ValueError(
+            mention("{missing='keep'} needs {Piecewise()}. With this prior, use {missing='drop'}.")
+        )
     if trials is not None and positive is not None:
         raise ValueError(
             mention("{positive=} does not apply with {trials=}, where y counts the successes.")
@@ -78,7 +99,7 @@ def read_observations(
     inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
     outputs = _outcome_columns(y, trials, data)
     check_pairing(inputs + outputs)
-    complete, missing_counts = complete_rows(inputs + outputs, missing)
+    complete, missing_counts = complete_rows(inputs * (missing != "keep") + outputs, missing)
     if not complete.any() and not allow_empty:
         cause = f" without missing values ({_by_column(missing_counts)})" if missing_counts else ""
         raise ValueError(f"The data are empty: there are no rows{cause}.")
@@ -87,12 +108,20 @@ def read_observations(
 
     if distances is None:
         covariates, matrix = learn_covariates(inputs)
+        covariates = replace(covariates, admits_unseen=any_table, keeps_missing=missing == "keep")
     else:
         covariates = Covariates(
             (Covariate("distance"),), is_named=False, kept_points=complete, point_labels=labels
         )
         matrix = np.ascontiguousarray(distances[np.ix_(complete, complete)])
-    if trials is None:
+    codes: np.ndarray | None = None
+    classes: tuple[Any, ...] = ()
+    if any_table and trials is None:
+        codes, classes = read_classes(outputs[0], positive)
+    if codes is not None:
+        successes, label = (codes == 0).astype(np.int64), str(classes[0])
+        totals = np.broadcast_to(np.int64(1), successes.shape)
+    elif trials is None:
         successes, label = read_labels(outputs[0], positive)
         totals = np.broadcast_to(np.int64(1), successes.shape)
     else:
@@ -115,6 +144,8 @@ def read_observations(
         positive=label,
         n_dropped=n_dropped,
         missing_counts=missing_counts,
+        classes=classes,
+        labels=codes,
     )
 
 

@@ -34,6 +34,44 @@ def read_labels(column: Column, positive: Any) -> tuple[np.ndarray, str]:
     return is_one[codes], chosen
 
 
+def read_classes(column: Column, positive: Any) -> tuple[np.ndarray | None, tuple[Any, ...]]:
+    """Return each row's index into the classes, or None if there are under three, and the classes.
+
+    They are in the order of a categorical column, and otherwise sorted.
+    """
+    name, values = column.name, column.values
+    codes, distinct = pd.factorize(values, sort=True)
+    index, meanings = pd.factorize(pd.Index([_meaning(label_text(label)) for label in distinct]))
+    firsts = np.asarray(distinct, dtype=object)[np.unique(index, return_index=True)[1]]
+    classes = tuple(map(_class_label, firsts))
+    if len(meanings) < 3:
+        return None, classes
+    is_measured = any(isinstance(label, float) for label in classes)
+    if is_measured or len(classes) > limits.MAX_CLASSES:
+        raise ValueError(
+            f"{name!r} has {len(classes):,} different values: {listing(classes)}. Classes must be "
+            f"labels or whole numbers, and at most {limits.MAX_CLASSES}. "
+            + mention("Group the values or, if they count successes, pass {trials=}.")
+        )
+    if positive is not None:
+        raise ValueError(
+            f"{name!r} has {len(classes)} labels: {listing(classes)}. "
+            + mention(
+                "Leave out {positive=} to fit them all, or recode the outcome to two labels and "
+                "mark unknown outcomes as missing."
+            )
+        )
+    return index[codes].astype(np.int64), classes
+
+
+def _class_label(label: Any) -> Any:
+    """Return a label as a number or as text, which a saved fit can hold."""
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label if isinstance(label, int | float) else label_text(label)
+
+
 def read_counts(successes: Column, trials: Column) -> tuple[np.ndarray, np.ndarray]:
     """Return successes and trials from complete columns."""
     ones, totals = _whole_numbers(successes), _whole_numbers(trials)
@@ -90,6 +128,7 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
         if np.isinf(column.values.to_numpy(dtype=float)).any():
             return f"{column.name!r} has infinite values. {remedy}"
         remedy += mention(" If it counts successes, pass {trials=}.")
+    remedy += mention(" To fit several classes, use {Piecewise()}.")
     return (
         f"{column.name!r} must have at most two labels, but it has {len(labels):,}: "
         f"{listing(labels)}. " + remedy
