@@ -99,7 +99,7 @@ def load_halves(name: str) -> list:
 
 
 def score(train_y: pd.Series, y: pd.Series, probabilities: np.ndarray) -> float:
-    """Return the clipped log loss over the base rates', given a column per class in sorted order."""
+    """Return the clipped log loss over the base rates', from a column per sorted class."""
     classes, counts = np.unique(train_y, return_counts=True)
     seen = np.searchsorted(classes, y)
     found = np.clip(probabilities[np.arange(len(y)), seen], CLIP, 1 - CLIP)
