@@ -1,0 +1,257 @@
+"""The prior of the pieces and their coefficients: its tables, draws from it, and its density.
+
+Within a block, the covariates' shares and each covariate's shares of the shapes have Dirichlet
+priors. They are integrated out, so a factor is drawn from an urn that holds the block's others.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnpclass.base.compiling import kernel
+from bnpclass.partitions.kernels import pick
+from bnpclass.partitions.piecewise.pieces import (
+    BLOCK,
+    COVARIATE,
+    DIRECTION,
+    LEVELS,
+    LOCATION,
+    MISSING,
+    N_FIELDS,
+    N_SHAPES,
+    NO_MASK,
+    RAMP,
+    SHAPE,
+    STRAIGHT,
+    SUBSET,
+    UNUSED,
+    WIDTH,
+    order_of,
+    spread,
+)
+
+
+class Covariate(NamedTuple):
+    """The prior of a factor that reads one covariate."""
+
+    shapes: dict[int, float]  # Dirichlet concentrations by shape; large ones fix the shares
+    widths: tuple[float, float] = (0.1, 2.0)  # a ramp's width is log-uniform between these
+    n_levels: int = 0  # of a category, whose only shape is SUBSET
+
+
+class Block(NamedTuple):
+    """A sum of pieces with its own count and scale."""
+
+    log_counts: np.ndarray  # log P(count = k) from k = 0
+    shares: dict[int, float]  # Dirichlet concentrations by covariate
+    orders: tuple[float, ...] = (1.0,)  # the probabilities of 1, 2, ... factors
+    scales: tuple[float, float] = (0.7, 3.0)  # the coefficients' sd is log-uniform between these
+    mask: int = NO_MASK  # a covariate of zeros and ones that multiplies the pieces
+
+
+class PiecePrior(NamedTuple):
+    """Blocks and covariates as arrays, for compiled code."""
+
+    log_counts: np.ndarray  # blocks by capacity + 1; the capacity bounds all blocks together
+    shares: np.ndarray  # blocks by covariates
+    orders: np.ndarray  # blocks by the most factors
+    scales: np.ndarray  # blocks by 2
+    masks: np.ndarray
+    shapes: np.ndarray  # covariates by N_SHAPES
+    widths: np.ndarray  # covariates by 2
+    n_levels: np.ndarray
+
+
+def tabulate(blocks: Sequence[Block], covariates: Sequence[Covariate], capacity: int) -> PiecePrior:
+    """Arrange the prior of at most `capacity` pieces."""
+    log_counts = np.full((len(blocks), capacity + 1), -np.inf)
+    shares = np.zeros((len(blocks), len(covariates)))
+    orders = np.zeros((len(blocks), max(len(block.orders) for block in blocks)))
+    shapes = np.zeros((len(covariates), N_SHAPES))
+    for row, block in enumerate(blocks):
+        log_counts[row, : len(block.log_counts)] = block.log_counts[: capacity + 1]
+        shares[row, list(block.shares)] = list(block.shares.values())
+        orders[row, : len(block.orders)] = np.divide(block.orders, sum(block.orders))
+    for row, covariate in enumerate(covariates):
+        shapes[row, list(covariate.shapes)] = list(covariate.shapes.values())
+    return PiecePrior(
+        log_counts,
+        shares,
+        orders,
+        np.array([block.scales for block in blocks], dtype=float),
+        np.array([block.mask for block in blocks], dtype=np.int64),
+        shapes,
+        np.array([covariate.widths for covariate in covariates], dtype=float),
+        np.array([covariate.n_levels for covariate in covariates], dtype=np.int64),
+    )
+
+
+@kernel
+def has_width(shape: float) -> bool:
+    return shape == RAMP or shape == STRAIGHT
+
+
+@kernel
+def log_uniform(rng: np.random.Generator, lower: float, upper: float) -> float:
+    return lower * math.exp(rng.random() * math.log(upper / lower))
+
+
+@kernel
+def _choose(rng: np.random.Generator, weights: np.ndarray, n_others: int) -> int:
+    """Draw an index in proportion to `weights`, or -1 in proportion to `n_others`."""
+    total = float(n_others)
+    for weight in weights:
+        total += weight
+    rest, chosen = rng.random() * total - n_others, -1
+    for index in range(len(weights)):
+        if rest >= 0.0 and weights[index] > 0.0:
+            rest, chosen = rest - weights[index], index
+    return chosen
+
+
+@kernel
+def _matches(pieces: np.ndarray, k: int, d: int, block: int, covariate: int) -> bool:
+    """Return whether a factor is in use in a block, and on `covariate` unless that is -1."""
+    is_in_block = pieces[k, d, SHAPE] != UNUSED and pieces[k, d, BLOCK] == block
+    return is_in_block and (covariate < 0 or pieces[k, d, COVARIATE] == covariate)
+
+
+@kernel
+def _from_urn(
+    rng: np.random.Generator,
+    weights: np.ndarray,
+    pieces: np.ndarray,
+    skipped: int,
+    block: int,
+    covariate: int,
+) -> int:
+    """Draw a shape for `covariate`, or a covariate if that is -1, given the factors in use."""
+    size = 0
+    for k in range(len(pieces)):
+        for d in range(pieces.shape[1]):
+            size += k != skipped and _matches(pieces, k, d, block, covariate)
+    chosen = _choose(rng, weights, size)
+    rest = pick(rng, size) if chosen < 0 else -1
+    for k in range(len(pieces)):
+        for d in range(pieces.shape[1]):
+            if rest >= 0 and k != skipped and _matches(pieces, k, d, block, covariate):
+                rest, chosen = rest - 1, int(pieces[k, d, COVARIATE if covariate < 0 else SHAPE])
+    return chosen
+
+
+@kernel
+def draw_form(
+    rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, skipped: int, d: int
+) -> None:
+    """Draw all but the block, covariate and location of factor `d` of the last piece.
+
+    The draw is from the prior, given all other factors in `pieces` but those of piece `skipped`.
+    """
+    factor = pieces[len(pieces) - 1, d]
+    block, covariate = int(factor[BLOCK]), int(factor[COVARIATE])
+    factor[SHAPE] = UNUSED
+    factor[SHAPE] = _from_urn(rng, prior.shapes[covariate], pieces, skipped, block, covariate)
+    factor[WIDTH], factor[LEVELS] = 0.0, 0.0
+    if has_width(factor[SHAPE]):
+        factor[WIDTH] = log_uniform(rng, prior.widths[covariate, 0], prior.widths[covariate, 1])
+    elif factor[SHAPE] == SUBSET:
+        factor[LEVELS] = pick(rng, 1 << prior.n_levels[covariate])
+    sides = pick(rng, 4)
+    factor[DIRECTION], factor[MISSING] = 2 * (sides // 2) - 1, sides % 2
+
+
+@kernel
+def draw_factor(
+    rng: np.random.Generator,
+    prior: PiecePrior,
+    pieces: np.ndarray,
+    skipped: int,
+    d: int,
+    block: int,
+) -> None:
+    """Draw the whole of factor `d` of the last piece, in the manner of `draw_form`."""
+    factor = pieces[len(pieces) - 1, d]
+    factor[SHAPE], factor[BLOCK], factor[LOCATION] = UNUSED, block, rng.random()
+    factor[COVARIATE] = _from_urn(rng, prior.shares[block], pieces, skipped, block, np.int64(-1))
+    draw_form(rng, prior, pieces, skipped, d)
+
+
+@kernel
+def draw_piece(rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, block: int) -> None:
+    """Draw the last piece from the prior, given the others."""
+    last = len(pieces) - 1
+    for d in range(pieces.shape[1]):
+        for field in range(N_FIELDS):
+            pieces[last, d, field] = 0.0
+    for d in range(1 + _choose(rng, prior.orders[block], np.int64(0))):
+        draw_factor(rng, prior, pieces, np.int64(-1), d, block)
+
+
+@kernel
+def count_in(pieces: np.ndarray, block: int) -> int:
+    count = 0
+    for k in range(len(pieces)):
+        count += pieces[k, 0, BLOCK] == block
+    return count
+
+
+@kernel
+def log_density(prior: PiecePrior, pieces: np.ndarray) -> float:
+    """Return the log prior of the pieces in use, given how many each block has."""
+    uses = np.zeros((len(prior.shares), len(prior.shapes), N_SHAPES))
+    total = 0.0
+    for piece in pieces:
+        block = int(piece[0, BLOCK])
+        total += math.log(prior.orders[block, order_of(piece) - 1])
+        for factor in piece[: order_of(piece)]:
+            j, shape = int(factor[COVARIATE]), int(factor[SHAPE])
+            total += math.log(prior.shares[block, j] + uses[block, j].sum())
+            total -= math.log(prior.shares[block].sum() + uses[block].sum())
+            total += math.log(prior.shapes[j, shape] + uses[block, j, shape])
+            total -= math.log(prior.shapes[j].sum() + uses[block, j].sum())
+            total -= math.log(2.0) * (2 + prior.n_levels[j])
+            uses[block, j, shape] += 1
+            is_inside = 0.0 <= factor[LOCATION] <= 1.0
+            if has_width(factor[SHAPE]):
+                lower, upper = prior.widths[j, 0], prior.widths[j, 1]
+                is_inside = is_inside and lower <= factor[WIDTH] <= upper
+                total -= math.log(factor[WIDTH] * math.log(upper / lower))
+            if not is_inside:
+                return -math.inf
+    return total
+
+
+@kernel
+def deviations(pieces: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Return the prior sd of each piece's coefficient."""
+    result = np.empty(len(pieces))
+    for k in range(len(pieces)):
+        result[k] = scales[int(pieces[k, 0, BLOCK])] * spread(pieces[k])
+    return result
+
+
+@kernel
+def draw_scales(
+    rng: np.random.Generator,
+    ranges: np.ndarray,
+    pieces: np.ndarray,
+    coefficients: np.ndarray,
+    scales: np.ndarray,
+) -> np.ndarray:
+    """Update each block's scale given its coefficients, by a slice step on the log scale."""
+    result = np.empty(len(scales))
+    for block in range(len(scales)):
+        count, squares = count_in(pieces, block), 0.0
+        for k in range(len(pieces)):
+            if pieces[k, 0, BLOCK] == block:
+                squares += (coefficients[k] / spread(pieces[k])) ** 2
+        lower, upper, old = ranges[block, 0], ranges[block, 1], scales[block]
+        level = count * math.log(old) + 0.5 * squares / old**2 - math.log(1.0 - rng.random())
+        for _ in range(100):
+            result[block] = new = log_uniform(rng, lower, upper)
+            if count * math.log(new) + 0.5 * squares / new**2 <= level:
+                break
+            lower, upper = (new, upper) if new < old else (lower, new)
+    return result

@@ -1,0 +1,120 @@
+"""The regression's columns as dense vectors over the rows, and their inner products."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnpclass.base.compiling import kernel
+from bnpclass.partitions import regression as algebra
+from bnpclass.partitions.piecewise.clusters import Clusters, absorb
+from bnpclass.partitions.piecewise.pieces import (
+    BLOCK,
+    average,
+    copy_piece,
+    fill,
+    spread,
+    subtract,
+)
+from bnpclass.partitions.regression import NONE, Column, Regression
+
+
+class Rows(NamedTuple):
+    """The data that stay the same from run to run."""
+
+    x: np.ndarray  # covariates by rows
+    fixed: np.ndarray  # columns by rows: those that are always in the regression
+    anchors: np.ndarray  # the training rows, like `x`; without columns if they are `x` itself
+    masses: np.ndarray  # of the training rows, with a sum of one
+    finest: float  # the least distance by which it is worth moving a jump
+
+
+class Work(NamedTuple):
+    """One run's state. The slot after the last piece holds the candidate."""
+
+    rows: Rows
+    masks: np.ndarray
+    scales: np.ndarray
+    weights: np.ndarray
+    scores: np.ndarray  # less what the clusters explain
+    clusters: Clusters
+    regression: Regression  # of the fixed columns, and then the pieces
+    pieces: np.ndarray
+    centers: np.ndarray
+    columns: np.ndarray
+    weighted: np.ndarray
+    cross: np.ndarray
+
+
+@kernel
+def n_pieces(work: Work) -> int:
+    return work.regression.size[0] - len(work.rows.fixed)
+
+
+@kernel
+def measure(work: Work, precision: float) -> Column:
+    """Return the inner products of the column after the last."""
+    size, weights, weighted = work.regression.size[0], work.weights, work.weighted
+    values = work.columns[size]
+    for i in range(len(values)):
+        weighted[i] = weights[i] * values[i]
+    absorb(work.clusters, weights, weighted)
+    np.dot(work.columns[: size + 1], weighted, work.cross[: size + 1])
+    return Column(work.cross, work.cross[size], np.dot(values, work.scores), precision)
+
+
+@kernel
+def candidate(work: Work) -> Column:
+    """Compute the candidate's column, and return its inner products."""
+    slot, rows = n_pieces(work), work.rows
+    piece, values = work.pieces[slot], work.columns[work.regression.size[0]]
+    block = int(piece[0, BLOCK])
+    fill(piece, rows.x, values)
+    if rows.anchors.shape[1]:
+        at_anchors = np.empty(len(rows.masses))
+        fill(piece, rows.anchors, at_anchors)
+        work.centers[slot] = average(at_anchors, rows.anchors, rows.masses, work.masks[block])
+    else:
+        work.centers[slot] = average(values, rows.x, rows.masses, work.masks[block])
+    subtract(values, work.centers[slot], rows.x, work.masks[block])
+    return measure(work, 1.0 / (work.scales[block] * spread(piece)) ** 2)
+
+
+@kernel
+def column_of(work: Work, slot: int) -> int:
+    """Return a piece's number in the regression. NONE stays NONE."""
+    return NONE if slot == NONE else len(work.rows.fixed) + slot
+
+
+@kernel
+def keep(work: Work, column: Column, slot: int) -> None:
+    """Put the candidate in place of a piece, or after the last if `slot` is NONE."""
+    algebra.add(work.regression, column, column_of(work, slot))
+    if slot != NONE:
+        _move(work, n_pieces(work), slot)
+
+
+@kernel
+def discard(work: Work, slot: int) -> None:
+    """Remove a piece. The last one takes its slot."""
+    algebra.remove(work.regression, column_of(work, slot))
+    _move(work, n_pieces(work), slot)
+
+
+@kernel
+def _move(work: Work, source: int, target: int) -> None:
+    copy_piece(work.pieces[source], work.pieces[target])
+    work.centers[target] = work.centers[source]
+    old, new = work.columns[column_of(work, source)], work.columns[column_of(work, target)]
+    for i in range(len(old)):
+        new[i] = old[i]
+
+
+@kernel
+def load(work: Work, precisions: np.ndarray, count: int) -> None:
+    """Enter the fixed columns and the first `count` pieces into an empty regression."""
+    for k in range(len(precisions)):
+        for i in range(len(work.weights)):
+            work.columns[k, i] = work.rows.fixed[k, i]
+        algebra.add(work.regression, measure(work, precisions[k]), np.int64(NONE))
+    for _ in range(count):
+        keep(work, candidate(work), np.int64(NONE))
