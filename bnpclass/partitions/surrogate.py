@@ -70,7 +70,7 @@ class Likelihood(NamedTuple):
     # anew at the reference in each step.
     is_changing: bool = False
     # Any part of log L that the kernel has not already and that f at the rows does not settle.
-    remainder: Callable[[State], float] | None = None
+    remainder: Callable[[State, np.ndarray], float] | None = None
 
 
 @dataclass
@@ -101,7 +101,7 @@ class Step(NamedTuple):
 
 def locate(likelihood: Likelihood, state: State, f: np.ndarray) -> Point:
     """Evaluate the likelihood at a state."""
-    remainder = likelihood.remainder(state) if likelihood.remainder else 0.0
+    remainder = likelihood.remainder(state, f) if likelihood.remainder else 0.0
     return Point(state, f, float(likelihood.logp(f)) + remainder)
 
 

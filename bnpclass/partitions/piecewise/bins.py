@@ -90,7 +90,9 @@ def within(bins: Bins, split: Split, pieces: np.ndarray, column: Column, n_fixed
         other = find_split(bins, pieces[k])
         if other.bin == split.bin:
             overlap = min(split.share, other.share) - split.share * other.share
-            column.cross[n_fixed + k] += direction * pieces[k, 0, DIRECTION] * split.weight * overlap
+            column.cross[n_fixed + k] += (
+                direction * pieces[k, 0, DIRECTION] * split.weight * overlap
+            )
     square = column.square + split.weight * split.share * (1.0 - split.share)
     return Column(column.cross, square, column.score + direction * split.excess, column.precision)
 

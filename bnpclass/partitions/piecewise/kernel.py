@@ -13,6 +13,8 @@ import numpy as np
 
 from bnpclass.partitions.family import State
 from bnpclass.partitions.piecewise import moves
+from bnpclass.partitions.piecewise.bands import NO_GUIDE, find_bands
+from bnpclass.partitions.piecewise.bins import NO_BINS
 from bnpclass.partitions.piecewise.clusters import NO_CLUSTERS, arrange, draw_effects
 from bnpclass.partitions.piecewise.piece_prior import (
     PiecePrior,
@@ -20,7 +22,7 @@ from bnpclass.partitions.piecewise.piece_prior import (
     draw_piece,
     draw_scales,
 )
-from bnpclass.partitions.piecewise.pieces import N_FIELDS, find_centers, sum_pieces
+from bnpclass.partitions.piecewise.pieces import JUMP, N_FIELDS, find_centers, sum_pieces
 from bnpclass.partitions.piecewise.rows import Rows
 from bnpclass.partitions.surrogate import Run
 
@@ -81,6 +83,7 @@ class PieceKernel:
             by_covariate(x[:0] if anchors is None else anchors),
             masses / masses.sum(),
             1 / max(len(x), 100),
+            NO_BINS,
         )
 
     def precisions(self, state: State) -> np.ndarray:
@@ -123,7 +126,11 @@ class PieceKernel:
         return float(total / 2)
 
     def guide(self, weights: np.ndarray, scores: np.ndarray) -> Any:
-        return None
+        """Return likely narrow bands, if the first block has jumps on a single covariate."""
+        covariates = np.flatnonzero(self.prior.shares[0])
+        if len(covariates) != 1 or not self.prior.shapes[covariates[0], JUMP]:
+            return None
+        return find_bands(self.rows.x[covariates[0]], weights, scores, 0, covariates[0])
 
     def run(
         self,
@@ -154,6 +161,7 @@ class PieceKernel:
             state["scales"],
             state["pieces"][: state["n_pieces"]],
             self.moves,
+            NO_GUIDE if guide is None else guide,
             n_proposals,
             noise,
         )

@@ -8,6 +8,7 @@ from bnpclass.base.compiling import kernel
 from bnpclass.partitions import regression as algebra
 from bnpclass.partitions.kernels import accept, pick
 from bnpclass.partitions.piecewise import changes
+from bnpclass.partitions.piecewise.bands import band_birth, band_death
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb
 from bnpclass.partitions.piecewise.piece_prior import PiecePrior, count_in, draw_piece
 from bnpclass.partitions.piecewise.pieces import BLOCK, N_FIELDS, copy_piece
@@ -23,14 +24,15 @@ from bnpclass.partitions.piecewise.rows import (
 )
 from bnpclass.partitions.regression import NONE
 
-MOVES = ("birth", "death", "shift", "reshape", "redraw", "reorder")
-BIRTH, DEATH, SHIFT, RESHAPE, REDRAW, REORDER = range(len(MOVES))
+MOVES = ("birth", "death", "shift", "reshape", "redraw", "reorder", "band_birth", "band_death")
+BIRTH, DEATH, SHIFT, RESHAPE, REDRAW, REORDER, BAND_BIRTH, BAND_DEATH = range(len(MOVES))
 N_MOVES = len(MOVES)
 
 
 def schedule(prior: PiecePrior) -> np.ndarray:
     """Return the moves, each as often as it is to be tried. Births and deaths must match."""
-    return np.repeat(np.arange(N_MOVES), [4, 4, 5, 2, 1, 4 * (prior.orders.shape[1] > 1)])
+    reorders = 8 if prior.orders.shape[1] > 1 else 0
+    return np.repeat(np.arange(N_MOVES), [8, 8, 10, 4, 2, reorders, 1, 1])
 
 
 @kernel
@@ -104,6 +106,7 @@ def sweep(
     scales: np.ndarray,
     pieces: np.ndarray,
     moves: np.ndarray,
+    bands: np.ndarray,
     n_proposals: int,
     noise: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
@@ -112,7 +115,7 @@ def sweep(
     Returns the pieces in use, their centers, all coefficients with the fixed columns' first, f,
     the tally of the moves, and the regression's log evidence.
     """
-    slots = min(len(pieces) + n_proposals, prior.log_counts.shape[1] - 1) + 1
+    slots = min(len(pieces) + 2 * n_proposals, prior.log_counts.shape[1] - 1) + 1
     room = len(precisions) + slots
     absorb(clusters, weights, scores)
     work = Work(
@@ -139,6 +142,12 @@ def sweep(
             _birth(rng, prior, work, tally)
         elif move == DEATH:
             _death(rng, prior, work, tally)
+        elif move == BAND_BIRTH:
+            if len(bands):
+                band_birth(rng, prior, work, bands[pick(rng, len(bands))], tally, move)
+        elif move == BAND_DEATH:
+            if len(bands):
+                band_death(rng, prior, work, bands[pick(rng, len(bands))], tally, move)
         elif n_pieces(work):
             _change(rng, prior, work, tally, move)
     coefficients, count = algebra.draw(rng, work.regression, noise), n_pieces(work)

@@ -90,7 +90,7 @@ def tabulate(blocks: Sequence[Block], covariates: Sequence[Covariate], capacity:
 
 @kernel
 def has_width(shape: float) -> bool:
-    return shape == RAMP or shape == STRAIGHT
+    return shape in (RAMP, STRAIGHT)
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions import regression as algebra
+from bnpclass.partitions.piecewise.bins import Bins, find_split, mean_value, within
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb
 from bnpclass.partitions.piecewise.pieces import (
     BLOCK,
@@ -26,6 +27,7 @@ class Rows(NamedTuple):
     anchors: np.ndarray  # the training rows, like `x`; without columns if they are `x` itself
     masses: np.ndarray  # of the training rows, with a sum of one
     finest: float  # the least distance by which it is worth moving a jump
+    bins: Bins  # empty, unless the rows are bins of one covariate
 
 
 class Work(NamedTuple):
@@ -75,8 +77,14 @@ def candidate(work: Work) -> Column:
         work.centers[slot] = average(at_anchors, rows.anchors, rows.masses, work.masks[block])
     else:
         work.centers[slot] = average(values, rows.x, rows.masses, work.masks[block])
+    split = find_split(rows.bins, piece)
+    if split.bin >= 0:
+        values[split.bin] = mean_value(split, piece)
     subtract(values, work.centers[slot], rows.x, work.masks[block])
-    return measure(work, 1.0 / (work.scales[block] * spread(piece)) ** 2)
+    column = measure(work, 1.0 / (work.scales[block] * spread(piece)) ** 2)
+    if split.bin >= 0:
+        return within(rows.bins, split, work.pieces[: slot + 1], column, len(rows.fixed))
+    return column
 
 
 @kernel
