@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bnpclass.fitting import load as load
     from bnpclass.graph.step import BirthDeathMove as BirthDeathMove
     from bnpclass.priors.dyadic import Dyadic as Dyadic
+    from bnpclass.priors.piecewise import Piecewise as Piecewise
     from bnpclass.priors.smooth_step_function import SmoothStepFunction as SmoothStepFunction
     from bnpclass.priors.smooth_voronoi import SmoothVoronoi as SmoothVoronoi
     from bnpclass.priors.step_function import StepFunction as StepFunction
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 PRIORS = {
     "step": ("StepFunction", "step_function"),
     "smooth-step": ("SmoothStepFunction", "smooth_step_function"),
+    "piecewise": ("Piecewise", "piecewise"),
     "dyadic": ("Dyadic", "dyadic"),
     "voronoi": ("Voronoi", "voronoi"),
     "smooth-voronoi": ("SmoothVoronoi", "smooth_voronoi"),

@@ -16,36 +16,40 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from bnpclass.base.compiling import is_first_use
 from bnpclass.base.limits import check_array_size
 from bnpclass.inference.settings import Settings
-from bnpclass.partitions.family import Draws, Family, Parameters, Sampler, State
-from bnpclass.partitions.transition import Adaptation, Transition
+from bnpclass.partitions.family import Draws, Family, Parameters, Sampler, State, Walk, Walker
+from bnpclass.partitions.transition import Adaptation, Transition, draw_count
 
 
 def run_chains(
-    family: Family, sampler: Sampler, parameters: Parameters, settings: Settings
+    family: Family, sampler: Sampler | Walker, parameters: Parameters, settings: Settings
 ) -> tuple[Draws, Draws]:
     """Return states and statistics, each with leading dimensions chain and draw."""
-    transition = Transition(family)
     rngs = np.random.default_rng(settings.random_seed).spawn(settings.chains)
     shape = settings.chains, settings.draws
     done, stop = [0] * settings.chains, threading.Event()
 
     def run(chain: int) -> None:
-        rng, state, adaptation = rngs[chain], starts[chain], Adaptation()
+        walk = walks[chain]
         for draw in range(-settings.tune, settings.draws):
             if stop.is_set():
                 return
-            state, values = transition(rng, sampler, state, parameters, adaptation, draw < 0)
+            values = walk.step(draw < 0)
             if draw >= 0:
                 stats[:, chain, draw] = values
                 for name, array in states.items():
-                    array[chain, draw] = state[name]
+                    array[chain, draw] = walk.state[name]
             done[chain] += 1
 
     total = settings.chains * (settings.tune + settings.draws)
     with _progress(family, total, settings.progressbar) as show:
-        starts = [_start(family, sampler, parameters, rng) for rng in rngs]
-        states = _allocate(starts[0], shape)
-        stats = np.empty((len(transition.stat_names), *shape))
+        walks: list[Walk] = [
+            sampler.walk(rng, parameters)
+            if isinstance(sampler, Walker)
+            else _TransitionWalk(family, sampler, parameters, rng)
+            for rng in rngs
+        ]
+        states = _allocate(walks[0].state, shape)
+        stats = np.empty((len(walks[0].stat_names), *shape))
         with ThreadPoolExecutor(settings.cores) as pool:
             try:
                 futures = {pool.submit(run, chain) for chain in range(settings.chains)}
@@ -56,14 +60,30 @@ def run_chains(
                     show(sum(done))
             finally:
                 stop.set()  # on Ctrl-C the threads end after their current draw
-    return states, dict(zip(transition.stat_names, stats, strict=True))
+    return states, dict(zip(walks[0].stat_names, stats, strict=True))
+
+
+class _TransitionWalk:
+    def __init__(
+        self, family: Family, sampler: Sampler, parameters: Parameters, rng: np.random.Generator
+    ) -> None:
+        self.rng, self.sampler, self.parameters = rng, sampler, parameters
+        self.transition, self.adaptation = Transition(family), Adaptation()
+        self.stat_names = self.transition.stat_names
+        self.state = _start(family, sampler, parameters, rng)
+
+    def step(self, tune: bool) -> list[float]:
+        self.state, values = self.transition(
+            self.rng, self.sampler, self.state, self.parameters, self.adaptation, tune
+        )
+        return values
 
 
 def _start(
     family: Family, sampler: Sampler, parameters: Parameters, rng: np.random.Generator
 ) -> State:
     """Draw from the prior, so that chains start far apart."""
-    count = int(np.argmax(parameters.log_prior + rng.gumbel(size=family.capacity + 1)))
+    count = draw_count(rng, parameters.log_prior)
     chain = sampler.chain(family.start(rng, count), parameters)
     chain.advance(rng, 0, 0.0)
     return chain.draw(rng)

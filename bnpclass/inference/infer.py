@@ -43,8 +43,9 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
         )
     stats[CHECKSUM] = np.full(stats["observed_logp"].shape, checksum(observations, family))
 
-    means = flatten(states.pop("mean_heights"))
-    derived = {"alpha": np.full(len(means), alpha), "beta": np.full(len(means), beta)}
+    n_draws = settings.chains * settings.draws
+    derived = {"alpha": np.full(n_draws, alpha), "beta": np.full(n_draws, beta)}
+    derived |= {name: flatten(states.pop(name)) for name in family.derived_names if name in states}
     return assemble(
         _tree(states, stats, observations),
         prior=prior,
@@ -53,7 +54,7 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
         count_prior=count_prior,
         settings=settings,
         names=tuple(states),
-        derived=derived | {"mean_heights": means},
+        derived=derived,
         solution=solution,
     )
 

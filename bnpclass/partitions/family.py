@@ -5,9 +5,9 @@ Covariates `x` are always a float matrix with a row per point, in the user's uni
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -43,6 +43,21 @@ class Jumps(NamedTuple):
     direction: int = 0  # 1 or -1 if the prior allows only rises or only falls
 
 
+class Outline(NamedTuple):
+    """Each draw's curve along one covariate as a line plus pieces, in arrays of draws by slots."""
+
+    kinds: np.ndarray  # "jump", "ramp" or "kink"; empty in unused slots
+    locations: np.ndarray  # on the axis's unit scale
+    sizes: np.ndarray  # on the link scale: the change in level or, for a kink, in slope
+    widths: np.ndarray  # zero except for a ramp
+    shapes: tuple[str, ...]  # the kinds that the prior allows, all equally likely
+    min_width: float  # of a ramp
+    cutoffs: tuple[float, ...]  # encoded like x
+    slopes: np.ndarray | None  # of the line, across the domain; None if there is no line
+    flat_density: float  # the prior density of that slope at zero
+    is_latent: bool = False  # whether the curve is f itself, and not a probability
+
+
 class Chain(Protocol):
     """A state with its working caches. It lives for one draw, so nothing hides between draws."""
 
@@ -67,6 +82,27 @@ class Sampler(Protocol):
 
     def n_proposals(self, typical_count: float) -> int:
         """Return the default number of proposals per draw."""
+
+
+class Walk(Protocol):
+    """One of the chains that `fit` runs, with all that it adapts."""
+
+    @property
+    def stat_names(self) -> Sequence[str]:
+        """The statistics of a step, `observed_logp` among them."""
+
+    @property
+    def state(self) -> State: ...
+
+    def step(self, tune: bool) -> list[float]:
+        """Make one draw, and return its statistics."""
+
+
+@runtime_checkable
+class Walker(Protocol):
+    """In place of a `Sampler`: data that start chains with a transition of their own."""
+
+    def walk(self, rng: np.random.Generator, parameters: Parameters) -> Walk: ...
 
 
 class Solution(Protocol):
@@ -99,6 +135,7 @@ class Family(Record, ABC):
     count_name: ClassVar[str]
     capacity_option: ClassVar[str]  # the prior's option that raises the capacity
     moves: ClassVar[tuple[str, ...]]
+    derived_names: ClassVar[tuple[str, ...]] = ("mean_heights",)  # in a state, but not the model
     min_count: ClassVar[int] = 0
     is_line: ClassVar[bool] = False  # whether it has an axis
     marginalized: ClassVar[bool] = True  # whether the heights integrate out
@@ -179,6 +216,10 @@ class Family(Record, ABC):
 
     def list_jumps(self, draws: Draws) -> Jumps | None:
         """Return the jumps, or None unless they can fall anywhere along one covariate."""
+        return None
+
+    def outline(self, draws: Draws) -> Outline | None:
+        """Return the pieces, or None unless the curve is a sum of them along one covariate."""
         return None
 
     def label_free(self, draws: Draws) -> Draws:

@@ -10,6 +10,11 @@ from bnpclass.partitions.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.tempering import Excursion, Ladder, excursion
 
 
+def draw_count(rng: np.random.Generator, log_prior: np.ndarray) -> int:
+    """Draw a count from its prior, so that chains start apart."""
+    return int(np.argmax(log_prior + rng.gumbel(size=len(log_prior))))
+
+
 @dataclass
 class Adaptation:
     """What a chain learns during warm-up. It is fixed afterwards."""

@@ -9,7 +9,7 @@ from pytensor.tensor import TensorVariable
 from bnpclass.graph.counts import CountTable, hyperpriors
 from bnpclass.inputs.observations import Observations
 from bnpclass.priors.heights import HeightOptions
-from bnpclass.priors.line import LineOptions, plain_domain
+from bnpclass.priors.line import LineOptions, plain_values
 from bnpclass.priors.metric import MetricOptions, plain_geometry
 from bnpclass.priors.prior import Prior
 
@@ -38,7 +38,9 @@ def detach(
     if isinstance(prior, HeightOptions) and prior.base_rate is None:
         options |= {"alpha": alpha, "beta": beta}
     if isinstance(prior, LineOptions):
-        options["domain"] = plain_domain(prior, observations)
+        options["domain"] = plain_values(prior.domain, observations)
+    if getattr(prior, "cutoffs", None):
+        options["cutoffs"] = plain_values(prior.cutoffs, observations)
     if isinstance(prior, MetricOptions):
         options |= plain_geometry(prior, observations)
     return replace(prior, **options)

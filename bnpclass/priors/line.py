@@ -56,10 +56,10 @@ def freeze_axis(options: LineOptions, observations: Observations, scale: str = "
     return Axis(lower, upper)
 
 
-def plain_domain(options: LineOptions, observations: Observations) -> tuple | None:
-    """Return the domain as numbers or ISO dates, which can be saved."""
-    if options.domain is None:
+def plain_values(values: Any, observations: Observations) -> tuple | None:
+    """Return values of x, such as the domain, as numbers or ISO dates, which can be saved."""
+    if values is None:
         return None
     covariates = observations.covariates
-    ends = covariates.decode(covariates.encode(list(options.domain)))
+    ends = covariates.decode(covariates.encode(list(values)))
     return tuple(map(str if covariates.is_date else float, ends.ravel()))

@@ -35,7 +35,7 @@ _MIN_LOG_ODDS = -6.0  # below this a band is not worth proposals
 def find_bands(
     x: np.ndarray, weights: np.ndarray, scores: np.ndarray, block: int = 0, covariate: int = 0
 ) -> np.ndarray:
-    """Return a guide to the stretches of `x` whose pseudo-responses most differ from nearby ones."""
+    """Return a guide to the stretches whose pseudo-responses most differ from those nearby."""
     positions, index = np.unique(x, return_inverse=True)
     size = int(np.isfinite(positions).sum())
     weight, score = (np.append(0, np.bincount(index, v).cumsum()) for v in (weights, scores))

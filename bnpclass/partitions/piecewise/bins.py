@@ -2,7 +2,7 @@
 
 The kernel's rows are then the bins, and a jump's value in the bin that it splits is the share of
 the trials on its high side. What the jump explains within that bin comes from running totals: the
-kernel adds a Gaussian stand-in for it, and `remainder` is what the binomial likelihood adds to that.
+kernel adds a Gaussian stand-in for it, and `remainder` compares that with the binomial likelihood.
 """
 
 import math

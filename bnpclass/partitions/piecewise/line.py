@@ -1,0 +1,112 @@
+"""Sampling one covariate's pieces, and the binomial data that `fit` gives them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.family import Parameters, State
+from bnpclass.partitions.piecewise import bins as binning
+from bnpclass.partitions.piecewise.bins import NO_BINS, Bins
+from bnpclass.partitions.piecewise.kernel import PieceKernel
+from bnpclass.partitions.piecewise.pieces import DIRECTION, LOCATION
+from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
+from bnpclass.partitions.surrogate import Run
+from bnpclass.partitions.transition import draw_count
+
+DEGREES = 3.0  # of freedom of the fixed columns' coefficients, so that a steep line stays a line
+MAX_VALUES = 2048  # more distinct values than this are summed into bins
+
+
+class LineKernel(PieceKernel):
+    """The kernel with Student-t priors on the fixed columns.
+
+    Each run draws their precisions given the coefficients, which keeps it reversible.
+    """
+
+    def precisions(self, state: State) -> np.ndarray:
+        """Return the precisions' means given the coefficients, times any draw that `run` made."""
+        spread = DEGREES * self.fixed_scales**2 + state["fixed_coefficients"] ** 2
+        return state.get("chi_squares", DEGREES + 1) / spread
+
+    def penalty(self, state: State) -> float:
+        fixed = state["fixed_coefficients"]
+        tails = (DEGREES + 1) / 2 * np.log1p((fixed / self.fixed_scales) ** 2 / DEGREES).sum()
+        return super().penalty(state | {"fixed_coefficients": 0 * fixed}) + float(tails)
+
+    def predictor(self, state: State) -> np.ndarray:
+        f, count = super().predictor(state), state["n_pieces"] * bool(len(self.rows.bins.starts))
+        for piece, coefficient in zip(state["pieces"][:count], state["coefficients"], strict=False):
+            if (split := binning.find_split(self.rows.bins, piece)).bin >= 0:
+                is_right = self.rows.x[0, split.bin] >= piece[0, LOCATION]
+                f[split.bin] += coefficient * piece[0, DIRECTION] * (split.share - is_right)
+        return f
+
+    def run(self, rng: np.random.Generator, state: State, *args: Any, **options: Any) -> Run:
+        if options.get("noise", 1.0):
+            state = state | {"chi_squares": rng.chisquare(DEGREES + 1, len(self.fixed_scales))}
+        run = super().run(rng, state, *args, **options)
+        run.state.pop("chi_squares", None)
+        return run
+
+
+class Summary(NamedTuple):
+    """The data by distinct value or, if those are many, by bin."""
+
+    x: np.ndarray  # one column; a bin's is the mean over its trials
+    successes: np.ndarray
+    trials: np.ndarray
+    bins: Bins
+
+
+def summarize(
+    axis: Axis, cutoffs: tuple[float, ...], x: np.ndarray, successes: np.ndarray, trials: np.ndarray
+) -> Summary:
+    """Merge the rows. No bin is wide, holds many of the values, or straddles a cutoff."""
+    if not trials.any():
+        return Summary(np.array([[axis.lower], [axis.upper]]), np.zeros(2), np.zeros(2), NO_BINS)
+    rows = trials > 0
+    values, index = np.unique(x[rows, 0], return_inverse=True)
+    successes, trials = (np.bincount(index, counts[rows]) for counts in (successes, trials))
+    if len(values) <= MAX_VALUES:
+        return Summary(values[:, None], successes, trials, NO_BINS)
+    positions, shares = axis.to_unit(values), np.linspace(0, 1, MAX_VALUES // 2, endpoint=False)
+    even, equal = positions.searchsorted(shares), (shares * len(values)).astype(np.int64)
+    starts = np.unique(np.concatenate([even, equal, values.searchsorted(cutoffs)]))
+    starts = starts[starts < len(values)]
+    bins = binning.make_bins(positions, successes, trials, starts)
+    successes, totals = (np.add.reduceat(counts, starts) for counts in (successes, trials))
+    means = np.add.reduceat((values - values[0]) * trials, starts) / totals + values[0]
+    means = means.clip(values[starts], values[bins.starts[1:] - 1])
+    return Summary(means[:, None], successes, totals, bins)
+
+
+@dataclass(frozen=True)
+class LineSampler:
+    """A `Walker` for binomial data with a logit link."""
+
+    summary: Summary
+    make_kernel: Callable[[np.ndarray], LineKernel]  # from the count's log prior
+
+    def walk(self, rng: np.random.Generator, parameters: Parameters) -> SurrogateWalk:
+        _, successes, trials, bins = self.summary
+        kernel = self.make_kernel(parameters.log_prior)
+        kernel.rows = kernel.rows._replace(bins=bins, finest=1 / max(trials.sum(), 100))
+        likelihood = binomial_likelihood(successes, trials)
+        state = kernel.start(rng, [draw_count(rng, parameters.log_prior)])
+        if not len(bins.starts):
+            return SurrogateWalk(rng, kernel, likelihood, state, self._n_proposals)
+
+        def parts(state: State, f: np.ndarray) -> tuple[float, float]:
+            used = state["pieces"][: state["n_pieces"]]
+            return binning.remainder(bins, used, state["coefficients"], f)
+
+        likelihood = likelihood._replace(remainder=lambda *at: float(np.subtract(*parts(*at))))
+        return SurrogateWalk(
+            rng, kernel, likelihood, state, self._n_proposals, lambda *at: parts(*at)[1]
+        )
+
+    def _n_proposals(self, typical_count: float) -> int:
+        return int(20 + 10 * typical_count)

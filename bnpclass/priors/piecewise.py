@@ -1,0 +1,168 @@
+"""The piecewise prior."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from pytensor.tensor import TensorVariable
+
+from bnpclass.base.limits import check_whole
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.piecewise.family import SHAPES, PiecewiseFamily
+from bnpclass.partitions.piecewise.line import summarize
+from bnpclass.priors.alternatives import alternatives
+from bnpclass.priors.counts import check_count, choose_capacity, usual_headroom
+from bnpclass.priors.line import LineOptions, check_line, freeze_axis
+from bnpclass.priors.prior import Prior
+
+MAX_ORDER = 3
+_MAX_CUTOFFS = 20
+_MAX_HEADROOM = 60
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Piecewise(LineOptions, Prior):
+    r"""A straight line plus a random number of jumps, ramps and kinks, on the link scale.
+
+    .. math:: f(x) = b x + \sum_{k=1}^M c_k S_k(x)
+
+    Each piece :math:`S_k` has a uniform location. It is a jump from 0 to 1, a smooth ramp that does
+    the same over a random width, or a kink, which is a change of slope. In `fit`, the log odds of
+    an event are an intercept plus f. With M = 0 that is logistic regression, so the posterior
+    probability of M = 0 tests linearity. docs/piecewise.md gives the priors of b and c.
+
+    Parameters
+    ----------
+    n_pieces : int or unnamed discrete distribution, optional
+        The prior on M, such as ``pm.Poisson.dist(3)``. By default P(M = m) is 2^-(m + 1).
+    shapes : str or sequence of str, default ("jump", "ramp", "kink")
+        The shapes that a piece may take. Their shares are learned.
+    trend : bool, default True
+        Whether f has the straight line. Without it, and with jumps alone, f is a step function.
+    max_order : {1, 2, 3}, default 3
+        With several covariates, the most that one piece multiplies together. With 1, f is additive.
+    sigma : float, default 1
+        The size of a sizeable change in f. The default suits the logit and log links. With an
+        identity link, give the outcome's standard deviation.
+    cutoffs : value or sequence of values of x, optional
+        Known places at which f has a jump and a kink, as in a regression discontinuity design.
+        A row exactly at a cutoff counts as past it.
+    domain, scale
+        As for `StepFunction`. The line is straight on this scale.
+    max_pieces : int, optional
+        The most pieces that a draw can hold.
+
+    Examples
+    --------
+    >>> fit = bnp.fit("dose", "cured", data=frame, prior=bnp.Piecewise())
+    >>> fit.thresholds()
+    """
+
+    n_pieces: Any = None
+    shapes: Any = tuple(SHAPES)
+    trend: bool = True
+    max_order: int = MAX_ORDER
+    sigma: float = 1.0
+    cutoffs: Any = None
+    scale: str = "linear"
+    max_pieces: int | None = None
+
+    family_class = PiecewiseFamily
+
+    def __post_init__(self) -> None:
+        check_count(self)
+        check_line(self, self.scale)
+        check_whole("max_order", self.max_order, 1)
+        if self.max_order > MAX_ORDER:
+            raise ValueError(f"max_order must be 1, 2 or 3, not {self.max_order}.")
+        if not isinstance(self.trend, bool | np.bool_):
+            raise ValueError(f"trend must be True or False, not {self.trend!r}.")
+        if not (isinstance(self.sigma, Real) and 1e-100 < self.sigma < 1e100):
+            raise ValueError(f"sigma must be a positive number, not {self.sigma!r}.")
+        object.__setattr__(self, "shapes", _read_shapes(self.shapes))
+        if self.cutoffs is not None:
+            object.__setattr__(self, "cutoffs", _read_cutoffs(self.cutoffs, self.scale))
+
+    def freeze(self, observations: Observations) -> PiecewiseFamily:
+        return freeze_line(self, observations)
+
+    def declare(self, family: Any) -> dict[str, TensorVariable]:
+        raise NotImplementedError
+
+
+def freeze_line(prior: Piecewise, data: Observations, is_latent: bool = False) -> PiecewiseFamily:
+    """Return the family for one covariate. A latent term has no intercept and no link."""
+    axis = freeze_axis(prior, data, prior.scale)
+    cutoffs = freeze_cutoffs(prior, data, axis)
+    if is_latent and len(data.x):
+        values, masses = np.unique(data.x[:, 0], return_counts=True)
+        anchors = values[:, None]
+    else:
+        anchors, _, masses, _ = summarize(axis, cutoffs, data.x, data.successes, data.trials)
+        masses = masses + (not masses.any())
+    return PiecewiseFamily(
+        capacity=choose_capacity(prior, min(usual_headroom(data), _MAX_HEADROOM)),
+        axis=axis,
+        shapes=prior.shapes,
+        trend=bool(prior.trend),
+        sigma=float(prior.sigma),
+        cutoffs=cutoffs,
+        width_range=width_range(data.trials.sum()),
+        anchors=anchors,
+        masses=masses / masses.sum(),
+        is_latent=is_latent,
+    )
+
+
+def width_range(n_trials: float) -> tuple[float, float]:
+    """Return the ramps' widths, from about the narrowest that so many trials tell from a jump."""
+    return float(np.clip(np.sqrt(10 / max(n_trials, 1)), 0.01, 0.1)), 2.0
+
+
+def freeze_cutoffs(prior: Piecewise, data: Observations, axis: Axis) -> tuple[float, ...]:
+    """Return the cutoffs encoded and in order, each with data on both sides."""
+    if not prior.cutoffs:
+        return ()
+    covariates, observed = data.covariates, data.x[data.trials > 0, 0]
+    cutoffs = np.unique(covariates.encode(list(prior.cutoffs))[:, 0])
+    ends = [observed.min(), observed.max()] if len(observed) else [axis.lower, axis.upper]
+    if len(outside := cutoffs[(cutoffs <= ends[0]) | (cutoffs > ends[1])]):
+        cutoff, first, last = covariates.format([outside[0], *ends])
+        raise ValueError(
+            f"The cutoff {cutoff} needs data on both sides, but {covariates.names[0]!r} runs from "
+            f"{first} to {last}. Give it in the units of x."
+        )
+    return tuple(cutoffs.tolist())
+
+
+def _read_shapes(shapes: Any) -> tuple[str, ...]:
+    names = list(shapes) if np.iterable(shapes) and not isinstance(shapes, str) else [shapes]
+    if not names or not all(isinstance(name, str) and name in SHAPES for name in names):
+        raise ValueError(f"shapes must be some of 'jump', 'ramp' and 'kink', not {shapes!r}.")
+    return tuple(name for name in SHAPES if name in names)
+
+
+def _read_cutoffs(cutoffs: Any, scale: str) -> tuple:
+    values = tuple(cutoffs) if np.ndim(cutoffs) else (cutoffs,)
+    if np.ndim(cutoffs) > 1 or len(values) > _MAX_CUTOFFS:
+        raise ValueError(f"cutoffs must be a value of x, or a list of at most {_MAX_CUTOFFS}.")
+    if values and scale == "rank":
+        raise ValueError(
+            "cutoffs need a curve that is continuous in x on each side, which one on ranks is not. "
+            "Use scale='linear'."
+        )
+    return tuple(float(value) if isinstance(value, Real) else value for value in values)
+
+
+@alternatives.register
+def _alternatives(prior: Piecewise) -> dict[str, Prior]:
+    counts_only: Any = replace(prior, cutoffs=None)
+    priors: dict[str, Any] = alternatives.dispatch(object)(counts_only)
+    kept = {
+        label: replace(other, cutoffs=prior.cutoffs)
+        for label, other in priors.items()
+        if not (prior.cutoffs and other.scale == "rank")
+    }
+    return kept | {"sigma: doubled": replace(prior, sigma=2 * prior.sigma)}
