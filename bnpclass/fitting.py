@@ -24,6 +24,7 @@ def fit(
     *,
     data: Any = None,
     trials: Any = None,
+    weights: Any = None,
     positive: Any = None,
     missing: str = "raise",
     prior: Prior | None = None,
@@ -53,6 +54,8 @@ def fit(
         Where names are looked up.
     trials : array_like, int or str, optional
         The number of trials in each row.
+    weights : array_like, int or str, optional
+        How many identical rows each row stands for: whole numbers, not survey weights.
     positive : optional
         The label that counts as 1.
     missing : {"raise", "drop"}
@@ -96,6 +99,7 @@ def fit(
         y,
         data=data,
         trials=trials,
+        weights=weights,
         positive=positive,
         missing=missing,
         pairwise=is_pairwise(prior),

@@ -172,6 +172,7 @@ def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations
                     successes=data.successes,
                     trials=data.trials,
                     is_counts=is_counts,
+                    weights=None,
                 )
     raise ValueError(
         "The trace was not sampled from this model's data, or not with its prior. Pass the model "

@@ -12,7 +12,8 @@ from bnpclass.base.records import Record
 from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, select, split
 from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
-from bnpclass.inputs.outcomes import read_classes, read_counts, read_labels
+from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, read_classes, read_counts, read_labels
+from bnpclass.inputs.weights import multiply, read_weights, warn_of_frequencies
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,6 +31,15 @@ class Observations(Record):
     missing_counts: tuple[tuple[str, int], ...] = ()  # by column, among the dropped rows
     classes: tuple[Any, ...] = ()  # the outcome's labels, where there could have been several
     labels: np.ndarray | None = None  # with three or more classes, each row's index into them
+    # How many identical rows each stands for. `successes` and `trials` already count them all.
+    weights: np.ndarray | None = None
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether each row is one outcome, perhaps with a frequency, and not a count of them."""
+        if self.weights is None:
+            return not self.is_counts
+        return np.array_equal(self.trials, self.weights)
 
     def take(self, rows: Any) -> "Observations":
         """Return some rows under the same encoding. A distance matrix keeps all its columns."""
@@ -39,6 +49,19 @@ class Observations(Record):
             successes=self.successes[rows],
             trials=self.trials[rows],
             labels=None if self.labels is None else self.labels[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    def unweighted(self) -> "Observations":
+        """Return one copy of each row."""
+        if self.weights is None:
+            return self
+        return replace(
+            self,
+            successes=self.successes // self.weights,
+            trials=self.trials // self.weights,
+            is_counts=not self.has_labels,
+            weights=None,
         )
 
     def for_class(self, index: int) -> "Observations":
@@ -49,11 +72,13 @@ class Observations(Record):
     def describe(self) -> str:
         """Say in one line what was fitted, what counted as an event and what was dropped."""
         rows, events = counted(len(self.x), "row"), counted(int(self.successes.sum()), "event")
+        if self.weights is not None:
+            rows += f" with weights that add up to {self.weights.sum():,}"
         if self.labels is not None:
             sizes = np.bincount(self.labels, self.trials, len(self.classes))
             shown = (f"{n:,.0f} {label!r}" for n, label in zip(sizes, self.classes, strict=True))
             text = f"{rows}, {len(sizes)} classes of {self.outcome} ({', '.join(shown)})"
-        elif self.is_counts:
+        elif not self.has_labels:
             trials = counted(int(self.trials.sum()), "trial")
             text = f"{rows}, {events} in {trials} ({self.outcome!r} counts the events)"
         else:
@@ -73,6 +98,7 @@ def read_observations(
     *,
     data: Any = None,
     trials: Any = None,
+    weights: Any = None,
     positive: Any = None,
     missing: str = "raise",
     pairwise: bool = False,
@@ -93,17 +119,23 @@ def read_observations(
         )
     if trials is not None and positive is not None:
         raise ValueError(
-            mention("{positive=} does not apply with {trials=}, where y counts the successes.")
+            mention("{positive=} does not apply with {trials=}, where y counts the successes. ")
+            + WEIGHTS_REMEDY
         )
     distances, labels = as_square_distances(x) if pairwise else (None, ())
     inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
     outputs = _outcome_columns(y, trials, data)
+    if weights is not None:
+        outputs.append(_per_row(weights, "weights", len(outputs[0].values), data))
     check_pairing(inputs + outputs)
-    complete, missing_counts = complete_rows(inputs * (missing != "keep") + outputs, missing)
+    frequencies = None if weights is None else read_weights(outputs[-1])
+    is_used = np.ones(len(outputs[0].values), bool) if frequencies is None else frequencies > 0
+    required = inputs * (missing != "keep") + outputs
+    complete, missing_counts = complete_rows(required, missing, among=is_used)
     if not complete.any() and not allow_empty:
         cause = f" without missing values ({_by_column(missing_counts)})" if missing_counts else ""
         raise ValueError(f"The data are empty: there are no rows{cause}.")
-    if missing_counts:
+    if not complete.all():
         inputs, outputs = _keep(inputs, complete), _keep(outputs, complete)
 
     if distances is None:
@@ -125,9 +157,14 @@ def read_observations(
         successes, label = read_labels(outputs[0], positive)
         totals = np.broadcast_to(np.int64(1), successes.shape)
     else:
-        (successes, totals), label = read_counts(*outputs), "1"
+        (successes, totals), label = read_counts(*outputs[:2]), "1"
+    if frequencies is not None:
+        frequencies = frequencies[complete]
+        successes, totals = multiply(successes, totals, frequencies)
+    elif trials is not None:
+        warn_of_frequencies(outputs[0].name, matrix, successes, totals)
 
-    n_dropped = len(complete) - len(successes)
+    n_dropped = int(is_used.sum()) - len(successes)
     if n_dropped:
         warnings.warn(
             f"Dropped {n_dropped:,} of {len(complete):,} rows for missing values "
@@ -138,7 +175,7 @@ def read_observations(
         x=matrix,
         successes=successes,
         trials=totals,
-        is_counts=trials is not None,
+        is_counts=trials is not None or weights is not None,
         covariates=covariates,
         outcome=outputs[0].name,
         positive=label,
@@ -146,6 +183,7 @@ def read_observations(
         missing_counts=missing_counts,
         classes=classes,
         labels=codes,
+        weights=frequencies,
     )
 
 
@@ -166,11 +204,16 @@ def _outcome_columns(y: Any, trials: Any, data: Any) -> list[Column]:
     outcome = _named_column(y, data, "y") if is_name else one_column(y, "y")
     if trials is None:
         return [outcome]
-    if isinstance(trials, str):
-        return [outcome, _named_column(trials, data, "trials")]
-    if np.isscalar(trials) or getattr(trials, "shape", None) == ():
-        trials = np.broadcast_to(trials, len(outcome.values))
-    return [outcome, one_column(trials, "trials")]
+    return [outcome, _per_row(trials, "trials", len(outcome.values), data)]
+
+
+def _per_row(values: Any, argument: str, n_rows: int, data: Any) -> Column:
+    """Return an argument that is a column, the name of one, or one number for all rows."""
+    if isinstance(values, str):
+        return _named_column(values, data, argument)
+    if np.isscalar(values) or getattr(values, "shape", None) == ():
+        values = np.broadcast_to(values, n_rows)
+    return one_column(values, argument)
 
 
 def _named_column(name: Any, data: Any, argument: str) -> Column:
@@ -186,13 +229,16 @@ def _matrix_rows(x: Any) -> Column:
 
 
 def complete_rows(
-    columns: list[Column], missing: str
+    columns: list[Column], missing: str, *, among: np.ndarray | bool = True
 ) -> tuple[np.ndarray, tuple[tuple[str, int], ...]]:
-    """Flag the rows with no missing value, and count the missing values by column."""
-    complete = np.ones(len(columns[0].values), dtype=bool)
+    """Flag the rows with no missing value, and count the missing values by column.
+
+    Only the rows flagged in `among` are considered.
+    """
+    complete = np.ones(len(columns[0].values), dtype=bool) & among
     counts = []
     for column in columns:
-        absent = column.values.isna().to_numpy()
+        absent = column.values.isna().to_numpy() & among
         if count := int(np.count_nonzero(absent)):
             counts.append((column.name, count))
             complete &= ~absent

@@ -9,6 +9,10 @@ from bnpclass.base import limits
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import Column, counted, label_text, listing
 
+WEIGHTS_REMEDY = mention(
+    "If each row is one outcome with its frequency, pass the frequency as {weights=} in place of "
+    "{trials=}."
+)
 _OPPOSITES = {"0": "1", "no": "yes", "false": "True"}
 _MEANINGS = {"0": "0", "no": "0", "false": "0", "1": "1", "yes": "1", "true": "1"}
 
@@ -74,7 +78,16 @@ def _class_label(label: Any) -> Any:
 
 def read_counts(successes: Column, trials: Column) -> tuple[np.ndarray, np.ndarray]:
     """Return successes and trials from complete columns."""
-    ones, totals = _whole_numbers(successes), _whole_numbers(trials)
+    option, remedy = mention("{trials=}"), "Give counts, not proportions or weights."
+    totals = whole_numbers(trials, option, remedy)
+    content = pd.api.types.infer_dtype(np.asarray(successes.values.unique()))
+    if content in ("string", "bytes") or (content == "boolean" and totals.max(initial=0) > 1):
+        raise ValueError(
+            mention("With {trials=}, {!r} must hold counts, ", successes.name)
+            + f"but it has values such as {listing(successes.values.unique()[:3])}. "
+            + WEIGHTS_REMEDY
+        )
+    ones = whole_numbers(successes, option, remedy)
     if totals.sum(dtype=float) > limits.MAX_TRIALS:
         raise ValueError(
             f"{trials.name!r} adds up to {totals.sum(dtype=float):.3g} trials, and the limit is "
@@ -135,17 +148,15 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
     )
 
 
-def _whole_numbers(column: Column) -> np.ndarray:
+def whole_numbers(column: Column, option: str, remedy: str) -> np.ndarray:
+    """Return the counts in a complete column that `option` asks for. `remedy` is for fractions."""
     name, values = column.name, column.values
     if values.dtype.kind not in "biuf":
         values = pd.Series(values.tolist())  # numbers may be held as categories or objects
     if len(values) and values.dtype.kind not in "biuf":
         raise ValueError(
-            mention(
-                "With {trials=}, {!r} must hold counts, but it has values such as {}.",
-                name,
-                listing(values.unique()[:3]),
-            )
+            mention("With {}, {!r} must hold counts, but it has values such as ", option, name)
+            + f"{listing(values.unique()[:3])}."
         )
     numbers = values.to_numpy(dtype=float)
     if np.isinf(numbers).any():
@@ -159,8 +170,5 @@ def _whole_numbers(column: Column) -> np.ndarray:
     whole = np.rint(numbers)
     # The slack admits a proportion that was multiplied back by its trials.
     if len(broken := numbers[np.abs(numbers - whole) > 1e-6]):
-        raise ValueError(
-            f"{name!r} must hold whole numbers, but it has {broken[0]:.10g}. "
-            "Give counts, not proportions or weights."
-        )
+        raise ValueError(f"{name!r} must hold whole numbers, but it has {broken[0]:.10g}. {remedy}")
     return whole.astype(np.int64)

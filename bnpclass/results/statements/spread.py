@@ -33,7 +33,7 @@ def spread(posterior: Posterior) -> list[str]:
     return [
         lead,
         f"The estimated rate runs from about {lowest:.1%} to {highest:.1%}. Its median over the "
-        f"{'trials' if data.is_counts else 'rows'} is {middle:.1%}, and the middle 90% of them "
+        f"{'rows' if data.has_labels else 'trials'} is {middle:.1%}, and the middle 90% of them "
         f"lie from {low:.1%} to {high:.1%}.",
     ]
 

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bnpclass as bnp
+from bnpclass.inputs.observations import read_observations
+
+X, Y, FREQUENCIES = [1, 1, 2, 2], [False, True, False, True], [16, 4, 4, 16]
+EXACT = {"method": "exact", "draws": 250, "random_seed": 0, "progressbar": False}
+# R's UCBAdmissions (Bickel, Hammel and O'Connell, 1975), as as.data.frame lays it out
+ADMISSIONS = pd.DataFrame(
+    {
+        "Admit": ["Admitted", "Rejected"] * 12,
+        "Gender": ["Male", "Male", "Female", "Female"] * 6,
+        "Dept": np.repeat(list("ABCDEF"), 4),
+        "Freq": np.ravel(
+            [
+                [512, 313, 89, 19, 353, 207, 17, 8, 120, 205, 202, 391],
+                [138, 279, 131, 244, 53, 138, 94, 299, 22, 351, 24, 317],
+            ]
+        ),
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """A weighted fit, and the fit of the rows that it stands for."""
+    expanded = np.repeat(X, FREQUENCIES), np.repeat(Y, FREQUENCIES)
+    return bnp.fit(X, Y, weights=FREQUENCIES, **EXACT), bnp.fit(*expanded, **EXACT)
+
+
+def test_weighted_rows_give_the_posterior_of_the_expanded_rows(pair):
+    weighted, expanded = pair
+    np.testing.assert_allclose(weighted.predict([1, 2]), [0.2, 0.8], atol=0.03)
+    np.testing.assert_allclose(weighted.predict([1, 2]), expanded.predict([1, 2]))
+    assert weighted.log_evidence == pytest.approx(expanded.log_evidence)
+
+
+def test_weights_are_saved_and_described(pair, tmp_path):
+    pair[0].save(tmp_path / "fit.nc")
+    assert bnp.load(tmp_path / "fit.nc").observations.describe() == (
+        "4 rows with weights that add up to 40, 20 events (y = 'True' counted as 1); "
+        "no rows dropped."
+    )
+
+
+def test_admissions_are_read_as_they_come():
+    data = read_observations(
+        ["Gender", "Dept"], "Admit", data=ADMISSIONS, weights="Freq", positive="Admitted"
+    )
+    assert (data.successes.sum(), data.trials.sum(), data.has_labels) == (1755, 4526, True)
+
+
+def test_weights_repeat_rows_of_counts():
+    data = read_observations([1, 2], [1, 3], trials=5, weights=[2, 10**9])
+    assert data.successes.tolist() == [2, 3 * 10**9] and data.trials.tolist() == [10, 5 * 10**9]
+    assert data.unweighted().successes.tolist() == [1, 3] and not data.has_labels
+
+
+def test_a_row_of_weight_zero_is_not_there():
+    data = read_observations([1, 99, None, 2], ["no", "?", "no", "yes"], weights=[2, 0, 0, 3])
+    assert data.x.tolist() == [[1], [2]] and data.n_dropped == 0
+    distances = np.abs(np.subtract.outer([0, 1, 3], [0, 1, 3]))
+    data = read_observations(distances, [0, 1, 1], weights=[2, 0, 3], pairwise=True)
+    assert data.x.tolist() == [[0, 3], [3, 0]]
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 1, 1, 0.5], "0.5. .* Survey .* wrong width"),
+        ([1, 1, 1, -1], "negative"),
+        ([1, 1, 1, None], "1 in 'weights'"),
+        (list("abcd"), "With weights=, 'weights' must hold counts"),
+        ([1, 1], "lengths differ"),
+        (0, "no rows"),
+        (10**12, "limit"),
+    ],
+)
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(ValueError, match=message):
+        read_observations(X, Y, weights=weights)
+
+
+@pytest.mark.parametrize("y", [Y, pd.array(Y), pd.Categorical(Y), ["no", "yes"] * 2])
+def test_frequencies_given_as_trials_are_refused(y):
+    with pytest.raises(ValueError, match="weights="):
+        read_observations(X, y, trials=FREQUENCIES)
+
+
+def test_zeros_and_ones_with_trials_warn_only_if_they_come_in_pairs():
+    with pytest.warns(UserWarning, match="weights="):
+        read_observations(X, [0, 1, 0, 1], trials=FREQUENCIES)
+    assert read_observations([1, 2, 3, 4], [0, 1, 0, 1], trials=FREQUENCIES).trials.sum() == 40
