@@ -168,7 +168,9 @@ def _add_prior(add: Callable[..., Any]) -> None:
 
 
 def _add_line_prior(add: Callable[..., Any]) -> None:
-    add("--scale", choices=["linear", "rank"], help="place jumps uniformly in x or in its ranks")
+    add(
+        "--scale", choices=["linear", "log", "rank"], help="spread jumps in x, its log or its ranks"
+    )
     add("--monotone", choices=["increasing", "decreasing"], help="smooth-step only")
     add("--mean-jumps", type=_positive, metavar="M", help="mean of a geometric prior on the jumps")
     add("--max-jumps", type=_at_least(1), metavar="N", help="the most jumps that a draw can hold")

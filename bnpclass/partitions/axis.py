@@ -1,12 +1,15 @@
 """The frozen map from one covariate to the unit interval, where partitions live."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
+
+_ROUNDING = 5e-7  # relative: a few steps of single precision
 
 
 class Tallies(NamedTuple):
@@ -19,12 +22,14 @@ class Tallies(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Axis(Record):
-    """Maps x to [0, 1], linearly over the domain or by mid-ranks."""
+    """Maps x to [0, 1]: linearly over the domain, by its logarithm, or by mid-ranks."""
 
     lower: float
     upper: float
     values: np.ndarray | None = None  # on ranks: the distinct training values
     ranks: np.ndarray | None = None  # and their mid-ranks
+    log_from: float | None = None  # on logarithms: the least positive value
+    zero_gap: float = 0.0  # and how far below its logarithm zero lies. Between, the map is linear.
 
     @classmethod
     def on_ranks(cls, lower: float, upper: float, x: np.ndarray, trials: np.ndarray) -> "Axis":
@@ -36,34 +41,76 @@ class Axis(Record):
             )
         return cls(lower, upper, values, (totals[:-1] + totals[1:]) / (2 * totals[-1]))
 
+    @classmethod
+    def on_logs(cls, lower: float, upper: float, x: np.ndarray) -> "Axis":
+        """Freeze the logarithm. Zero, as of a control, lies one typical step below the rest."""
+        if lower > 0:
+            return cls(lower, upper, log_from=lower)
+        positive = np.unique(np.append(x[x > 0], upper))
+        steps = np.diff(np.log(positive))
+        # Among many values the steps are tiny, and a change right after zero needs room too.
+        gap = max(np.median(steps), 0.1 * steps.sum()) if len(steps) else 1.0
+        return cls(lower, upper, log_from=float(positive[0]), zero_gap=float(gap))
+
     def to_unit(self, x: np.ndarray) -> np.ndarray:
         """Map a vector or a one-column matrix. Beyond the domain the edge value holds."""
         if x.ndim == 2 and x.shape[1] != 1:
             raise ValueError(f"This prior takes one covariate, but x has {x.shape[1]} columns.")
         x = x.reshape(-1)
-        if self.values is not None and self.ranks is not None:
+        if self.ranks is not None:
             # A step map, unlike interpolation, commutes with increasing transforms of x.
             order, positions = np.argsort(x), np.empty(len(x))  # sorted searches stay in cache
-            positions[order] = self.ranks[np.searchsorted(self.values[1:], x[order], side="right")]
+            positions[order] = self.ranks[np.searchsorted(self._rank_steps, x[order], side="right")]
             return positions
-        if self.upper == self.lower:
+        start, end = self._warp(np.array([self.lower, self.upper]))
+        if end == start:
             return np.full(len(x), 0.5)
-        return np.clip((x - self.lower) / (self.upper - self.lower), 0.0, 1.0)
+        return np.clip((self._warp(x) - start) / (end - start), 0.0, 1.0)
 
     def from_unit(self, positions: np.ndarray) -> np.ndarray:
         """Return the least x that maps to each position or past it."""
         if self.values is not None and self.ranks is not None:
             index = np.searchsorted(self.ranks, positions)
             return self.values[np.minimum(index, len(self.values) - 1)]
-        return self.lower + positions * (self.upper - self.lower)
+        start, end = self._warp(np.array([self.lower, self.upper]))
+        return self._unwarp(start + positions * (end - start))
+
+    def spaced(self, n_points: int) -> np.ndarray:
+        """Return points from end to end, evenly spaced in x or, on that scale, in its logarithm."""
+        if self.log_from is None:
+            return np.linspace(self.lower, self.upper, n_points)
+        points = self.from_unit(np.linspace(0, 1, n_points))
+        points[-1:], points[:1] = self.upper, self.lower
+        return points
 
     def outside(self, x: np.ndarray) -> np.ndarray:
-        """Return the values of `x` that lie outside the domain."""
-        return x[(x < self.lower) | (x > self.upper)]
+        """Return the values of `x` that lie outside the domain by more than rounding."""
+        below, above = rounding_error(np.array([self.lower, self.upper]), self.upper - self.lower)
+        if self.log_from is not None:
+            below = 0.0 if self.lower == 0 else _ROUNDING * self.lower
+        return x[(x < self.lower - below) | (x > self.upper + above)]
+
+    @cached_property
+    def _rank_steps(self) -> np.ndarray:
+        """Where each rank but the first begins: just below its value, so that 0.3 finds 3 * 0.1."""
+        values = np.asarray(self.values)
+        return values[1:] - rounding_error(values[1:], np.diff(values))
+
+    def _warp(self, x: np.ndarray) -> np.ndarray:
+        if self.log_from is None:
+            return x
+        logs = np.log(np.maximum(x, self.log_from)) - np.log(self.log_from)
+        return logs + self.zero_gap * (np.clip(x, 0, self.log_from) / self.log_from - 1)
+
+    def _unwarp(self, warped: np.ndarray) -> np.ndarray:
+        if self.log_from is None:
+            return warped
+        linear = self.log_from * (1 + warped / (self.zero_gap or 1.0))
+        return np.where(warped <= 0, linear, np.exp(warped + np.log(self.log_from)))
 
     def tally(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> Tallies:
         """Sort and merge the data, so that any cell's counts are two subtractions."""
-        outside = self.outside(x)
+        outside = self.outside(with_trials(x, trials))
         if outside.size:
             raise ValueError(
                 f"{outside.size} values of x, such as {outside[0]:g}, lie outside the domain "
@@ -73,6 +120,19 @@ class Axis(Record):
         positions, ones, totals = _running_totals(self.to_unit(x), trials, successes, trials)
         totals -= ones
         return Tallies(positions, ones, totals)
+
+
+def with_trials(x: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Return the rows of `x` that have trials. The others hold no information, not even a place."""
+    return x if trials.all() else x[trials > 0]
+
+
+def rounding_error(values: np.ndarray, gaps: np.ndarray | float) -> np.ndarray:
+    """Return how far a number may lie from each value and still mean it.
+
+    `gaps` are the distances to the next value that could be meant, of which it is a small part.
+    """
+    return np.minimum(_ROUNDING * np.maximum(np.abs(values), gaps), 0.002 * gaps)
 
 
 def _running_totals(

@@ -243,7 +243,7 @@ class LineFamily(Family):
     is_line = True
 
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
-        even = np.linspace(self.axis.lower, self.axis.upper, n_points)
+        even = self.axis.spaced(n_points)
         if self.axis.values is None:
             return even[:, None]
         return np.union1d(even, self.axis.from_unit(np.linspace(0, 1, n_points)))[:, None]

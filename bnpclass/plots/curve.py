@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, percent
+from bnpclass.partitions.axis import Axis
 from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import plain, probability_label
 from bnpclass.results.statements import views
@@ -101,12 +102,12 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
     data, axis = posterior.observations, posterior.family.require_axis("This plot")
     edges = np.append(data.x[data.trials > 0, 0], [axis.lower, axis.upper])
     edges.sort()
-    gaps = np.diff(edges)
+    gaps = np.diff(edges if axis.log_from is None else axis.to_unit(edges))
     if np.count_nonzero(gaps) < 2:  # a binary covariate
         return np.empty((0, 2))
     # On an even grid, such as five doses, the spacing itself is no hole in the data.
     typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
-    long = np.flatnonzero(gaps > max(EMPTY_SHARE * (axis.upper - axis.lower), 1.5 * typical))
+    long = np.flatnonzero(gaps > max(EMPTY_SHARE * gaps.sum(), 1.5 * typical))
     return np.column_stack([edges[long], edges[long + 1]])
 
 
@@ -114,6 +115,7 @@ def _frame(posterior: Posterior, ax: Axes | None) -> Axes:
     """Label the axes, and shade long stretches without data, where f falls toward the prior."""
     ax, data = new_axes(ax), posterior.observations
     ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=probability_label(data))
+    _log_scale(posterior.family.require_axis("This plot"), ax)
     for number, ends in enumerate(data.covariates.decode(_empty_stretches(posterior))):
         ax.axvspan(*ends, color="0.92", lw=0, zorder=0, label=None if number else "no data")
     if data.covariates.is_date:
@@ -121,6 +123,15 @@ def _frame(posterior: Posterior, ax: Axes | None) -> Axes:
         ax.xaxis.set_major_locator(locator := AutoDateLocator(tz=zone))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=zone))
     return ax
+
+
+def _log_scale(axis: Axis, ax: Axes) -> None:
+    """Space x as a prior on logarithms does, with its place for zero."""
+    if axis.log_from is not None and axis.zero_gap:
+        # Matplotlib's linear part is `linscale` / 0.9 decades long.
+        ax.set_xscale("symlog", linthresh=axis.log_from, linscale=0.9 * axis.zero_gap / np.log(10))
+    elif axis.log_from is not None:
+        ax.set_xscale("log")
 
 
 def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:

@@ -6,10 +6,11 @@ from scipy import optimize, stats
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.axis import Axis, with_trials
 from bnpclass.partitions.geometry import divides_by_spread
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
 from bnpclass.priors.heights import HeightOptions, has_unit_shapes, overall_rate
-from bnpclass.priors.line import LineOptions
+from bnpclass.priors.line import LineOptions, freeze_axis
 from bnpclass.priors.metric import MetricOptions
 from bnpclass.priors.outliers import crowded_share, wild_values
 from bnpclass.priors.prior import Prior
@@ -43,17 +44,30 @@ def _rare_outcome(options: HeightOptions, observations: Observations) -> list[st
 
 
 def _crowded_values(options: LineOptions, observations: Observations) -> list[str]:
-    x = observations.x[:, 0]
-    if getattr(options, "scale", None) == "rank" or options.domain is not None:
+    scale, covariates = getattr(options, "scale", "linear"), observations.covariates
+    x = with_trials(observations.x[:, 0], observations.trials)
+    if scale == "rank" or covariates.is_indicator.any() or not len(x) or np.isnan(x).any():
         return []
-    if (share := crowded_share(x)) is None:
+    axis = freeze_axis(options, observations, scale)
+    if (share := crowded_share(axis.to_unit(x))) is None:
         return []
-    first, last = observations.covariates.format([x.min(), x.max()])
+    first, last = covariates.format([axis.lower, axis.upper])
+    causes, scales = "Check for a miscoded value", mention("{scale='rank'}")
+    if options.domain is not None:
+        causes += ", narrow the domain"
+    if scale == "linear" and _logarithms_spread(axis, x) and not covariates.is_date:
+        scales = mention("{scale='log'} or ") + scales
+    if not hasattr(options, "scale"):
+        scales = "a step function with " + scales
     return [
-        f"Most values of {observations.covariates.names[0]!r} fill only {100 * share:.2g}% of its "
-        f"range ({first} to {last}), so the prior puts few jumps among them and can miss a change. "
-        + mention("Check for a miscoded value, or use a step function with {scale='rank'}.")
+        f"Most values of {covariates.names[0]!r} fill only {100 * share:.2g}% of its "
+        f"{'range' if options.domain is None else 'domain'} ({first} to {last}), so the prior puts "
+        f"few jumps among them and can miss a change. {causes}, or use " + scales + "."
     ]
+
+
+def _logarithms_spread(axis: Axis, x: np.ndarray) -> bool:
+    return axis.lower >= 0 and not crowded_share(Axis.on_logs(axis.lower, axis.upper, x).to_unit(x))
 
 
 def _wild_values(options: MetricOptions, observations: Observations) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.axis import Axis, with_trials
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -21,8 +21,8 @@ def check_line(options: LineOptions, scale: str = "linear") -> None:
     """Require a pair for the domain, and a known scale."""
     if options.domain is not None and np.shape(options.domain) != (2,):
         raise ValueError(f"domain must be a pair (lower, upper), not {options.domain!r}.")
-    if scale not in ("linear", "rank"):
-        raise ValueError(f"scale must be 'linear' or 'rank', not {scale!r}.")
+    if scale not in ("linear", "log", "rank"):
+        raise ValueError(f"scale must be 'linear', 'log' or 'rank', not {scale!r}.")
 
 
 def freeze_axis(options: LineOptions, observations: Observations, scale: str = "linear") -> Axis:
@@ -35,6 +35,8 @@ def freeze_axis(options: LineOptions, observations: Observations, scale: str = "
             + mention("Use {Voronoi} for several covariates or for categories.")
         )
     x = observations.x[:, 0]
+    if observations.trials.any():
+        x = with_trials(x, observations.trials)
     if options.domain is not None:
         lower, upper = covariates.encode(list(options.domain))[:, 0].tolist()
         if not lower < upper:
@@ -52,8 +54,24 @@ def freeze_axis(options: LineOptions, observations: Observations, scale: str = "
             f"{covariates.decode(outside[:1])[0]}. Widen the domain or remove those rows."
         )
     if scale == "rank":
-        return Axis.on_ranks(lower, upper, x, observations.trials)
+        return Axis.on_ranks(lower, upper, observations.x[:, 0], observations.trials)
+    if scale == "log":
+        _check_logarithms(observations, lower, upper)
+        return Axis.on_logs(lower, upper, x)
     return Axis(lower, upper)
+
+
+def _check_logarithms(observations: Observations, lower: float, upper: float) -> None:
+    name = observations.covariates.names[0]
+    if observations.covariates.is_date:
+        template = "{scale='log'} needs numbers, but {!r} holds dates. Use {scale='rank'}."
+        raise ValueError(mention(template, name))
+    if lower < 0 or upper <= 0:
+        template = (
+            "{scale='log'} needs positive values, with zero for a control, but {!r} runs from "
+            "{:g} to {:g}. If these are logarithms already, use {scale='linear'}."
+        )
+        raise ValueError(mention(template, name, lower, upper))
 
 
 def plain_values(values: Any, observations: Observations) -> tuple | None:

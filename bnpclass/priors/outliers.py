@@ -6,19 +6,19 @@ _GAP = 15  # a skewed column thins out by smaller steps than this
 _SHRINKAGE = 3
 
 
-def crowded_share(x: np.ndarray) -> float | None:
-    """Return the share of the range that most values fill, if it is so small that it matters."""
-    values, extent = np.sort(x[:: max(1, len(x) // 100_000)]), np.ptp(x)
+def crowded_share(positions: np.ndarray) -> float | None:
+    """Return the share of [0, 1] that most positions fill, if it is so small that it matters."""
+    values = np.sort(positions[:: max(1, len(positions) // 100_000)])
     distinct = np.unique(values)
-    if len(distinct) < 3:
-        return None
     lower, upper = np.quantile(values, [0.1, 0.9], method="nearest")
-    if 0 < upper - lower < 0.05 * extent:
-        return float((upper - lower) / extent)
+    if 0 < upper - lower < 0.05:
+        return float(upper - lower)
+    if len(distinct) < 2:
+        return None
     # A wild value can itself be a tenth of the rows, as in a short table of counts.
     half = len(distinct) // 2
     narrowest = np.min(distinct[half:] - distinct[:-half])
-    return float(narrowest / extent) if narrowest < 0.01 * extent else None
+    return float(narrowest) if narrowest < 0.01 else None
 
 
 def wild_values(x: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -38,10 +38,11 @@ class StepFunction(Prior, LineOptions, HeightOptions):
         Center the heights on a rate p: Beta(1, (1 - p) / p) below one half, mirrored above.
         "auto" takes the overall rate in the data.
     domain : (lower, upper), optional
-        Where jumps may fall. By default, the range of x.
-    scale : {"linear", "rank"}
-        With "rank", jumps are uniform over the mid-ranks of x, and an increasing transform of x
-        changes no prediction.
+        Where jumps may fall. By default, the range of x over the rows with trials.
+    scale : {"linear", "log", "rank"}
+        With "log", jumps are uniform in log x, and a zero control lies one typical step below the
+        least positive value. With "rank", they are uniform over the mid-ranks of x, and an
+        increasing transform of x changes no prediction.
     max_jumps : int, optional
         The largest M. By default it is sized from the prior and the data.
 

@@ -8,6 +8,7 @@ from scipy.special import betaincinv, logsumexp
 
 from bnpclass.base.records import Record
 from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.axis import rounding_error
 from bnpclass.partitions.dyadic.moves import DEEPEST, DepthSampler, cell_edges, separation_depths
 from bnpclass.partitions.family import Draws, LineFamily, Parameters, Solved, State
 
@@ -33,6 +34,23 @@ class DyadicFamily(LineFamily):
     def separations(self) -> np.ndarray:
         return separation_depths(self.positions)
 
+    @cached_property
+    def _tolerances(self) -> np.ndarray:
+        """How far from each training position rounding can put the same x."""
+        span = (self.axis.upper - self.axis.lower) or 1.0
+        gaps = np.diff(self.positions, prepend=-1.0, append=2.0)
+        nearest = span * np.minimum(gaps[:-1], gaps[1:])
+        return rounding_error(self.axis.from_unit(self.positions), nearest) / span
+
+    def to_unit(self, x: np.ndarray) -> np.ndarray:
+        """Map to the unit interval. Doses often lie on a cell's edge, so rounding is undone."""
+        positions = self.axis.to_unit(x)
+        if len(self.positions) == 0:
+            return positions
+        index = np.searchsorted((self.positions - self._tolerances)[1:], positions, side="right")
+        is_known = np.abs(positions - self.positions[index]) <= self._tolerances[index]
+        return np.where(is_known, self.positions[index], positions)
+
     def start(self, rng: np.random.Generator, count: int) -> State:
         return {"depth": 0}  # the first draw forgets it, and a deep one may not fit in `heights`
 
@@ -49,11 +67,11 @@ class DyadicFamily(LineFamily):
 
     def cells(self, state: State, x: np.ndarray) -> np.ndarray:
         # Only a row without trials can fall in an empty cell, and it adds nothing to slot 0.
-        edges = cell_edges(self.axis.to_unit(x), int(state["depth"]))
+        edges = cell_edges(self.to_unit(x), int(state["depth"]))
         return np.maximum(self.slots(edges, int(state["depth"])), 0)
 
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        positions = self.axis.to_unit(x)
+        positions = self.to_unit(x)
         f = np.empty((len(draws["depth"]), len(x)))
         for depth in np.unique(draws["depth"]):
             rows, edges = draws["depth"] == depth, cell_edges(positions, int(depth))
@@ -69,7 +87,7 @@ class DyadicFamily(LineFamily):
         return f
 
     def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        total, positions = np.zeros(len(x)), self.axis.to_unit(x)
+        total, positions = np.zeros(len(x)), self.to_unit(x)
         prior_means = draws["alpha"] / (draws["alpha"] + draws["beta"])
         for depth in np.unique(draws["depth"]):
             rows = draws["depth"] == depth
@@ -126,7 +144,7 @@ class DyadicSolution(Record):
     def mean(self, x: np.ndarray) -> np.ndarray:
         family, prior_mean = self.family, self.alpha / (self.alpha + self.beta)
         sampler = DepthSampler(self.counts, family.separations, family.n_heights)
-        positions, total = family.axis.to_unit(x), np.zeros(len(x))
+        positions, total = family.to_unit(x), np.zeros(len(x))
         # New points leave the data's cells at depths of their own, so no depth is merged early.
         weights = np.bincount(
             np.minimum(np.arange(len(self.count_probabilities)), DEEPEST), self.count_probabilities

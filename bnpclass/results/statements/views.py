@@ -65,7 +65,7 @@ def jump_probabilities(posterior: Posterior, bins: int) -> xr.Dataset:
     check_whole("bins", bins, 1)
     if "jumps" not in posterior.draws:
         raise ValueError("This prior's splits are fixed. Use StepFunction to locate jumps.")
-    edges = np.linspace(axis.lower, axis.upper, bins + 1)
+    edges = axis.spaced(bins + 1)
     unit_edges = np.concatenate([[0.0], axis.to_unit(edges[1:-1]), [1.0]])
     jumps = posterior.draws["jumps"]
     draw, slot = np.nonzero(np.arange(jumps.shape[1]) < posterior.counts[:, None])
