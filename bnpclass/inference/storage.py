@@ -10,6 +10,7 @@ import xarray as xr
 
 from bnpclass.base.files import replacing
 from bnpclass.base.records import pack, unpack
+from bnpclass.inference.netcdf import restored, to_bytes
 from bnpclass.inference.posterior import Posterior
 
 FORMAT_VERSION = 2
@@ -24,10 +25,12 @@ def save_posterior(posterior: Posterior, path: str | os.PathLike[str]) -> None:
         name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
         for name, array in arrays.items()
     }
+    # As a variable, the record is covered by the checksums.
+    own["record"] = (["record_0"], np.frombuffer(record.encode(), dtype=np.uint8))
     tree = posterior.idata.copy()
-    tree[GROUP] = xr.Dataset(own, attrs={"format_version": FORMAT_VERSION, "record": record})
+    tree[GROUP] = xr.Dataset(own, attrs={"format_version": FORMAT_VERSION})
     with replacing(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf")
+        temporary.write_bytes(to_bytes(tree))
 
 
 def load_posterior(path: str | os.PathLike[str]) -> Posterior:
@@ -38,11 +41,11 @@ def load_posterior(path: str | os.PathLike[str]) -> Posterior:
     try:
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as opened:
             _check_format(path, opened)
-            tree = opened.load()
+            tree = restored(opened.load(), is_checked=opened[GROUP].attrs["format_version"] > 1)
         own = tree[GROUP]
         arrays = {str(name): values.to_numpy() for name, values in own.data_vars.items()}
-        # The outermost record is the posterior, which version 1 called "Estimate".
-        packed = json.loads(own.attrs["record"])["fields"]
+        # Version 1 kept the record in an attribute, and called the posterior "Estimate".
+        packed = json.loads(own.attrs.get("record") or arrays["record"].tobytes())["fields"]
         fields = {name: unpack(value, arrays) for name, value in packed.items()}
         fields["idata"] = tree.drop_nodes(GROUP)
         posterior = Posterior(**fields)

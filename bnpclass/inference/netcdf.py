@@ -1,0 +1,81 @@
+"""A DataTree as netCDF bytes and back: coordinates that the format lacks, and checksums."""
+
+import json
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+_CHECKSUMS, _ZONE, _DATES = "bnpclass_checksums", "bnpclass_time_zone", "bnpclass_dates"
+
+
+def to_bytes(tree: xr.DataTree) -> memoryview:
+    """Return the file's content. It is built in memory, since HDF5 crashes on a failed write."""
+    tree = tree.map_over_datasets(_storable)
+    tree.attrs = tree.attrs | {_CHECKSUMS: json.dumps(_checksums(tree))}
+    # On the main thread, h5py's callbacks would swallow a Ctrl-C.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(tree.to_netcdf, None, engine="h5netcdf").result()  # type: ignore[return-value]
+
+
+def restored(tree: xr.DataTree, is_checked: bool) -> xr.DataTree:
+    """Return a loaded tree as it was before `to_bytes`, or raise if its numbers have changed."""
+    if is_checked:
+        expected, found = json.loads(tree.attrs.pop(_CHECKSUMS)), _checksums(tree)
+        if damaged := [name for name in expected if found.get(name) != expected[name]]:
+            raise ValueError(f"the checksum of {damaged[0]} is wrong")
+    return tree.map_over_datasets(_with_dates)
+
+
+def _checksums(tree: xr.DataTree) -> dict[str, int]:
+    """Sum each variable. HDF5's own Fletcher sum would pass a chunk that is all zeros."""
+    sums = {}
+    for node in tree.subtree:
+        for name, variable in node.to_dataset(inherit=False).variables.items():
+            values = variable.to_numpy()
+            if values.dtype.kind in "mM":
+                values = values.astype(f"{values.dtype.kind}8[us]").view(np.int64)
+            if values.dtype.kind in "biuf":  # as doubles, since the file may hold another width
+                content = np.ascontiguousarray(values, dtype="<f8").reshape(-1).view(np.uint8).data
+            else:
+                content = memoryview(str(list(map(str, values.flat))).encode())
+            sums[f"{node.path}/{name}"] = zlib.crc32(content)
+    return sums
+
+
+def _storable(group: xr.Dataset) -> xr.Dataset:
+    """Turn dates into `datetime64`, in UTC if they have a zone, and other objects into text."""
+    group = group.reset_index(
+        [d for d in group.dims if isinstance(group.indexes.get(d), pd.MultiIndex)]
+    )
+    for name, coordinate in group.coords.items():
+        is_plain = isinstance(coordinate.dtype, np.dtype) and coordinate.dtype != object
+        if is_plain or coordinate.ndim != 1:
+            continue
+        labels, attrs = pd.Index(list(coordinate.to_index()), tupleize_cols=False), coordinate.attrs
+        if labels.inferred_type == "date":
+            labels, attrs = pd.to_datetime(labels), attrs | {_DATES: 1}
+        elif isinstance(labels, pd.DatetimeIndex) and labels.tz is not None:
+            labels, attrs = (
+                labels.tz_convert(None),
+                attrs | {_ZONE: getattr(labels.tz, "key", "UTC")},
+            )
+        elif labels.dtype.kind not in "biufmM" or not isinstance(labels.dtype, np.dtype):
+            labels = pd.Index([str(label) for label in labels], dtype=object)
+        group = group.assign_coords({name: (coordinate.dims, labels.to_numpy(), attrs)})
+    return group
+
+
+def _with_dates(group: xr.Dataset) -> xr.Dataset:
+    for name, coordinate in group.coords.items():
+        attrs = dict(coordinate.attrs)
+        if attrs.pop(_DATES, None):
+            labels = pd.Index(pd.DatetimeIndex(coordinate).date)
+        elif zone := attrs.pop(_ZONE, None):
+            labels = pd.DatetimeIndex(coordinate, tz="UTC").tz_convert(zone)
+        else:
+            continue
+        group = group.assign_coords({name: (coordinate.dims, labels, attrs)})
+    return group

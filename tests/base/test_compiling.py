@@ -1,0 +1,44 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import pytest
+
+import bnpclass
+from bnpclass.base.compiling import kernel
+
+KERNEL = "from bnpclass.base.compiling import kernel\n{}\n\n@kernel\ndef {}():\n    return {}\n"
+
+
+def test_a_caller_follows_a_change_in_another_file(tmp_path):
+    source, package = Path(bnpclass.__file__).parent, tmp_path / "bnpclass"
+    (package / "base").mkdir(parents=True)
+    shutil.copy(source / "base/compiling.py", package / "base")
+    (package / "__init__.py").touch()
+    (package / "outer.py").write_text(
+        KERNEL.format("from bnpclass.inner import one", "two", "one()")
+    )
+    program = "from bnpclass.outer import two; print(two(), sum(two.stats.cache_hits.values()))"
+    results = []
+    for value in (1, 1, 200):
+        (package / "inner.py").write_text(KERNEL.format("", "one", value))
+        os.utime(package / "inner.py", (value, value))
+        command = [sys.executable, "-c", program]
+        results.append(subprocess.check_output(command, cwd=tmp_path, text=True).strip())
+    assert results == ["1 0", "1 1", "200 0"]
+
+
+def test_kernels_run_uncached_where_nothing_is_writable(monkeypatch):
+    def refuse(self):
+        raise PermissionError
+
+    def three():
+        return 3
+
+    monkeypatch.setattr(numba.core.caching._CacheLocator, "ensure_cache_path", refuse)
+    with pytest.raises(RuntimeError, match="no locator"):
+        numba.njit(cache=True)(three)
+    assert kernel(three)() == 3
