@@ -15,6 +15,7 @@ def plot_trace(posterior: Posterior) -> Any:
     tree = xr.DataTree.from_dict({"posterior": label_free(posterior)[names]})
     return arviz_plots.plot_trace(
         tree,
+        sample_dims=["chain", "draw"],
         backend="matplotlib",
         visuals={"trace": {"linewidth": 0.5, "alpha": 0.6}},
         figure_kwargs={"figsize": (8, 2.6), "layout": "constrained"},

@@ -9,7 +9,9 @@ from bnpclass.base.limits import MAX_EXACT_VALUES
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.priors.advice import advise
+from bnpclass.results.curves import category_labels
 
+_SAMPLE_DIMS = ["chain", "draw"]  # whatever the user has set for ArviZ
 N_PROBES = 9
 
 
@@ -20,7 +22,11 @@ def label_free(posterior: Posterior) -> xr.Dataset:
     quantities = {family.count_name: posterior.counts, "observed_logp": logp}
     quantities |= family.label_free(posterior.draws)
     probes = family.probes(posterior.observations.x, N_PROBES)
-    if probes.shape[1] == 1:
+    if covariates.is_indicator.all():
+        probes = np.unique(probes, axis=0)[::-1]
+        by_point = zip(*category_labels(covariates, probes).values(), strict=True)
+        labels = [", ".join(point) for point in by_point]
+    elif probes.shape[1] == 1:
         labels = covariates.format(probes[:, 0])
     else:
         labels = [f"point {number + 1}" for number in range(len(probes))]
@@ -44,7 +50,11 @@ def summary(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
     interval_probabilities(ci_prob)
     with np.errstate(divide="ignore", invalid="ignore"):  # a constant quantity has no R-hat
         return arviz_stats.summary(
-            label_free(posterior), ci_prob=ci_prob, ci_kind="eti", round_to="none"
+            label_free(posterior),
+            sample_dims=_SAMPLE_DIMS,
+            ci_prob=ci_prob,
+            ci_kind="eti",
+            round_to="none",
         )
 
 
@@ -104,6 +114,7 @@ def _convergence(posterior: Posterior) -> tuple[pd.Series, pd.Series]:
     spread = values.max(("chain", "draw")) - values.min(("chain", "draw"))
     values = values[spread > 1e-9 * abs(values).max(("chain", "draw"))]
     with np.errstate(divide="ignore", invalid="ignore"):
-        ess = arviz_stats.ess(values, method="bulk").to_series()
-        r_hat = arviz_stats.rhat(values).to_series() if posterior.shape[0] > 1 else ess * np.nan
-    return r_hat, ess
+        ess = arviz_stats.ess(values, sample_dims=_SAMPLE_DIMS, method="bulk").to_series()
+        if posterior.shape[0] == 1:
+            return ess * np.nan, ess
+        return arviz_stats.rhat(values, sample_dims=_SAMPLE_DIMS).to_series(), ess

@@ -1,78 +1,138 @@
 """Leave-one-out cross-validation, with the heights integrated out."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
+import arviz_base
 import arviz_stats
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
-from scipy.special import logsumexp
 
 from bnpclass.base.compiling import kernel
-from bnpclass.base.limits import check_array_size
 from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
+from bnpclass.partitions.family import blocks
 from bnpclass.partitions.kernels import beta_prior, log_marginal
-from bnpclass.results.predictive import SIZE_REMEDY, by_row, log_coefficients, pointwise
+from bnpclass.results.predictive import log_coefficients, pointwise
+
+MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`
 
 
 def loo(posterior: Posterior) -> Any:
     """Return PSIS-LOO, with the heights integrated out where the family allows it."""
-    n_rows = len(posterior.observations.x)
-    check_array_size("Leave-one-out", 4 * posterior.n_draws * n_rows, SIZE_REMEDY)
     if posterior.family.marginalized:
-        values = _marginal_log_likelihood(posterior)
+        parts = _marginal_parts(posterior)
     else:
-        values = np.concatenate([logp for _, _, logp in pointwise(posterior)], axis=1)
-    log_likelihood = by_row(posterior, values)
-    log_weights, pareto_k = _importance_weights(log_likelihood)
-    tree = xr.DataTree.from_dict({"log_likelihood": log_likelihood.to_dataset()})
-    return arviz_stats.loo(
-        tree, pointwise=True, reff=1.0, log_weights=log_weights, pareto_k=pareto_k
+        parts = ((logp, log_mean_exp(logp)) for _, _, logp in pointwise(posterior))
+    observed = posterior.idata["observed_data"][posterior.outcome_name]
+    return loo_in_blocks(posterior, parts, observed)
+
+
+def loo_in_blocks(
+    posterior: Posterior, parts: Iterable[tuple[np.ndarray, np.ndarray]], units: xr.DataArray
+) -> Any:
+    """Return ArviZ's `ELPDData`, with only one block of the left-out units in memory at a time.
+
+    Each part holds log p(y_i | draw, the other units) by draw and unit, and each unit's log
+    density under the whole posterior. `units` gives the labels.
+    """
+    elpds, shapes, weights, fitted = [], [], [], 0.0
+    for log_likelihood, log_density in parts:
+        log_weights, pareto_k = _importance_weights(log_likelihood)
+        elpds.append(log_mean_exp(log_weights + log_likelihood) + np.log(posterior.n_draws))
+        shapes.append(pareto_k)
+        fitted += log_density.sum()
+        if posterior.n_draws * units.size <= MAX_KEPT_WEIGHTS:
+            weights.append(log_weights)
+    elpd_i, pareto_k = (units.copy(data=np.concatenate(each)) for each in (elpds, shapes))
+    result = _empty_result(posterior, float(pareto_k.max()))
+    kept = None
+    if weights:
+        trace = posterior.idata["posterior"]
+        kept = units.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)
+        kept = kept.copy(data=np.concatenate(weights, axis=1).reshape(kept.shape))
+    return replace(
+        result,
+        elpd=float(elpd_i.sum()),
+        se=float(np.sqrt(units.size * np.var(elpd_i.to_numpy(), ddof=units.size > 1))),
+        p=float(fitted - elpd_i.sum()),
+        n_data_points=units.size,
+        elpd_i=elpd_i,
+        pareto_k=pareto_k,
+        log_weights=kept,
     )
 
 
-def _marginal_log_likelihood(posterior: Posterior) -> np.ndarray:
-    """Return log p(y_i | partition, the other rows), a beta-binomial."""
-    family, data = posterior.family, posterior.observations
-    result = np.empty((posterior.n_draws, len(data.x)))
-    failures = data.trials - data.successes
-    coefficients = log_coefficients(data.successes, data.trials)
+def log_mean_exp(values: np.ndarray) -> np.ndarray:
+    """Return the log of the mean over draws, several times faster than SciPy's `logsumexp`."""
+    top = values.max(axis=0)
+    return top + np.log(np.exp(values - top).mean(axis=0))
+
+
+def _empty_result(posterior: Posterior, worst_k: float) -> Any:
+    """Let ArviZ judge the worst Pareto k, in the class that its version uses for a result."""
+    flat = xr.DataArray(np.full((*posterior.shape, 2), -1.0), dims=("chain", "draw", "unit"))
+    with arviz_base.rc_context({"data.sample_dims": ["chain", "draw"]}):
+        return arviz_stats.loo(
+            xr.DataTree.from_dict({"log_likelihood": flat.to_dataset(name="y")}),
+            pointwise=True,
+            reff=1.0,
+            log_weights=flat.rename("y"),
+            pareto_k=xr.DataArray([worst_k, 0.0], dims="unit"),
+        )
+
+
+def _marginal_parts(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each row's beta-binomial given the partition, without the row's own counts and with."""
+    family, data, draws = posterior.family, posterior.observations, posterior.draws
+    shapes = np.empty((2, posterior.n_draws, family.n_heights))
     for draw in range(posterior.n_draws):
-        state = {name: values[draw] for name, values in posterior.draws.items()}
+        state = {name: values[draw] for name, values in draws.items()}
         cells = family.cells(state, data.x)
         counts = count_by_cell(cells, data.successes, data.trials, family.n_heights)
-        a, b = state["alpha"] + counts[0], state["beta"] + counts[1]
-        result[draw] = _leave_out(cells, a, b, data.successes, failures)
-    return result + coefficients
+        shapes[:, draw] = counts + np.array([[state["alpha"]], [state["beta"]]])
+    for block in blocks(len(data.x), posterior.n_draws):
+        # With a cell's Beta parameters in place of its height, f looks them up for every row.
+        a, b = (family.evaluate(draws | {"heights": each}, data.x[block]) for each in shapes)
+        successes, trials = data.successes[block], data.trials[block]
+        outcomes = successes.astype(float), (trials - successes).astype(float)
+        constant = log_coefficients(successes, trials)
+        within = log_mean_exp(_beta_binomial(a, b, *outcomes, 0.0))
+        yield _beta_binomial(a, b, *outcomes, 1.0) + constant, within + constant
 
 
 @kernel
-def _leave_out(
-    cells: np.ndarray, a: np.ndarray, b: np.ndarray, successes: np.ndarray, failures: np.ndarray
+def _beta_binomial(
+    a: np.ndarray, b: np.ndarray, successes: np.ndarray, failures: np.ndarray, left_out: float
 ) -> np.ndarray:
-    result = np.empty(len(cells))
-    for row, cell in enumerate(cells):
-        without = beta_prior(a[cell] - successes[row], b[cell] - failures[row])
-        result[row] = log_marginal(successes[row], failures[row], without)
+    result = np.empty(a.shape)
+    for draw in range(a.shape[0]):
+        for row in range(a.shape[1]):
+            ones, zeros = successes[row], failures[row]
+            alpha, beta = a[draw, row] - left_out * ones, b[draw, row] - left_out * zeros
+            if ones + zeros == 1:
+                result[draw, row] = np.log((ones * alpha + zeros * beta) / (alpha + beta))
+            else:
+                result[draw, row] = log_marginal(ones, zeros, beta_prior(alpha, beta))
     return result
 
 
-def _importance_weights(log_likelihood: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return normalized log weights and Pareto k.
 
     Partitions are discrete, so weights tie, and a Pareto fit to tied tails is meaningless. Rows
     whose weights are nearly even need no smoothing and get k = 0. The rest are untied by noise far
     below their Monte Carlo error, and smoothed.
     """
-    values = -log_likelihood.to_numpy().reshape(-1, log_likelihood.shape[2]).T
-    log_weights = values - logsumexp(values, axis=1, keepdims=True)
-    pareto_k = np.zeros(len(values))
-    uneven = np.exp(2 * log_weights).sum(axis=1) > 2 / values.shape[1]
+    n_draws, n_units = log_likelihood.shape
+    log_weights = -log_likelihood - log_mean_exp(-log_likelihood) - np.log(n_draws)
+    pareto_k = np.zeros(n_units)
+    uneven = np.exp(2 * log_weights).sum(axis=0) > 2 / n_draws
     if uneven.any():
-        noise = np.random.default_rng(0).normal(0, 0.01, values[uneven].shape)
-        log_weights[uneven], pareto_k[uneven] = array_stats.psislw(-(values[uneven] + noise))
-    return (
-        log_likelihood.copy(data=log_weights.T.reshape(log_likelihood.shape)),
-        log_likelihood.isel(chain=0, draw=0, drop=True).copy(data=pareto_k),
-    )
+        values = log_likelihood[:, uneven].T
+        noise = np.random.default_rng(0).normal(0, 0.01, values.shape)
+        smoothed, pareto_k[uneven] = array_stats.psislw(values - noise)
+        log_weights[:, uneven] = smoothed.T
+    return log_weights, pareto_k
