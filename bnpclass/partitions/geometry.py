@@ -9,8 +9,11 @@ from scipy.spatial.distance import cdist
 
 from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
+from bnpclass.partitions.family import Family
 
 Metric = str | Callable[[np.ndarray, np.ndarray], float]
+
+MAX_COORDINATE = 1e100  # so that squares stay finite
 
 # The metrics that add up differences across columns, so that the columns' units matter.
 _STANDARDIZED_BY_DEFAULT = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
@@ -48,6 +51,10 @@ class Geometry(Record):
         return len(self.scale)
 
     @property
+    def n_candidates(self) -> int:
+        return 0 if self.candidates is None else len(self.candidates)
+
+    @property
     def is_euclidean(self) -> bool:
         return self.metric == "euclidean"
 
@@ -59,6 +66,10 @@ class Geometry(Record):
     def open_box(self) -> np.ndarray:
         """The box, with a range for each ignored column: a Uniform on a point has no density."""
         return np.where(self.scale > 0, np.asarray(self.box), [[0.0], [1.0]])
+
+    def draw_in_box(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Draw uniform centers."""
+        return rng.uniform(*self.open_box, size=(size, self.n_features))
 
     def clip(self, x: np.ndarray) -> np.ndarray:
         """Move points that lie outside the box, if there is one, to its edge."""
@@ -113,6 +124,27 @@ class Geometry(Record):
             )
             _check_distances(distances, mention("The result of {metric}", metric=self.metric))
         return np.square(distances, out=distances)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MetricFamily(Family):
+    """A family of cells around centers, each with a height."""
+
+    geometry: Geometry
+
+    count_name = "n_cells"
+    capacity_option = "max_cells"
+    default_draws = 400
+    default_tune = 150
+    max_r_hat = 1.05
+    min_ess = 100
+
+    @property
+    def n_heights(self) -> int:
+        return self.capacity
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return self.geometry.grid(x, n_points)
 
 
 def check_options(

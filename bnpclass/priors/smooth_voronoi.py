@@ -138,7 +138,7 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
             "tessellations": _uniform_index(family.n_tessellations, size),
         }
         if box is None:
-            variables["centers"] = _uniform_index(family.n_candidates, size)
+            variables["centers"] = _uniform_index(family.geometry.n_candidates, size)
         else:
             variables["centers"] = pm.Uniform.dist(
                 *family.geometry.open_box, size=(size, box.shape[1])
@@ -147,8 +147,10 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
             variables["log_weights"] = pm.Normal.dist(0, target.WEIGHT_SIGMA, size=size)
         if family.relevance:
             shape = target.RELEVANCE_SHAPE
-            variables["relevance"] = pm.Gamma.dist(shape, shape, size=family.rates.shape[1])
-            variables["feature_weights"] = pm.Poisson.dist(variables["relevance"] * family.rates)
+            variables["relevance"] = pm.Gamma.dist(shape, shape, size=family.packing.rates.shape[1])
+            variables["feature_weights"] = pm.Poisson.dist(
+                variables["relevance"] * family.packing.rates
+            )
         return variables | {
             "temperatures": pm.LogNormal.dist(
                 target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, size=family.n_tessellations

@@ -63,7 +63,7 @@ class Visit(NamedTuple):
     distances: np.ndarray
     rows: np.ndarray
     numbers: np.ndarray
-    outcomes: np.ndarray
+    counts: softmax.Counts
     power: float
     tally: np.ndarray
 
@@ -252,7 +252,7 @@ def _renewal(
 def _decide(rng: np.random.Generator, visit: Visit, log_other_ratios: float, move: int) -> bool:
     """Weigh the value in the row TRIAL against the present one, and keep it if accepted."""
     rows, numbers = visit.rows, visit.numbers
-    new = softmax.log_likelihood(visit.outcomes, rows[OFFSET], numbers[GAIN], rows[TRIAL])
+    new = softmax.log_likelihood(visit.counts, rows[OFFSET], numbers[GAIN], rows[TRIAL])
     log_likelihood_ratio = visit.power * (new - numbers[LOG_LIKELIHOOD])
     if not accept(rng, log_likelihood_ratio + log_other_ratios, visit.tally, move):
         return False
@@ -266,7 +266,7 @@ def _guess_height(visit: Visit) -> tuple[float, float]:
     """Return a Normal approximation, somewhat too wide, to the height of the cell left out."""
     rows = visit.rows
     linear, curvature = softmax.expand_in_height(
-        visit.outcomes, rows[OFFSET], visit.numbers[GAIN], rows[REST], rows[SHARE]
+        visit.counts, rows[OFFSET], visit.numbers[GAIN], rows[REST], rows[SHARE]
     )
     precision = 1 + visit.power * curvature
     return visit.power * linear / precision, 1.2 / math.sqrt(precision)
@@ -319,14 +319,14 @@ def _take_out(
             kept += 1
     size, rows, numbers = np.empty(1, np.int64), np.empty((8, len(log_odds))), np.empty(3)
     size[0], ensemble.n_cells[0] = ensemble.n_cells[0] - kept, kept
-    visit = Visit(size, cells, distances, rows, numbers, target.outcomes, target.power, tally)
+    visit = Visit(size, cells, distances, rows, numbers, target.counts, target.power, tally)
 
     weights = ensemble.feature_weights[label]
     numbers[GAIN] = gain(ensemble)
     numbers[FACTOR] = inverse_temperature(ensemble.log_temperatures[label], weights)
     _mix(visit, distances, numbers[FACTOR], NO_CELL, rows[VALUE])
     add_scaled(log_odds, -numbers[GAIN], rows[VALUE], rows[OFFSET])
-    numbers[LOG_LIKELIHOOD] = softmax.log_likelihood(target.outcomes, log_odds, 0.0, log_odds)
+    numbers[LOG_LIKELIHOOD] = softmax.log_likelihood(target.counts, log_odds, 0.0, log_odds)
     return visit
 
 

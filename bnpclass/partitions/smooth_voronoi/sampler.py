@@ -1,7 +1,6 @@
 """The data, arranged for the moves, and the chains that run on them."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +11,9 @@ from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.geometry import distinct_rows
 from bnpclass.partitions.kernels import pick
 from bnpclass.partitions.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellation
+from bnpclass.partitions.smooth_voronoi.packing import Packing
 from bnpclass.partitions.smooth_voronoi.shared_moves import update_shared
-from bnpclass.partitions.smooth_voronoi.softmax import log_likelihood
+from bnpclass.partitions.smooth_voronoi.softmax import Counts, log_likelihood
 from bnpclass.partitions.smooth_voronoi.target import (
     MOVES,
     RELEVANCE_SHAPE,
@@ -23,9 +23,6 @@ from bnpclass.partitions.smooth_voronoi.target import (
 )
 from bnpclass.partitions.smooth_voronoi.tessellations import N_SPARE, Ensemble, Points, log_odds
 
-if TYPE_CHECKING:
-    from bnpclass.partitions.smooth_voronoi.family import SmoothVoronoiFamily
-
 _CELLS_PER_VISIT, _POINTS_PER_DRAW = 8, 1500
 
 
@@ -34,44 +31,44 @@ class SmoothVoronoiSampler:
 
     def __init__(
         self,
-        family: "SmoothVoronoiFamily",
+        packing: Packing,
         x: np.ndarray,
         successes: np.ndarray,
         trials: np.ndarray,
     ) -> None:
-        geometry, self.family = family.geometry, family
+        geometry, self.packing = packing.geometry, packing
         geometry.check(x)
         rows = np.arange(len(x))
         if not geometry.is_precomputed:
             first, rows = distinct_rows(x)
             x = x[first]
         counts = [np.bincount(rows, values, len(x)) for values in (successes, trials)]
-        self.outcomes = np.array(counts, dtype=float)
+        self.counts = Counts(*np.array(counts, dtype=float))
 
         check_array_size(
             "A chain's distances from the cells of a tessellation to the points",
-            2 * (family.capacity // family.n_tessellations + N_SPARE) * len(x),
+            2 * (packing.capacity // packing.n_tessellations + N_SPARE) * len(x),
             mention("Lower {max_cells}, or round x so that rows coincide."),
         )
-        candidates = np.arange(family.n_candidates)
+        candidates = np.arange(geometry.n_candidates)
         if not geometry.is_euclidean:
             check_array_size(
                 "The table of distances from candidate centers to points",
                 len(candidates) * len(x),
                 mention("Give fewer candidates in {centers=}, or use {metric='euclidean'}."),
             )
-        self.points = family.points(x, candidates)
+        self.points = packing.points(x, candidates)
         has_anchors = self.points.table.size > 0
         anchors = self.points.table.argmin(axis=1) if has_anchors else candidates[:0]
-        box = np.empty((2, 0)) if geometry.box is None else family.scaled(geometry.box)
-        self.centers = Centers(family.sites, anchors, box)
+        box = np.empty((2, 0)) if geometry.box is None else packing.scaled(geometry.box)
+        self.centers = Centers(packing.sites, anchors, box)
 
     def chain(self, state: State, parameters: Parameters) -> "SmoothVoronoiChain":
         # Checked here and not in the prior, since pm.do and pm.observe can fix the count too.
         counts = np.flatnonzero(parameters.log_prior > -np.inf)
-        if len(counts) == 1 and counts[0] > 0 and self.family.n_tessellations > 1:
+        if len(counts) == 1 and counts[0] > 0 and self.packing.n_tessellations > 1:
             raise ValueError(
-                f"n_cells is fixed at {counts[0]}, but the {self.family.n_tessellations} "
+                f"n_cells is fixed at {counts[0]}, but the {self.packing.n_tessellations} "
                 "tessellations trade cells only by births and deaths, so the chain would miss "
                 "part of the posterior. Let the count vary, as in "
                 f"n_cells=pm.Poisson.dist({counts[0]}), or set n_tessellations=1."
@@ -79,9 +76,9 @@ class SmoothVoronoiSampler:
         return SmoothVoronoiChain(self, state, parameters)
 
     def n_proposals(self, typical_count: float) -> int:
-        n_visits = max(self.family.n_tessellations, typical_count / _CELLS_PER_VISIT)
+        n_visits = max(self.packing.n_tessellations, typical_count / _CELLS_PER_VISIT)
         # Sweeps over few points are cheap, so a draw takes up to two.
-        n_sweeps = np.clip(_POINTS_PER_DRAW / max(self.outcomes.shape[1], 1), 1, 2)
+        n_sweeps = np.clip(_POINTS_PER_DRAW / max(len(self.counts.trials), 1), 1, 2)
         return PROPOSALS_PER_VISIT * round(n_visits * n_sweeps)
 
 
@@ -90,33 +87,33 @@ class SmoothVoronoiChain:
 
     def __init__(self, sampler: SmoothVoronoiSampler, state: State, parameters: Parameters) -> None:
         self.sampler, self.parameters = sampler, parameters
-        self.ensemble = sampler.family.pack(state)
+        self.ensemble = sampler.packing.pack(state)
         self.log_odds = log_odds(sampler.points, self.ensemble)
         self.tally = np.zeros((len(MOVES), 2), dtype=np.int64)
 
     def advance(self, rng: np.random.Generator, n_proposals: int, power: float) -> float:
-        sampler, family = self.sampler, self.sampler.family
-        weight_sigma = WEIGHT_SIGMA if family.weighted else 0.0
+        sampler, packing = self.sampler, self.sampler.packing
+        weight_sigma = WEIGHT_SIGMA if packing.weighted else 0.0
         log_prior, alpha, beta = self.parameters
         target = Target(
-            sampler.outcomes, float(power), log_prior, alpha, beta, weight_sigma, family.rates
+            sampler.counts, float(power), log_prior, alpha, beta, weight_sigma, packing.rates
         )
         n_visits = math.ceil(n_proposals / PROPOSALS_PER_VISIT)
         arrays = sampler.points, sampler.centers, target, self.ensemble, self.log_odds, self.tally
-        for done in range(0, n_visits, family.n_tessellations):
-            _sweep(rng, min(family.n_tessellations, n_visits - done), *arrays)
-            if family.relevance:
+        for done in range(0, n_visits, packing.n_tessellations):
+            _sweep(rng, min(packing.n_tessellations, n_visits - done), *arrays)
+            if packing.relevance:
                 self._draw_relevance(rng)
-        return log_likelihood(sampler.outcomes, self.log_odds, 0.0, self.log_odds)
+        return log_likelihood(sampler.counts, self.log_odds, 0.0, self.log_odds)
 
     def _draw_relevance(self, rng: np.random.Generator) -> None:
         """Draw from the Gamma conditional given the Poisson feature weights."""
         shape = RELEVANCE_SHAPE + self.ensemble.feature_weights.sum(axis=0)
-        rate = RELEVANCE_SHAPE + self.sampler.family.rates.sum(axis=0)
+        rate = RELEVANCE_SHAPE + self.sampler.packing.rates.sum(axis=0)
         self.ensemble.relevance[:] = rng.standard_gamma(shape) / rate
 
     def draw(self, rng: np.random.Generator) -> State:
-        return self.sampler.family.unpack(rng, self.ensemble)
+        return self.sampler.packing.unpack(rng, self.ensemble)
 
 
 @kernel

@@ -120,7 +120,7 @@ def trade_baseline(
 @kernel
 def _step(rng: np.random.Generator, target: Target) -> float:
     """Draw a step on a scale between the prior's and the finest that the data can resolve."""
-    span = 0.5 * math.log1p(target.power * target.outcomes[1].sum() / 20)
+    span = 0.5 * math.log1p(target.power * target.counts.trials.sum() / 20)
     return 1.5 * any_scale(rng, span + 1.0) * rng.standard_normal()
 
 
@@ -142,8 +142,8 @@ def _decide(
     log_prior_ratio: float,
     tally: np.ndarray,
 ) -> bool:
-    new = log_likelihood(target.outcomes, trial, 0.0, trial)
-    old = log_likelihood(target.outcomes, log_odds, 0.0, log_odds)
+    new = log_likelihood(target.counts, trial, 0.0, trial)
+    old = log_likelihood(target.counts, log_odds, 0.0, log_odds)
     accepted = accept(rng, target.power * (new - old) + log_prior_ratio, tally, SHARED)
     if accepted:
         copy(trial, log_odds)

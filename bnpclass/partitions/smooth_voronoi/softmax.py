@@ -5,7 +5,7 @@ vectorizing these loops, so they are written out as polynomials, good to about 1
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -21,6 +21,13 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 _ATANH_SERIES = tuple(1 / power for power in range(17, 0, -2))
 _LOG_2, _ROOT_2 = math.log(2), math.sqrt(2)
 _FAR = 1e300
+
+
+class Counts(NamedTuple):
+    """The data at each point, as floats."""
+
+    successes: np.ndarray
+    trials: np.ndarray
 
 
 @intrinsic
@@ -135,34 +142,33 @@ def blend(rest: np.ndarray, share: np.ndarray, height: float, out: np.ndarray) -
 
 
 @_vectorized
-def log_likelihood(
-    outcomes: np.ndarray, offset: np.ndarray, gain: float, value: np.ndarray
-) -> float:
-    """Return the log likelihood of rows of successes and trials at log odds offset + gain value."""
-    total = 0.0
+def log_likelihood(counts: Counts, offset: np.ndarray, gain: float, value: np.ndarray) -> float:
+    """Return the log likelihood at log odds offset + gain value."""
+    (successes, trials), total = counts, 0.0
     for row in range(len(value)):
         z = offset[row] + gain * value[row]
         softplus = max(z, 0.0) + log_one_plus(exp_negative(abs(z)))
-        total += outcomes[0, row] * z - outcomes[1, row] * softplus
+        total += successes[row] * z - trials[row] * softplus
     return total
 
 
 @_vectorized
 def expand_in_height(
-    outcomes: np.ndarray, offset: np.ndarray, gain: float, rest: np.ndarray, share: np.ndarray
+    counts: Counts, offset: np.ndarray, gain: float, rest: np.ndarray, share: np.ndarray
 ) -> tuple[float, float]:
     """Return b and c in log likelihood = b h - c h**2 / 2 + constant, for one more cell's height h.
 
     The expansion is about the log odds without that cell, so a birth and its death agree on it.
     """
+    successes, trials = counts
     linear = curvature = 0.0
     for row in range(len(rest)):
         z = offset[row] + gain * rest[row]
         small = exp_negative(abs(z))
         larger = 1 / (1 + small)
-        expected = outcomes[1, row] * (larger if z > 0 else small * larger)
-        variance = outcomes[1, row] * small * larger * larger
+        expected = trials[row] * (larger if z > 0 else small * larger)
+        variance = trials[row] * small * larger * larger
         slope = gain * share[row]
-        linear += slope * (outcomes[0, row] - expected + variance * slope * rest[row])
+        linear += slope * (successes[row] - expected + variance * slope * rest[row])
         curvature += slope * slope * variance
     return linear, curvature

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.kernels import pick
-from bnpclass.partitions.smooth_voronoi.softmax import copy
+from bnpclass.partitions.smooth_voronoi.softmax import Counts, copy
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     CANDIDATE,
     COORDINATES,
@@ -37,7 +37,7 @@ class Centers(NamedTuple):
 class Target(NamedTuple):
     """Prior times likelihood**power."""
 
-    outcomes: np.ndarray  # a row of successes and a row of trials
+    counts: Counts
     power: float
     log_prior: np.ndarray
     alpha: float

@@ -4,50 +4,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnpclass.partitions.family import Draws, Family, State, blocks
-from bnpclass.partitions.geometry import Geometry
+from bnpclass.partitions.family import Draws, State, blocks
+from bnpclass.partitions.geometry import MAX_COORDINATE, MetricFamily
 from bnpclass.partitions.voronoi import moves
 from bnpclass.partitions.voronoi.nearest import FLOOR, look_up_euclidean, look_up_table, tie_breaks
 from bnpclass.partitions.voronoi.sampler import CellPrior, VoronoiSampler
 
-_MAX_COORDINATE = 1e120  # so that squares stay finite
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class VoronoiFamily(Family):
+class VoronoiFamily(MetricFamily):
     """The first `n_cells` slots of `centers`, `log_weights` and `heights` are in use."""
 
-    geometry: Geometry
     weight_sigma: float  # zero for unweighted cells
     relevance_shape: float  # zero for fixed relevance
 
-    count_name = "n_cells"
-    capacity_option = "max_cells"
     moves = moves.MOVES
     min_count = 1
     tempering = True
-    default_draws = 400
-    default_tune = 150
-    max_r_hat = 1.05
-    min_ess = 100
-
-    @property
-    def n_heights(self) -> int:
-        return self.capacity
 
     @property
     def can_grow(self) -> bool:
         candidates = self.geometry.candidates
         return candidates is None or self.capacity < len(candidates)
 
-    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
-        return self.geometry.grid(x, n_points)
-
     def start(self, rng: np.random.Generator, count: int) -> State:
         geometry, size = self.geometry, self.capacity
         centers: np.ndarray
         if geometry.candidates is None:
-            centers = rng.uniform(*geometry.open_box, size=(size, geometry.n_features))
+            centers = geometry.draw_in_box(rng, size)
         else:
             centers = rng.choice(len(geometry.candidates), size, replace=False)
         state = {"n_cells": count, "centers": centers}
@@ -90,7 +74,7 @@ class VoronoiFamily(Family):
             relevance *= draws["relevance"] if self.relevance_shape else 1.0
             for block in blocks(len(x), geometry.n_features):
                 points = geometry.standardized(geometry.clip(x[block])).T
-                points = np.clip(points, -_MAX_COORDINATE, _MAX_COORDINATE, order="C")
+                points = np.clip(points, -MAX_COORDINATE, MAX_COORDINATE, order="C")
                 arguments = points, counts, positions, factors, relevance, values
                 look_up_euclidean(*arguments, result, block.start)
         else:

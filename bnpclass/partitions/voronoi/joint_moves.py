@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from bnpclass.partitions.kernels import accept, pick
+from bnpclass.partitions.voronoi.arrays import IMAGE, PARTNER, SPARE, Tessellation
 from bnpclass.partitions.voronoi.nearest import inlined, inner_kernel, measure
 from bnpclass.partitions.voronoi.proposals import (
     draw_center,
@@ -20,10 +21,6 @@ from bnpclass.partitions.voronoi.proposals import (
     slide,
 )
 from bnpclass.partitions.voronoi.tessellation import (
-    IMAGE,
-    PARTNER,
-    SPARE,
-    Tessellation,
     add_relevance,
     assign_with_pair,
     assign_with_relevance,
@@ -37,9 +34,9 @@ from bnpclass.partitions.voronoi.tessellation import (
 @inlined
 def rescale(rng: np.random.Generator, t: Tessellation, power: float, kind: int) -> None:
     """Take a symmetric step in one feature's log relevance."""
-    feature, log_step = pick(rng, len(t.relevance)), random_step(rng, 4.0)
-    step = t.relevance[feature] * math.expm1(log_step)
-    log_prior = t.relevance_shape * (log_step - step)  # the Gamma density of the logarithm
+    feature, log_step = pick(rng, len(t.cells.relevance)), random_step(rng, 4.0)
+    step = t.cells.relevance[feature] * math.expm1(log_step)
+    log_prior = t.prior.relevance_shape * (log_step - step)  # the Gamma density of the logarithm
     assign_with_relevance(t, feature, step)
     if accept(rng, log_prior + power * price_owners(t), t.tally, kind):
         add_relevance(t, feature, step)
@@ -62,8 +59,8 @@ def invert(t: Tessellation, first: int, second: int, slot: int) -> float:
     Returns the squared length of half the gradient of the boundary's equation there, or NaN unless
     the position is on the first's side and its image lies in the box.
     """
-    positions, relevance = t.positions, t.relevance
-    ratio = math.exp(t.log_weights[first] - t.log_weights[second])
+    positions, relevance = t.cells.positions, t.cells.relevance
+    ratio = math.exp(t.cells.log_weights[first] - t.cells.log_weights[second])
     level = ratio * separation(positions, relevance, slot, first)
     level -= separation(positions, relevance, slot, second)
     if level >= 0.0:
@@ -74,7 +71,7 @@ def invert(t: Tessellation, first: int, second: int, slot: int) -> float:
         slope += relevance[j] * image[j] ** 2
     for j in range(len(point)):
         image[j] = point[j] - level / slope * image[j]
-        if not t.box[0, j] <= image[j] <= t.box[1, j]:
+        if not t.layout.box[0, j] <= image[j] <= t.layout.box[1, j]:
             return np.nan
     return slope
 
@@ -82,8 +79,8 @@ def invert(t: Tessellation, first: int, second: int, slot: int) -> float:
 @inner_kernel
 def flag_near_image(t: Tessellation, limit: float) -> int:
     """Flag and count the candidates whose squared distance from `IMAGE` is below `limit`."""
-    row, flags, size = t.new_best[: len(t.tie_breaks)], t.flags, 0
-    measure(t.coordinates, np.int64(0), t.positions[IMAGE], t.relevance, row)
+    row, flags, size = t.scratch.new_best[: len(t.layout.tie_breaks)], t.scratch.flags, 0
+    measure(t.layout.coordinates, np.int64(0), t.cells.positions[IMAGE], t.cells.relevance, row)
     for i in range(len(row)):
         flags[i] = row[i] < limit
         size += row[i] < limit
@@ -96,11 +93,11 @@ def keep_radius(t: Tessellation, first: int, second: int, stretch: float) -> tup
 
     Returns the logarithms of the weights' prior ratio and Jacobian.
     """
-    level = (t.log_weights[first] + t.log_weights[second]) / 2.0
-    old = t.log_weights[first] - level
+    level = (t.cells.log_weights[first] + t.cells.log_weights[second]) / 2.0
+    old = t.cells.log_weights[first] - level
     new = math.asinh(stretch * math.sinh(old))
-    t.log_weights[SPARE], t.log_weights[PARTNER] = level + new, level - new
-    if t.weight_sigma == 0.0:
+    t.cells.log_weights[SPARE], t.cells.log_weights[PARTNER] = level + new, level - new
+    if t.prior.weight_sigma == 0.0:
         return 0.0, 0.0
     log_jacobian = math.log(stretch * math.cosh(old) / math.cosh(new))
     return 2.0 * log_weight_prior_ratio(t, new, old), log_jacobian
@@ -109,24 +106,24 @@ def keep_radius(t: Tessellation, first: int, second: int, stretch: float) -> tup
 @inner_kernel
 def pair_of_candidates(rng: np.random.Generator, t: Tessellation, first: int, second: int) -> float:
     """Propose any candidate for the first cell, and one near its image for the second."""
-    positions, relevance, n_slots = t.positions, t.relevance, len(t.factors)
+    positions, relevance, n_slots = t.cells.positions, t.cells.relevance, len(t.cells.factors)
     one, two, image = n_slots + SPARE, n_slots + PARTNER, n_slots + IMAGE
-    t.candidates[one] = pick(rng, len(t.tie_breaks))
+    t.cells.candidates[one] = pick(rng, len(t.layout.tie_breaks))
     for j in range(len(relevance)):
-        positions[one, j] = t.coordinates[j, t.candidates[one]]
-    if math.isnan(invert(t, first, second, one)) or is_taken(t, t.candidates[one]):
+        positions[one, j] = t.layout.coordinates[j, t.cells.candidates[one]]
+    if math.isnan(invert(t, first, second, one)) or is_taken(t, t.cells.candidates[one]):
         return -np.inf
     slack = 0.03 * math.exp(-3.0 * rng.random())  # as a share of the pair's squared separation
     n_forward = flag_near_image(t, slack * separation(positions, relevance, one, image))
     if n_forward == 0:
         return -np.inf
-    t.candidates[two] = find_flag(t, pick(rng, n_forward))
+    t.cells.candidates[two] = find_flag(t, pick(rng, n_forward))
     for j in range(len(relevance)):
-        positions[two, j] = t.coordinates[j, t.candidates[two]]
+        positions[two, j] = t.layout.coordinates[j, t.cells.candidates[two]]
     old = separation(positions, relevance, first, second)
     stretch = math.sqrt(separation(positions, relevance, one, two) / old)
     log_prior, log_jacobian = keep_radius(t, first, second, stretch)
-    if is_taken(t, t.candidates[two]) or math.isnan(invert(t, one, two, first)):
+    if is_taken(t, t.cells.candidates[two]) or math.isnan(invert(t, one, two, first)):
         return -np.inf
     limit = slack * separation(positions, relevance, first, image)
     if separation(positions, relevance, second, image) >= limit:
@@ -137,16 +134,16 @@ def pair_of_candidates(rng: np.random.Generator, t: Tessellation, first: int, se
 @inner_kernel
 def pair_in_box(rng: np.random.Generator, t: Tessellation, first: int, second: int) -> float:
     """Propose a point for the first cell, and its exact image for the second."""
-    positions, relevance, n_slots = t.positions, t.relevance, len(t.factors)
+    positions, relevance, n_slots = t.cells.positions, t.cells.relevance, len(t.cells.factors)
     one, two = n_slots + SPARE, n_slots + PARTNER
     possible = slide(rng, t, first) if rng.random() < 0.5 else draw_center(rng, t)
     slope = invert(t, first, second, one) if possible else np.nan
     if math.isnan(slope):
         return -np.inf
-    n_dimensions = 0 if t.weight_sigma > 0.0 else -1  # a plane has one fewer than a sphere
+    n_dimensions = 0 if t.prior.weight_sigma > 0.0 else -1  # a plane has one fewer than a sphere
     for j in range(len(relevance)):
         positions[two, j] = positions[IMAGE, j]
-        n_dimensions += t.box[1, j] > t.box[0, j]
+        n_dimensions += t.layout.box[1, j] > t.layout.box[0, j]
     new = separation(positions, relevance, one, two)
     stretch = math.sqrt(new / separation(positions, relevance, first, second))
     log_jacobian = 0.5 * n_dimensions * math.log(new / slope)
@@ -156,10 +153,10 @@ def pair_in_box(rng: np.random.Generator, t: Tessellation, first: int, second: i
 @inlined
 def pair_move(rng: np.random.Generator, t: Tessellation, power: float, kind: int) -> None:
     """Replace two centers by two others with the same boundary between them, or nearly."""
-    count, n_slots = t.n_cells[0], len(t.factors)
+    count, n_slots = t.cells.size[0], len(t.cells.factors)
     first = pick(rng, count)
     second = (first + 1 + pick(rng, count - 1)) % count
-    if len(t.tie_breaks):
+    if len(t.layout.tie_breaks):
         log_ratio = pair_of_candidates(rng, t, first, second)
     else:
         log_ratio = pair_in_box(rng, t, first, second)

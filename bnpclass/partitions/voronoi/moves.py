@@ -14,6 +14,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.kernels import accept, draw_heights, pick
+from bnpclass.partitions.voronoi.arrays import SPARE, Tessellation, assemble
 from bnpclass.partitions.voronoi.joint_moves import pair_move, rescale
 from bnpclass.partitions.voronoi.nearest import inlined, inner_kernel
 from bnpclass.partitions.voronoi.proposals import (
@@ -25,8 +26,6 @@ from bnpclass.partitions.voronoi.proposals import (
     slide,
 )
 from bnpclass.partitions.voronoi.tessellation import (
-    SPARE,
-    Tessellation,
     close_gap,
     commit_cell,
     copy_center,
@@ -50,18 +49,18 @@ VACANT = -1  # in `candidates`
 @inner_kernel
 def far_move(rng: np.random.Generator, t: Tessellation) -> float:
     """Draw a center and weight from the prior, which cancels the proposal."""
-    t.log_weights[SPARE] = t.weight_sigma * rng.standard_normal()
+    t.cells.log_weights[SPARE] = t.prior.weight_sigma * rng.standard_normal()
     return 0.0 if draw_center(rng, t) else -np.inf
 
 
 @inner_kernel
 def log_birth_ratio(t: Tessellation) -> float:
-    others = t.n_cells[0] - 1
+    others = t.cells.size[0] - 1
     if others == 0:
         return np.inf
-    log_prior = t.log_prior[others + 1] - t.log_prior[others]
+    log_prior = t.prior.log_counts[others + 1] - t.prior.log_counts[others]
     # The prior draws among the unused candidates, but the proposal among all of them.
-    n_candidates = len(t.tie_breaks)
+    n_candidates = len(t.layout.tie_breaks)
     unused_share = (n_candidates - others) / n_candidates if n_candidates else 1.0
     log_proposal = math.log(DEATH_SHARE * (1 - VACANT_SHARE) / VACANT_SHARE / unused_share)
     return log_prior + log_proposal
@@ -74,23 +73,29 @@ def birth(rng: np.random.Generator, t: Tessellation) -> float:
 
 @inner_kernel
 def death(t: Tessellation) -> float:
-    t.factors[SPARE] = np.inf  # so that the cell wins no point
+    t.cells.factors[SPARE] = np.inf  # so that the cell wins no point
     return -log_birth_ratio(t)
 
 
 @inner_kernel
 def reweight(rng: np.random.Generator, t: Tessellation, cell: int) -> float:
-    step = random_step(rng, t.weight_sigma)
-    t.log_weights[SPARE] = t.log_weights[cell] + step
-    t.factors[SPARE] = t.factors[cell] * math.exp(step)
-    return log_weight_prior_ratio(t, t.log_weights[SPARE], t.log_weights[cell])
+    step = random_step(rng, t.prior.weight_sigma)
+    t.cells.log_weights[SPARE] = t.cells.log_weights[cell] + step
+    t.cells.factors[SPARE] = t.cells.factors[cell] * math.exp(step)
+    return log_weight_prior_ratio(t, t.cells.log_weights[SPARE], t.cells.log_weights[cell])
 
 
 @inner_kernel
 def flag_core(t: Tessellation, slot: int, depth: float) -> int:
     """Flag and count the candidates that are nearer a slot than `depth` times any other center."""
-    flags, row, best, factor, size = t.flags, t.rows[slot], t.best, t.factors[slot] / depth, 0
-    for i in range(len(t.tie_breaks)):
+    flags, row, best, factor, size = (
+        t.scratch.flags,
+        t.cells.rows[slot],
+        t.points.best,
+        t.cells.factors[slot] / depth,
+        0,
+    )
+    for i in range(len(t.layout.tie_breaks)):
         within = factor * row[i] < best[i]
         flags[i] = within
         size += within
@@ -103,22 +108,24 @@ def move(rng: np.random.Generator, t: Tessellation, cell: int, depth: float) -> 
 
     `log_return` completes the proposal term, once the new distances are known.
     """
-    t.log_weights[SPARE] = t.log_weights[cell] + random_step(rng, t.weight_sigma / 2)
-    log_prior = log_weight_prior_ratio(t, t.log_weights[SPARE], t.log_weights[cell])
-    if len(t.tie_breaks) == 0:
+    t.cells.log_weights[SPARE] = t.cells.log_weights[cell] + random_step(
+        rng, t.prior.weight_sigma / 2
+    )
+    log_prior = log_weight_prior_ratio(t, t.cells.log_weights[SPARE], t.cells.log_weights[cell])
+    if len(t.layout.tie_breaks) == 0:
         return log_prior if slide(rng, t, cell) else -np.inf
     n_choices = flag_core(t, cell, depth)
     if n_choices == 0:
         return -np.inf
-    t.candidates[SPARE] = find_flag(t, pick(rng, n_choices))
-    return -np.inf if is_taken(t, t.candidates[SPARE]) else log_prior + math.log(n_choices)
+    t.cells.candidates[SPARE] = find_flag(t, pick(rng, n_choices))
+    return -np.inf if is_taken(t, t.cells.candidates[SPARE]) else log_prior + math.log(n_choices)
 
 
 @inner_kernel
 def log_return(t: Tessellation, cell: int, depth: float) -> float:
     """Return the log probability that `move` picks the old candidate from the new core."""
-    n_choices = flag_core(t, len(t.factors) + SPARE, depth)
-    return -math.log(n_choices) if t.flags[t.candidates[cell]] else -np.inf
+    n_choices = flag_core(t, len(t.cells.factors) + SPARE, depth)
+    return -math.log(n_choices) if t.scratch.flags[t.cells.candidates[cell]] else -np.inf
 
 
 @inner_kernel
@@ -127,7 +134,7 @@ def choose_move(t: Tessellation, uniform: float) -> int:
         return DEATH
     if uniform < DEATH_SHARE + FAR_SHARE:
         return FAR_MOVE
-    if uniform < DEATH_SHARE + FAR_SHARE + WEIGHT_SHARE and t.weight_sigma > 0.0:
+    if uniform < DEATH_SHARE + FAR_SHARE + WEIGHT_SHARE and t.prior.weight_sigma > 0.0:
         return WEIGHT
     return MOVE
 
@@ -137,7 +144,7 @@ def update_slot(
     rng: np.random.Generator, t: Tessellation, cell: int, kind: int, power: float
 ) -> bool:
     """Make one proposal for the lifted slot, and apply it if it is accepted."""
-    depth, spare = 1.3 * (1.0 - rng.random()) ** 2, len(t.factors) + SPARE
+    depth, spare = 1.3 * (1.0 - rng.random()) ** 2, len(t.cells.factors) + SPARE
     if kind == BIRTH:
         log_ratio = birth(rng, t)
     elif kind == DEATH:
@@ -151,38 +158,41 @@ def update_slot(
     has_new_center = kind != DEATH and kind != WEIGHT
     if has_new_center and log_ratio > -np.inf:
         place(t, spare)
-        if kind == MOVE and len(t.tie_breaks):
+        if kind == MOVE and len(t.layout.tie_breaks):
             log_ratio += log_return(t, cell, depth)
     if log_ratio > -np.inf:
-        row = t.rows[spare if has_new_center else cell]
-        log_ratio += power * price_cell(t, cell, row, t.factors[spare])
+        row = t.cells.rows[spare if has_new_center else cell]
+        log_ratio += power * price_cell(t, cell, row, t.cells.factors[spare])
     if not accept(rng, log_ratio, t.tally, kind):
         return False
     commit_cell(t)
     if has_new_center:
         copy_center(t, spare, cell)
     elif kind == WEIGHT:
-        t.log_weights[cell], t.factors[cell] = t.log_weights[spare], t.factors[spare]
+        t.cells.log_weights[cell], t.cells.factors[cell] = (
+            t.cells.log_weights[spare],
+            t.cells.factors[spare],
+        )
     else:
-        t.candidates[cell] = VACANT
+        t.cells.candidates[cell] = VACANT
     return True
 
 
 @inlined
 def visit(rng: np.random.Generator, t: Tessellation, power: float) -> None:
     if rng.random() < VACANT_SHARE:
-        cell = t.n_cells[0]
-        if cell + 1 == len(t.log_prior) or t.log_prior[cell + 1] == -np.inf:
+        cell = t.cells.size[0]
+        if cell + 1 == len(t.prior.log_counts) or t.prior.log_counts[cell + 1] == -np.inf:
             return
-        t.candidates[cell] = VACANT
-        t.n_cells[0] += 1
+        t.cells.candidates[cell] = VACANT
+        t.cells.size[0] += 1
     else:
-        cell = pick(rng, t.n_cells[0])
+        cell = pick(rng, t.cells.size[0])
         lift(t, cell)
     for _ in range(VISIT_LENGTH):
-        kind = BIRTH if t.candidates[cell] == VACANT else choose_move(t, rng.random())
+        kind = BIRTH if t.cells.candidates[cell] == VACANT else choose_move(t, rng.random())
         update_slot(rng, t, cell, kind, power)
-    if t.candidates[cell] == VACANT:
+    if t.cells.candidates[cell] == VACANT:
         close_gap(t, cell)
     else:
         settle(t, cell)
@@ -195,13 +205,13 @@ def advance(rng: np.random.Generator, fields: tuple, n_proposals: int, power: fl
     A joint move costs a pass per cell, so large partitions get fewer. That is allowed because
     joint moves never change the count. The order is random, which makes the sweep reversible.
     """
-    t = Tessellation(*fields)
-    n_features = len(t.coordinates)
+    t = assemble(fields)
+    n_features = len(t.layout.coordinates)
     for _ in range(2 * ((n_proposals + VISIT_LENGTH - 1) // VISIT_LENGTH)):
-        choice, count = rng.random(), t.n_cells[0]
+        choice, count = rng.random(), t.cells.size[0]
         if choice < 0.5:
             visit(rng, t, power)
-        elif choice < 0.75 and t.relevance_shape > 0.0:
+        elif choice < 0.75 and t.prior.relevance_shape > 0.0:
             for _ in range(int(RELEVANCE_RATE * (n_features + 4) / (count + 4) + rng.random())):
                 rescale(rng, t, power, RELEVANCE)
         elif choice >= 0.75 and n_features > 0 and count > 1:
@@ -218,24 +228,24 @@ def draw_state(rng: np.random.Generator, fields: tuple) -> tuple:
     The partition depends on neither the common level of the weights nor the total relevance, so
     both are drawn from the prior too.
     """
-    t = Tessellation(*fields)
-    count, capacity = t.n_cells[0], len(t.log_prior) - 1
-    log_weights, relevance = np.empty(capacity), np.empty(len(t.relevance))
-    shift, total = t.weight_sigma * rng.standard_normal() / math.sqrt(count), 0.0
+    t = assemble(fields)
+    count, capacity = t.cells.size[0], len(t.prior.log_counts) - 1
+    log_weights, relevance = np.empty(capacity), np.empty(len(t.cells.relevance))
+    shift, total = t.prior.weight_sigma * rng.standard_normal() / math.sqrt(count), 0.0
     for cell in range(count):
-        shift -= t.log_weights[cell] / count
+        shift -= t.cells.log_weights[cell] / count
     for cell in range(count):
-        log_weights[cell] = t.log_weights[cell] + shift
+        log_weights[cell] = t.cells.log_weights[cell] + shift
     for cell in range(count, capacity):
-        log_weights[cell] = t.weight_sigma * rng.standard_normal()
+        log_weights[cell] = t.prior.weight_sigma * rng.standard_normal()
     for j in range(len(relevance)):
-        total += t.relevance[j]
-    shape = t.relevance_shape
+        total += t.cells.relevance[j]
+    shape = t.prior.relevance_shape
     new_total = rng.standard_gamma(shape * len(relevance)) / shape if shape > 0.0 else total
     for j in range(len(relevance)):
-        relevance[j] = t.relevance[j] * new_total / total
-    totals = t.totals[:count]
-    heights, means = draw_heights(rng, totals[:, 0], totals[:, 1], t.alpha, t.beta, capacity)
+        relevance[j] = t.cells.relevance[j] * new_total / total
+    totals, (alpha, beta, _) = t.cells.totals[:count], t.prior.heights
+    heights, means = draw_heights(rng, totals[:, 0], totals[:, 1], alpha, beta, capacity)
     return log_weights, relevance, heights, means
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from bnpclass.partitions.kernels import pick
+from bnpclass.partitions.voronoi.arrays import SPARE, WORD, Tessellation
 from bnpclass.partitions.voronoi.nearest import inner_kernel
-from bnpclass.partitions.voronoi.tessellation import SPARE, WORD, Tessellation
 
 
 @inner_kernel
@@ -17,48 +17,56 @@ def random_step(rng: np.random.Generator, largest: float) -> float:
 
 @inner_kernel
 def log_weight_prior_ratio(t: Tessellation, new: float, old: float) -> float:
-    return (old * old - new * new) / (2.0 * t.weight_sigma**2) if t.weight_sigma > 0.0 else 0.0
+    return (
+        (old * old - new * new) / (2.0 * t.prior.weight_sigma**2)
+        if t.prior.weight_sigma > 0.0
+        else 0.0
+    )
 
 
 @inner_kernel
 def is_taken(t: Tessellation, candidate: int) -> bool:
     taken = False
-    for cell in range(t.n_cells[0]):
-        taken |= t.candidates[cell] == candidate
+    for cell in range(t.cells.size[0]):
+        taken |= t.cells.candidates[cell] == candidate
     return taken
 
 
 @inner_kernel
 def draw_center(rng: np.random.Generator, t: Tessellation) -> bool:
     """Draw uniformly from all candidates or from the box. Fail if the candidate is taken."""
-    if len(t.tie_breaks):
-        t.candidates[SPARE] = pick(rng, len(t.tie_breaks))
-        return not is_taken(t, t.candidates[SPARE])
-    for j in range(t.box.shape[1]):
-        t.positions[SPARE, j] = t.box[0, j] + rng.random() * (t.box[1, j] - t.box[0, j])
+    if len(t.layout.tie_breaks):
+        t.cells.candidates[SPARE] = pick(rng, len(t.layout.tie_breaks))
+        return not is_taken(t, t.cells.candidates[SPARE])
+    for j in range(t.layout.box.shape[1]):
+        t.cells.positions[SPARE, j] = t.layout.box[0, j] + rng.random() * (
+            t.layout.box[1, j] - t.layout.box[0, j]
+        )
     return True
 
 
 @inner_kernel
 def slide(rng: np.random.Generator, t: Tessellation, cell: int) -> bool:
     """Take a symmetric step along one feature or all of them. Fail outside the box."""
-    n_features = t.box.shape[1]
+    n_features = t.layout.box.shape[1]
     only, scale = pick(rng, 2 * n_features), 0.5 * math.exp(-4.0 * rng.random())
     for j in range(n_features):
-        position = t.positions[cell, j]
+        position = t.cells.positions[cell, j]
         if only >= n_features or only == j:
-            position += scale * (t.box[1, j] - t.box[0, j]) * (2.0 * rng.random() - 1.0)
-        if not t.box[0, j] <= position <= t.box[1, j]:
+            position += (
+                scale * (t.layout.box[1, j] - t.layout.box[0, j]) * (2.0 * rng.random() - 1.0)
+            )
+        if not t.layout.box[0, j] <= position <= t.layout.box[1, j]:
             return False
-        t.positions[SPARE, j] = position
+        t.cells.positions[SPARE, j] = position
     return True
 
 
 @inner_kernel
 def find_flag(t: Tessellation, rank: int) -> int:
     """Return the flagged candidate that has `rank` flagged ones before it."""
-    flags, words, word = t.flags, t.flag_words, 0
-    while word < len(t.tie_breaks) // WORD:
+    flags, words, word = t.scratch.flags, t.scratch.flag_words, 0
+    while word < len(t.layout.tie_breaks) // WORD:
         in_word = (words[word] * 0x0101010101010101) >> 56  # adds up the bytes
         if in_word > rank:
             break

@@ -2,7 +2,6 @@
 
 import functools
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,7 +11,17 @@ from bnpclass.base.limits import check_array_size
 from bnpclass.base.messages import mention
 from bnpclass.partitions.family import Parameters, State, blocks
 from bnpclass.partitions.geometry import Geometry, distinct_rows
+from bnpclass.partitions.kernels import beta_prior
 from bnpclass.partitions.voronoi import moves, tessellation
+from bnpclass.partitions.voronoi.arrays import (
+    PADDING,
+    WORD,
+    Layout,
+    PriorNumbers,
+    aligned,
+    allocate,
+    as_fields,
+)
 from bnpclass.partitions.voronoi.nearest import FLOOR, tie_breaks
 
 # A metric other than the Euclidean has its distances tabulated, if they are at most this many.
@@ -34,16 +43,6 @@ class CellPrior:
     relevance_shape: float  # zero for fixed relevance
 
 
-class Layout(NamedTuple):
-    """The data fields of a `Tessellation`."""
-
-    coordinates: np.ndarray
-    table: np.ndarray
-    outcomes: np.ndarray
-    tie_breaks: np.ndarray
-    box: np.ndarray
-
-
 class VoronoiSampler:
     """Merges equal points, and orders them: candidates first, and neighbors together."""
 
@@ -52,8 +51,7 @@ class VoronoiSampler:
     ) -> None:
         self.prior, self.geometry = prior, prior.geometry
         self.geometry.check(x)
-        candidates = self.geometry.candidates
-        self.n_candidates = 0 if candidates is None else len(candidates)
+        self.n_candidates = self.geometry.n_candidates
         outcomes = np.array([successes, trials - successes])
         if self.geometry.is_precomputed:
             self.points, self.outcomes, self.order = x, outcomes, self._order_rows(x)
@@ -87,7 +85,7 @@ class VoronoiSampler:
             places = self.places[pool]
             order = np.concatenate([self.order[places], np.delete(self.order, places)])
             return self._tabulate(pool, self.points, self.outcomes, order), pool
-        pool = rng.uniform(*self.geometry.open_box, size=(size, self.geometry.n_features))
+        pool = self.geometry.draw_in_box(rng, size)
         pool[: len(centers)] = centers
         points, outcomes = (
             np.vstack([pool, self.points]),
@@ -159,7 +157,7 @@ class VoronoiChain:
         log_weights, relevance, heights, means = moves.draw_state(
             rng, self.fields or self._build(rng)
         )
-        prior, count = self.sampler.prior, int(self.tessellation.n_cells[0])
+        prior, count = self.sampler.prior, int(self.tessellation.cells.size[0])
         state = {"n_cells": count, "centers": self._centers(rng, count)}
         if prior.weight_sigma:
             state["log_weights"] = log_weights
@@ -177,21 +175,21 @@ class VoronoiChain:
             extras = len(self.labels) - np.arange(len(log_prior))
             possible = (POOL_EXTRAS[0] <= extras) & (extras <= POOL_EXTRAS[1])
             log_prior = np.where(possible, log_prior, -np.inf)
-        heights_prior = alpha, beta, _log_gammas(alpha, beta)
-        priors = log_prior, *heights_prior, prior.weight_sigma, prior.relevance_shape
-        t = self.tessellation = tessellation.allocate(layout, priors, self.tally)
-        t.n_cells[0] = count
+        heights_prior = beta_prior(alpha, beta), _log_gammas(alpha, beta)
+        priors = PriorNumbers(log_prior, *heights_prior, prior.weight_sigma, prior.relevance_shape)
+        t = self.tessellation = allocate(layout, priors, self.tally)
+        t.cells.size[0] = count
         if sampler.layout is None:
-            t.candidates[:count] = np.arange(count)
+            t.cells.candidates[:count] = np.arange(count)
         elif sampler.n_candidates:
-            t.candidates[:count] = sampler.places[centers]
+            t.cells.candidates[:count] = sampler.places[centers]
         else:
-            t.positions[:count] = sampler.geometry.standardized(centers)
+            t.cells.positions[:count] = sampler.geometry.standardized(centers)
         if prior.weight_sigma:
-            t.log_weights[:count] = self.state["log_weights"][:count]
+            t.cells.log_weights[:count] = self.state["log_weights"][:count]
         if prior.relevance_shape:
-            t.relevance[:] = self.state["relevance"]
-        self.fields = tuple(t)
+            t.cells.relevance[:] = self.state["relevance"]
+        self.fields = as_fields(t)
         tessellation.assign_points(self.fields)
         return self.fields
 
@@ -200,15 +198,15 @@ class VoronoiChain:
         sampler, geometry, t = self.sampler, self.sampler.geometry, self.tessellation
         capacity = sampler.prior.capacity
         if geometry.box is None:
-            used = self.labels[t.candidates[:count]]
+            used = self.labels[t.cells.candidates[:count]]
             return moves.fill_candidates(rng, used, sampler.n_candidates, capacity)
-        centers = rng.uniform(*geometry.open_box, size=(capacity, geometry.n_features))
+        centers = geometry.draw_in_box(rng, capacity)
         if geometry.is_euclidean:
             varies = geometry.scale > 0
-            offsets = t.positions[:count, varies] / geometry.scale[varies]
+            offsets = t.cells.positions[:count, varies] / geometry.scale[varies]
             centers[:count, varies] = geometry.origin[varies] + offsets
         else:
-            centers[:count] = self.labels[t.candidates[:count]]
+            centers[:count] = self.labels[t.cells.candidates[:count]]
         return centers
 
 
@@ -216,20 +214,19 @@ def _neighbors_together(points: np.ndarray, geometry: Geometry) -> np.ndarray:
     """Return an order that lets the moves skip runs of points that a cell does not reach."""
     if len(points) == 0:
         return np.zeros(0, dtype=np.int64)
-    return KDTree(geometry.standardized(points), leafsize=tessellation.WORD).indices.astype(
-        np.int64
-    )
+    return KDTree(geometry.standardized(points), leafsize=WORD).indices.astype(np.int64)
 
 
 def _padded(rows: np.ndarray) -> np.ndarray:
     """Append zeros, which stand for points without trials, to fill whole vectors."""
     size = rows.shape[1]
-    width = max(-(-size // tessellation.PADDING), 1) * tessellation.PADDING
-    padded = tessellation.aligned((len(rows), width)).view(rows.dtype)
+    width = max(-(-size // PADDING), 1) * PADDING
+    padded = aligned((len(rows), width)).view(rows.dtype)
     padded[:, :size], padded[:, size:] = rows, 0
     return padded
 
 
 @functools.lru_cache(maxsize=4)
 def _log_gammas(alpha: float, beta: float) -> np.ndarray:
-    return gammaln(np.array([[alpha], [beta], [alpha + beta]]) + np.arange(_N_LOG_GAMMAS))
+    table = gammaln(np.array([[alpha], [beta], [alpha + beta]]) + np.arange(_N_LOG_GAMMAS))
+    return table - table[:, :1]

@@ -1,5 +1,7 @@
 """The chain against exact answers: the prior, importance sampling and calibration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -28,7 +30,9 @@ every_variant = pytest.mark.parametrize("variant", VARIANTS)
 
 def freeze(variant):
     observations = read_observations(X, SUCCESSES, trials=TRIALS)
-    return SmoothVoronoi(**VARIANTS[variant])._freeze(observations, len(LOG_PRIOR) - 1)
+    return replace(
+        SmoothVoronoi(**VARIANTS[variant]).freeze(observations), capacity=len(LOG_PRIOR) - 1
+    )
 
 
 def stack(states):

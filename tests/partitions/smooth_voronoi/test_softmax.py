@@ -10,8 +10,8 @@ from bnpclass.partitions.smooth_voronoi import softmax
 
 def test_log_likelihood_from_the_middle_to_the_far_tails():
     z = np.concatenate([np.linspace(-40, 40, 401), [-1e6, -800, 800, 1e6]])
-    outcomes = np.array([[2.0], [5.0]])
-    found = [softmax.log_likelihood(outcomes, np.array([v - 1]), 0.5, np.array([2.0])) for v in z]
+    counts = softmax.Counts(np.array([2.0]), np.array([5.0]))
+    found = [softmax.log_likelihood(counts, np.array([v - 1]), 0.5, np.array([2.0])) for v in z]
     assert_allclose(found, 2 * special.log_expit(z) + 3 * special.log_expit(-z), rtol=1e-12)
 
 
@@ -37,12 +37,12 @@ def test_a_first_cell_takes_every_point_from_a_value_of_zero():
 
 def test_expansion_in_a_height_matches_finite_differences():
     rng = np.random.default_rng(1)
-    outcomes = np.array([rng.integers(4, size=20), np.full(20, 3)], dtype=float)
+    counts = softmax.Counts(rng.integers(4, size=20).astype(float), np.full(20, 3.0))
     offset, rest, share = rng.normal(size=20), np.full(20, 0.4), rng.random(20)
     below, at, above = (
-        softmax.log_likelihood(outcomes, offset, 1.3, rest + share * step)
+        softmax.log_likelihood(counts, offset, 1.3, rest + share * step)
         for step in (-1e-3, 0.0, 1e-3)
     )
-    linear, curvature = softmax.expand_in_height(outcomes, offset, 1.3, rest, share)
+    linear, curvature = softmax.expand_in_height(counts, offset, 1.3, rest, share)
     assert curvature == pytest.approx((2 * at - below - above) / 1e-6, rel=1e-4)
     assert linear - curvature * 0.4 == pytest.approx((above - below) / 2e-3, rel=1e-4)

@@ -11,8 +11,8 @@ from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.transition import Adaptation, Transition
 from bnpclass.partitions.voronoi import moves, sampler
+from bnpclass.partitions.voronoi.arrays import assemble
 from bnpclass.partitions.voronoi.joint_moves import pair_move
-from bnpclass.partitions.voronoi.tessellation import Tessellation
 from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.voronoi import RELEVANCE_SHAPE, WEIGHT_SIGMA
 from tests.monte_carlo import assert_frequencies, assert_mean
@@ -147,7 +147,7 @@ def test_no_trials_return_the_prior(centers, tempering):
 
 @numba.njit(error_model="numpy")
 def only_pair_moves(rng, fields):
-    t = Tessellation(*fields)
+    t = assemble(fields)
     for _ in range(300):
         pair_move(rng, t, 1.0, moves.PAIR_MOVE)
 

@@ -1,0 +1,142 @@
+"""Between the model's variables, in the user's units, and the kernels' arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bnpclass.partitions.family import State
+from bnpclass.partitions.geometry import MAX_COORDINATE, Geometry
+from bnpclass.partitions.smooth_voronoi import target
+from bnpclass.partitions.smooth_voronoi.shared_moves import MAX_INTERCEPT, MIN_INTERCEPT
+from bnpclass.partitions.smooth_voronoi.tessellations import (
+    CANDIDATE,
+    COORDINATES,
+    HEIGHT,
+    LABEL,
+    LOG_WEIGHT,
+    Ensemble,
+    Points,
+)
+
+# The expected sum of feature weights: in the sparsest tessellation, and per feature in the densest.
+_SPARSEST, _DENSEST = 4.0, 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """The sizes and scales of the arrays. `SmoothVoronoiFamily` describes the fields."""
+
+    geometry: Geometry
+    unit: float
+    capacity: int
+    n_tessellations: int
+    weighted: bool
+    relevance: bool
+
+    @cached_property
+    def is_varying(self) -> np.ndarray:
+        """A flag per coordinate. A metric other than the Euclidean has no coordinates."""
+        return self.geometry.scale > 0 if self.geometry.is_euclidean else np.zeros(0, dtype=bool)
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        """The prior mean of each tessellation's weight on each feature, from dense to sparse."""
+        if not self.relevance:
+            return np.empty((0, 0))
+        n_varying = self.is_varying.sum()
+        sums = np.geomspace(_DENSEST * n_varying, _SPARSEST, self.n_tessellations)
+        return np.outer(sums, self.is_varying / n_varying)
+
+    @cached_property
+    def sites(self) -> np.ndarray:
+        """The candidates' scaled coordinates."""
+        if self.geometry.is_euclidean and self.geometry.candidates is not None:
+            return self.scaled(self.geometry.candidates)
+        return np.empty((self.geometry.n_candidates, len(self.is_varying)))
+
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """Return coordinates whose variance over the possible centers averages 1."""
+        coordinates = (x - self.geometry.origin) * self._scale
+        return np.clip(coordinates, -MAX_COORDINATE, MAX_COORDINATE, order="C")
+
+    @cached_property
+    def _scale(self) -> np.ndarray:
+        return self.geometry.scale * np.sqrt(self.is_varying.sum() / self.unit)
+
+    def points(self, x: np.ndarray, candidates: np.ndarray) -> Points:
+        """Arrange points for the kernels. A table gets a row for each of `candidates`."""
+        if self.geometry.is_euclidean:
+            return Points(
+                np.array(self.scaled(self.geometry.clip(x)).T, order="C"), np.empty((0, len(x)))
+            )
+        table = self.geometry.squared_distances(self.geometry.locate(candidates), x)
+        table /= self.unit
+        return Points(np.empty((0, len(x))), np.ascontiguousarray(table))
+
+    def pack(self, state: State) -> Ensemble:
+        """Copy the model's variables into the kernels' arrays."""
+        count = int(state["n_cells"])
+        cells = np.zeros((self.capacity, COORDINATES + len(self.is_varying)))
+        used, centers = cells[:count], state["centers"][:count]
+        used[:, HEIGHT], used[:, LABEL] = state["heights"][:count], state["tessellations"][:count]
+        if self.weighted:
+            used[:, LOG_WEIGHT] = state["log_weights"][:count]
+        if self.geometry.n_candidates:
+            used[:, CANDIDATE], used[:, COORDINATES:] = centers, self.sites[centers]
+        else:
+            used[:, COORDINATES:] = self.scaled(centers)
+        if self.relevance:
+            weights, relevance = state["feature_weights"], state["relevance"]
+        else:
+            weights, relevance = np.tile(self.is_varying, (self.n_tessellations, 1)), ()
+        intercept = min(max(logit(state["baseline"]), MIN_INTERCEPT), MAX_INTERCEPT)
+        return Ensemble(
+            n_cells=np.array([count], dtype=np.int64),
+            cells=cells,
+            feature_weights=np.array(weights, dtype=float, order="C"),
+            log_temperatures=np.log(state["temperatures"], dtype=float),
+            relevance=np.array(relevance, dtype=float),
+            shared=np.array([intercept, np.log(state["amplitude"])]),
+        )
+
+    def unpack(self, rng: np.random.Generator, ensemble: Ensemble) -> State:
+        """Invert `pack`, with the cells in random order and prior draws in the unused slots."""
+        count, state = int(ensemble.n_cells[0]), self.draw_slots(rng)
+        used = ensemble.cells[rng.permutation(count)]
+        state["heights"][:count], state["tessellations"][:count] = used[:, HEIGHT], used[:, LABEL]
+        if self.weighted:
+            state["log_weights"][:count] = used[:, LOG_WEIGHT]
+        if self.geometry.box is None:
+            state["centers"][:count] = used[:, CANDIDATE]
+        else:
+            varying = self.is_varying
+            shifts = used[:, COORDINATES:][:, varying] / self._scale[varying]
+            state["centers"][:count, varying] = self.geometry.origin[varying] + shifts
+            np.clip(state["centers"], *self.geometry.open_box, out=state["centers"])
+        if self.relevance:
+            state["relevance"] = ensemble.relevance.copy()
+            state["feature_weights"] = ensemble.feature_weights.astype(np.int64)
+        intercept, log_amplitude = ensemble.shared
+        return state | {
+            "n_cells": count,
+            "baseline": expit(intercept),
+            "amplitude": np.exp(log_amplitude),
+            "temperatures": np.exp(ensemble.log_temperatures),
+            "mean_heights": state["heights"].copy(),
+        }
+
+    def draw_slots(self, rng: np.random.Generator) -> State:
+        size, box = self.capacity, self.geometry.box
+        state: State = {
+            "heights": rng.standard_normal(size),
+            "tessellations": rng.integers(self.n_tessellations, size=size),
+        }
+        if box is None:
+            state["centers"] = rng.integers(self.geometry.n_candidates, size=size)
+        else:
+            state["centers"] = self.geometry.draw_in_box(rng, size)
+        if self.weighted:
+            state["log_weights"] = rng.normal(0, target.WEIGHT_SIGMA, size)
+        return state
