@@ -3,17 +3,14 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import rvs_in_graph
 from pytensor.tensor import TensorVariable
 
 import bnpclass.graph.step  # noqa: F401  (registers the step methods)
 from bnpclass.base.records import Record
-from bnpclass.graph.counts import interpret
-from bnpclass.graph.distributions import heights_dist, outcome_dist
+from bnpclass.graph.data import as_tensor
+from bnpclass.graph.distributions import heights_dist, mark, outcome_dist
 from bnpclass.graph.ops import Probability
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
@@ -38,10 +35,10 @@ def add_probability(
         variables["heights"] = variables.pop("heights")
     else:
         variables["heights"] = heights_dist(*heights_prior, family.n_heights)
+    earlier = frozenset(variable.name for variable in model.root.free_RVs)
     for key, variable in variables.items():
-        variable.tag.is_partition = True
-        model.register_rv(variable, key, default_transform=None)
-    op = Probability(prior, family, observations, tuple(variables))
+        model.register_rv(mark(variable, "partition"), key, default_transform=None)
+    op = Probability(prior, family, observations, tuple(variables), earlier)
     alpha, beta = (pt.cast(value, "float64") for value in heights_prior)
     return op(as_tensor(x, observations.x), alpha, beta, *variables.values())
 
@@ -59,25 +56,3 @@ def add_outcome(
         observed=as_tensor(y, observations.successes),
         dims=(dims,) if isinstance(dims, str) else dims,
     )
-
-
-def current_value(value: Any) -> Any:
-    """Return what a `pm.Data`, or an expression of some, holds now."""
-    if not isinstance(value, TensorVariable):
-        return value
-    if rvs_in_graph(value):
-        raise ValueError(f"x, y and trials must be data, but {value} is a random variable.")
-    return interpret([], value)()
-
-
-def with_column_names(x: Any, value: Any) -> Any:
-    """Name the columns of a `pm.Data` by its coords, so that new tables are matched by name."""
-    model = pm.modelcontext(None)
-    dims = model.named_vars_to_dims.get(x.name, []) if isinstance(x, TensorVariable) else []
-    names = model.coords.get(dims[1]) if len(dims) == 2 else None
-    return value if names is None else pd.DataFrame(value, columns=list(names))
-
-
-def as_tensor(given: Any, checked: np.ndarray) -> TensorVariable:
-    """Keep a user's own tensor. Hold arrays as shared, which PyTensor does not copy into code."""
-    return given if isinstance(given, TensorVariable) else pytensor.shared(np.array(checked))

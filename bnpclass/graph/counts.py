@@ -25,6 +25,7 @@ from bnpclass.partitions.family import Family
 
 HYPERPRIOR_DRAWS = 1000
 _WIDE_CAPACITY = 500
+_MOST_SHOWN = 10  # of a vector's values
 _WIDER = {"int8": "int64", "int16": "int64", "float32": "float64"}
 
 
@@ -151,17 +152,28 @@ class _Quiet:
 
 
 def describe(dist: TensorVariable) -> str:
-    """Name a distribution and its parameters as PyMC prints them."""
-    node = dist.owner.clone_with_new_inputs([_folded(value) for value in dist.owner.inputs])
-    return str(str_for_dist(node.outputs[dist.index])).split("~")[-1].strip()
+    """Name a distribution and its parameters, as PyMC prints them but with all fixed values."""
+    name = str(str_for_dist(dist, include_params=False)).split("~")[-1].strip()
+    node = dist.owner
+    if getattr(node.op, "extended_signature", True) is None:
+        parameters = [value for value in node.inputs if isinstance(value, TensorVariable)]
+    else:
+        parameters = node.op.dist_params(node)
+    return f"{name}({', '.join(map(describe_value, parameters))})"
 
 
-def _folded(value: Any) -> Any:
-    """Evaluate a fixed scalar expression, which PyMC would print without its value."""
-    is_expression = isinstance(value, TensorVariable) and value.owner and value.ndim == 0
-    if is_expression and not rvs_in_graph(value):
-        return pt.constant(interpret([], value)(), dtype=value.dtype)
-    return value
+def describe_value(value: TensorVariable) -> str:
+    """Show a fixed number or vector, a random variable, or what an expression is a function of."""
+    while value.owner and isinstance(value.owner.op, DimShuffle):
+        [value] = value.owner.inputs
+    if value in (parents := rvs_in_graph(value)):
+        return str(value.name or describe(value))
+    if parents:
+        return f"f({', '.join(sorted(map(describe_value, parents)))})"
+    shown = [f"{number:.3g}" for number in np.ravel(interpret([], value)())]
+    if len(shown) > _MOST_SHOWN:
+        shown[_MOST_SHOWN - 2 : -1] = ["..."]
+    return shown[0] if len(shown) == 1 else f"[{', '.join(shown)}]"
 
 
 def support(family: Family | type[Family], log_prior: np.ndarray) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The two random variables that let PyMC's own calls treat a partition model correctly."""
 
+from copy import copy
 from typing import Any
 
 import pymc as pm
@@ -25,6 +26,21 @@ class PartitionBinomialRV(BinomialRV):
     _print_name = ("PartitionBinomial", "\\operatorname{PartitionBinomial}")
 
 
+def mark(dist: TensorVariable, role: str) -> TensorVariable:
+    """Say which of our steps samples a fresh `.dist()`.
+
+    The mark is on a copy of its Op, which transformed models keep. They drop a variable's tags.
+    """
+    dist.owner.op = copy(dist.owner.op)
+    dist.owner.op.bnpclass_role = role
+    return dist
+
+
+def role_of(variable: TensorVariable) -> str | None:
+    """Return what `mark` said of a variable."""
+    return getattr(variable.owner.op, "bnpclass_role", None)
+
+
 def heights_dist(alpha: Any, beta: Any, size: int) -> TensorVariable:
     """Return unregistered marginalized heights."""
     return HeightsRV().make_node(*pm.Beta.dist(alpha, beta, size=size).owner.inputs).outputs[1]
@@ -35,7 +51,9 @@ def outcome_dist(trials: Any, f: TensorVariable) -> TensorVariable:
     trials = pt.as_tensor(trials)
     if trials.dtype.startswith("float"):  # pm.Data turns a Python integer into a float
         is_whole = pt.all(pt.eq(trials, pt.floor(trials)))
-        trials = CheckAndRaise(ValueError, "trials must be whole numbers.")(trials, is_whole)
+        trials = CheckAndRaise(ValueError, "trials must be whole numbers, and none missing.")(
+            trials, is_whole
+        )
     trials = trials.astype("int64")
     return PartitionBinomialRV().make_node(*pm.Binomial.dist(trials, f).owner.inputs).outputs[1]
 

@@ -123,10 +123,16 @@ class FamilyOp(Op):
     dtype: str
 
     def __init__(
-        self, prior: Record, family: Family, observations: Observations, names: tuple[str, ...]
+        self,
+        prior: Record,
+        family: Family,
+        observations: Observations,
+        names: tuple[str, ...],
+        earlier: frozenset[str] = frozenset(),
     ) -> None:
         self.prior, self.family, self.observations = prior, family, observations
         self.names = names  # of the term's variables, unprefixed: the count first, `heights` last
+        self.earlier = earlier  # the variables defined before the term; `pm.do` reorders them
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, [pt.as_tensor(value) for value in inputs], [pt.vector(dtype=self.dtype)])
@@ -148,7 +154,8 @@ class FamilyOp(Op):
         width = self.observations.x.shape[1]
         if x.shape[1] != width:
             raise ValueError(f"x has {x.shape[1]} columns, but the model was built on {width}.")
-        if not np.isfinite(x).all():
+        # Where the training rows had missing values, the family is one that reads them.
+        if np.isinf(x).any() or (np.isnan(x).any() and not np.isnan(self.observations.x).any()):
             raise ValueError("x has missing or infinite values. Remove those rows.")
         return np.ascontiguousarray(x)
 

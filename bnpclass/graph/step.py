@@ -16,12 +16,13 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bnpclass.graph.counts import check_connected, interpret, support
-from bnpclass.graph.distributions import HeightsRV
+from bnpclass.graph.data import containers
+from bnpclass.graph.distributions import HeightsRV, role_of
 from bnpclass.graph.ops import count_by_cell, log_binomial_coefficients
-from bnpclass.graph.terms import CHECKSUM, Term, checksum, containers, find_terms
+from bnpclass.graph.terms import CHECKSUM, Term, checksum, find_terms
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.kernels import draw_heights
-from bnpclass.partitions.transition import Adaptation, Transition
+from bnpclass.partitions.transition import Adaptation, Transition, draw_start
 
 Point = dict[str, np.ndarray]
 
@@ -39,6 +40,7 @@ class TermReader:
         self.evaluate = interpret(self.inputs, graphs)
         self.containers = containers([*term.data, *graphs])
         self.seen: list[np.ndarray] | None = None
+        term.read()  # before PyMC's check of the start, whose errors say less
 
     def refresh(self, point: Point) -> None:
         values = [container.get_value(borrow=True) for container in self.containers]
@@ -65,13 +67,51 @@ class TermReader:
         return state
 
 
+def unless_given(drawn: State, keys: dict[str, str], point: Point, default: Point) -> Point:
+    """Return the drawn start of each variable for which the user gave no `initvals`."""
+    return {
+        key: np.asarray(drawn[name], dtype=point[key].dtype)
+        for name, key in keys.items()
+        if np.array_equal(point[key], default[key])
+    }
+
+
+class RestartingStep(BlockedStep):
+    """A step that samples whole terms, and forgets all that it learned at each chain's start."""
+
+    default_blocked = True
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> "RestartingStep":
+        if kwargs.get("blocked") is False:
+            raise ValueError(
+                f"{cls.__name__} moves a term's variables together. Leave out blocked=False."
+            )
+        return super().__new__(cls, *args, **kwargs)
+
+    def reset_tuning(self) -> None:
+        self.tune = True
+
+    def set_rng(self, rng: Any, *lengths: int, **named_lengths: int) -> None:
+        # The one call that every driver makes per chain. Only the sequential one resets.
+        self.rng = get_random_generator(rng, copy=False)
+        self.reset_tuning()
+
+    setup_chain = set_rng  # its name in PyMC 6
+
+    def declare_stats(self, names: list[str]) -> None:
+        self.stat_names = names
+        self.stats_dtypes = [dict.fromkeys(names, float)]
+        self.stats_dtypes_shapes = {name: (float, []) for name in names}
+
+
 @dataclass_state
 class BirthDeathMoveState(StepMethodState):
     adaptations: list[Adaptation]
+    is_started: bool
     tune: bool
 
 
-class BirthDeathMove(BlockedStep):
+class BirthDeathMove(RestartingStep):
     r"""Trans-dimensional Metropolis-Hastings for the partition of any bnpclass prior.
 
     One draw is a compiled sweep of births, deaths and moves, each accepted with probability
@@ -100,8 +140,6 @@ class BirthDeathMove(BlockedStep):
     """
 
     name = "birth_death_move"
-    default_blocked = True
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
     _state_class = BirthDeathMoveState
 
     def __init__(
@@ -122,22 +160,24 @@ class BirthDeathMove(BlockedStep):
         terms = _select_terms(model, vars)
         self.readers = [TermReader(term) for term in terms]
         self.transitions = [Transition(term.family, n_proposals, tempering) for term in terms]
-        self.adaptations = [Adaptation() for _ in terms]
         self.vars = [
             model.rvs_to_values[rv]
             for term in terms
             for rv in term.free.values()
             if not _must_come_last(rv)
         ]
-        self.stat_names = [
+        names = [
             term.prefix + name
             for term, transition in zip(terms, self.transitions, strict=True)
             for name in (*transition.stat_names, CHECKSUM)
         ]
-        self.stats_dtypes = [dict.fromkeys(self.stat_names, float)]
-        self.stats_dtypes_shapes = {name: (float, []) for name in self.stat_names}  # type: ignore[misc]
-        self.rng = get_random_generator(rng)
-        self.tune = True
+        self.declare_stats(names)
+        self.default_start = model.initial_point()
+        self.set_rng(get_random_generator(rng))
+
+    def reset_tuning(self) -> None:
+        super().reset_tuning()
+        self.adaptations, self.is_started = [Adaptation() for _ in self.readers], False
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
         """Make one draw for every term."""
@@ -146,7 +186,11 @@ class BirthDeathMove(BlockedStep):
             self.readers, self.transitions, self.adaptations, strict=True
         ):
             reader.refresh(point)
-            start, family = reader.state(point), reader.family
+            family = reader.family
+            if not self.is_started:  # PyMC jitters the start only if NUTS is the one step
+                drawn = draw_start(family, reader.sampler, reader.parameters, self.rng)
+                point |= unless_given(drawn, reader.keys, point, self.default_start)
+            start = reader.state(point)
             state, (log_likelihood, *rates) = transition(
                 self.rng, reader.sampler, start, reader.parameters, adaptation, self.tune
             )
@@ -155,12 +199,13 @@ class BirthDeathMove(BlockedStep):
             stats += [log_likelihood + reader.constant, *rates, reader.checksum]
             if reader.is_cut and not self.tune and state[family.count_name] == family.capacity:
                 warnings.warn(family.capacity_warning, stacklevel=1)
+        self.is_started = True
         return point, [dict(zip(self.stat_names, stats, strict=True))]
 
     @staticmethod
     def competence(var: TensorVariable, has_grad: bool = False) -> Competence:
         """Claim the variables that `likelihood` marked."""
-        is_ours = getattr(var.tag, "is_partition", False) and not _must_come_last(var)
+        is_ours = role_of(var) == "partition" and not _must_come_last(var)
         return Competence.IDEAL if is_ours else Competence.INCOMPATIBLE
 
 
@@ -176,15 +221,15 @@ class DrawHeights(BlockedStep):
     def __init__(self, vars: Sequence[TensorVariable], *, model: pm.Model, **kwargs: Any) -> None:
         terms = _select_terms(model, vars)
         self.vars = [model.rvs_to_values[term.variables["heights"]] for term in terms]
-        later = set(model.free_RVs[model.value_vars.index(self.vars[0]) :])
-        for term in terms:
-            for parent in later & rvs_in_graph([term.alpha, term.beta]):
+        shapes = [shape for term in terms for shape in (term.alpha, term.beta)]
+        for parent in rvs_in_graph(shapes).intersection(model.free_RVs):
+            if any(parent.name not in term.op.earlier for term in terms):
                 raise ValueError(
                     f"Define {parent.name!r} before the model's first call of likelihood(), so "
                     "that PyMC updates it before the heights that depend on it are drawn."
                 )
         self.readers = [TermReader(term) for term in terms]
-        self.stats_dtypes: list[dict[str, type]] = []
+        self.stats_dtypes: list[dict[str, type]] = [{}]  # the progress bar needs a slot per step
         self.rng = get_random_generator(None)
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
@@ -196,7 +241,7 @@ class DrawHeights(BlockedStep):
             successes, failures = count_by_cell(cells, data.successes, data.trials, size)
             _, alpha, beta = reader.parameters
             point[key], _ = draw_heights(self.rng, successes, failures, alpha, beta, size)
-        return point, []
+        return point, [{}]
 
     @staticmethod
     def competence(var: TensorVariable, has_grad: bool = False) -> Competence:

@@ -10,12 +10,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import rvs_in_graph
-from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bnpclass.graph.counts import interpret, log_prior_graph
+from bnpclass.graph.data import before_cast, substitute, with_stored
 from bnpclass.graph.distributions import PartitionBinomialRV
 from bnpclass.graph.ops import Probability
 from bnpclass.inputs.observations import Observations, read_observations
@@ -61,7 +60,7 @@ class Term:
 
     @property
     def data(self) -> list[TensorVariable]:
-        return [self.x, self.model.rvs_to_values[self.outcome], self.trials]
+        return [self.x, before_cast(self.model.rvs_to_values[self.outcome]), self.trials]
 
     def given_observed(self, graphs: list[TensorVariable]) -> list[TensorVariable]:
         """Put values in place of variables that are observed, as after `pm.observe`."""
@@ -81,6 +80,9 @@ class Term:
         x, y, trials = interpret([], with_stored(self.data, stored or {}))()
         if stored and self.outcome.name in stored:
             y = np.asarray(stored[self.outcome.name])
+        if np.isnan(y).any():
+            raise ValueError("y has missing values. Remove those rows.")
+        x = self.op.matrix(x)
         return read_observations(
             x, y, trials=trials[0] if len(trials) == 1 else trials, allow_empty=True
         )
@@ -175,34 +177,3 @@ def _has_default(field: Field, value: Any) -> bool:
         return False
     found, usual = (list(_settings(item)) for item in (value, default))
     return len(found) == len(usual) and digest(*found) == digest(*usual)
-
-
-def containers(graphs: list[TensorVariable]) -> list[TensorSharedVariable]:
-    """Return the `pm.Data` behind some graphs."""
-    return [
-        variable for variable in ancestors(graphs) if isinstance(variable, TensorSharedVariable)
-    ]
-
-
-def with_stored(graphs: list[TensorVariable], stored: Mapping[Any, Any]) -> list[TensorVariable]:
-    """Give each `pm.Data` the value that it had in a trace, whatever `pm.set_data` did since."""
-    values = {
-        container: pt.constant(np.asarray(stored[container.name], dtype=container.dtype))
-        for container in containers(graphs)
-        if container.name in stored
-    }
-    # A scalar is stored as a vector of one by some versions of ArviZ.
-    values = {key: value if key.ndim else value.squeeze() for key, value in values.items()}
-    return substitute(graphs, values)
-
-
-def substitute(
-    graphs: list[TensorVariable], replacements: dict[Any, TensorVariable]
-) -> list[TensorVariable]:
-    """Replace variables in graphs, which may be those variables themselves or lack them."""
-    return [
-        replacements[graph]
-        if graph in replacements
-        else graph_replace(graph, replacements, strict=False)
-        for graph in graphs
-    ]

@@ -17,7 +17,7 @@ from bnpclass.base.compiling import is_first_use
 from bnpclass.base.limits import check_array_size
 from bnpclass.inference.settings import Settings
 from bnpclass.partitions.family import Draws, Family, Parameters, Sampler, State, Walk, Walker
-from bnpclass.partitions.transition import Adaptation, Transition, draw_count
+from bnpclass.partitions.transition import Adaptation, Transition, draw_start
 
 
 def run_chains(
@@ -70,23 +70,13 @@ class _TransitionWalk:
         self.rng, self.sampler, self.parameters = rng, sampler, parameters
         self.transition, self.adaptation = Transition(family), Adaptation()
         self.stat_names = self.transition.stat_names
-        self.state = _start(family, sampler, parameters, rng)
+        self.state = draw_start(family, sampler, parameters, rng)
 
     def step(self, tune: bool) -> list[float]:
         self.state, values = self.transition(
             self.rng, self.sampler, self.state, self.parameters, self.adaptation, tune
         )
         return values
-
-
-def _start(
-    family: Family, sampler: Sampler, parameters: Parameters, rng: np.random.Generator
-) -> State:
-    """Draw from the prior, so that chains start far apart."""
-    count = draw_count(rng, parameters.log_prior)
-    chain = sampler.chain(family.start(rng, count), parameters)
-    chain.advance(rng, 0, 0.0)
-    return chain.draw(rng)
 
 
 def _allocate(state: State, shape: tuple[int, int]) -> Draws:

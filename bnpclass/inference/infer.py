@@ -7,8 +7,8 @@ import xarray as xr
 
 from bnpclass.base.limits import MAX_COUNT, check_array_size
 from bnpclass.base.messages import mention
-from bnpclass.graph.building import current_value
 from bnpclass.graph.counts import CountTable, check_connected
+from bnpclass.graph.data import current_value
 from bnpclass.graph.ops import log_binomial_coefficients
 from bnpclass.graph.terms import CHECKSUM, checksum
 from bnpclass.inference.assembling import assemble

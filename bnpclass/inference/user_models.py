@@ -14,8 +14,9 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable, interpret
+from bnpclass.graph.data import substitute, with_stored
 from bnpclass.graph.ops import FOREIGN_HEIGHTS, count_by_cell
-from bnpclass.graph.terms import CHECKSUM, Term, find_terms, is_recorded, substitute, with_stored
+from bnpclass.graph.terms import CHECKSUM, Term, find_terms, is_recorded
 from bnpclass.inference.assembling import assemble
 from bnpclass.inference.models import build_model
 from bnpclass.inference.posterior import Posterior, flatten
@@ -94,6 +95,20 @@ def sample_with_hyperpriors(
     settings = replace(settings, tune=1000 if settings.tune is None else settings.tune)
     settings = settings.completed(family)
     with build_model(model, prior, family, observations, heights_prior(prior, observations)):
+        idata = _sample_whole(settings)
+    return read_posterior(model, idata, settings=settings), model
+
+
+def _sample_whole(settings: Settings) -> Any:
+    """Call `pm.sample`, which swallows Ctrl-C and returns what it has, and raise it again."""
+    done, length = np.zeros(settings.chains), settings.tune + settings.draws
+
+    def count(trace: Any, draw: Any) -> None:
+        done[draw.chain] += 1
+        if settings.cores == 1 and (done[: draw.chain] < length).any():
+            raise KeyboardInterrupt  # PyMC went on to the next chain
+
+    try:
         idata = pm.sample(
             draws=settings.draws,
             tune=settings.tune,
@@ -102,8 +117,14 @@ def sample_with_hyperpriors(
             random_seed=settings.random_seed,
             progressbar=settings.progressbar,
             compute_convergence_checks=False,
+            callback=count,
         )
-    return read_posterior(model, idata, settings=settings), model
+    except ValueError as error:
+        if "Not enough samples" not in str(error):  # as when no chain got past its warm-up
+            raise
+    if (done < length).any():
+        raise KeyboardInterrupt
+    return idata
 
 
 def _adopt(prior: Prior, model: pm.Model) -> Prior:

@@ -69,3 +69,13 @@ class Transition:
             adaptation.observe(state[self.family.count_name])
         rates = chain.tally[:, ACCEPTED] / np.maximum(chain.tally[:, PROPOSED], 1)
         return state, [log_likelihood, *rates.tolist(), *map(float, walked)]
+
+
+def draw_start(
+    family: Family, sampler: Sampler, parameters: Parameters, rng: np.random.Generator
+) -> State:
+    """Draw from the prior, so that chains start far apart."""
+    count = draw_count(rng, parameters.log_prior)
+    chain = sampler.chain(family.start(rng, count), parameters)
+    chain.advance(rng, 0, 0.0)
+    return chain.draw(rng)

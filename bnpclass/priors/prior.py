@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.records import Record
-from bnpclass.graph.building import add_outcome, add_probability, current_value, with_column_names
+from bnpclass.graph.building import add_outcome, add_probability
+from bnpclass.graph.data import current_value, with_column_names
 from bnpclass.inputs.observations import Observations, read_observations
 from bnpclass.partitions.family import Family
 from bnpclass.priors.heights import heights_prior
