@@ -227,13 +227,13 @@ class Fit:
         """Add `posterior_predictive` and `log_likelihood` to `idata`, and return it.
 
         Each holds a number per draw and row. By default the seed follows that of the fit.
+        With `weights`, the result is a copy of `idata` in which each row is repeated.
 
         Examples
         --------
         >>> arviz_plots.plot_ppc_pava(fit.posterior_predictive())
         """
-        predictive.add_posterior_predictive(self._posterior, random_seed)
-        return self.idata
+        return predictive.add_posterior_predictive(self._posterior, random_seed)
 
     def loo(self) -> Any:
         r"""Return ArviZ's `ELPDData` for leaving out one row at a time.

@@ -135,6 +135,7 @@ def _add_columns(add: Callable[..., Any]) -> None:
     )
     add("--y", required=True, metavar="COLUMN", help="the outcome, or the count of successes")
     add("--trials", metavar="COLUMN", help="the count of trials, where --y counts successes")
+    add("--weights", metavar="COLUMN", help="how many identical rows each row stands for")
     add(
         "--positive",
         metavar="LABEL",

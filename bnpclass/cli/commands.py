@@ -48,7 +48,10 @@ def fit(options: Namespace) -> None:
     """Fit the user's table."""
     for name in (_FIT, _CURVE, _REPORT):
         _check_not_input(options.out / name, options.file)
-    data = {name: getattr(options, name) for name in ("x", "y", "trials", "positive", "missing")}
+    data = {
+        name: getattr(options, name)
+        for name in ("x", "y", "trials", "weights", "positive", "missing")
+    }
     data["data"] = read_frame(options, _column_kinds(options))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
@@ -108,17 +111,17 @@ def read_frame(
 
 
 def _column_kinds(options: Namespace) -> dict[str, str | None]:
-    names = [*options.x, options.y, *([] if options.trials is None else [options.trials])]
+    counts = [name for name in (options.trials, options.weights) if name is not None]
+    names = [*options.x, options.y, *counts]
     for name in names:
         if names.count(name) > 1:
-            raise ValueError(f"{name!r} is given more than once among --x, --y and --trials.")
+            raise ValueError(f"{name!r} is given more than once among the columns.")
     for name in options.categorical:
         if name not in options.x:
             raise ValueError(f"--categorical names {name!r}, which is not given with --x.")
     kinds = {name: "category" if name in options.categorical else None for name in options.x}
-    if options.trials is None:
-        return {**kinds, options.y: "outcome"}
-    return {**kinds, options.y: "number", options.trials: "number"}
+    outcome = "outcome" if options.trials is None else "number"
+    return {**kinds, options.y: outcome, **dict.fromkeys(counts, "number")}
 
 
 def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":

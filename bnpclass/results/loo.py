@@ -18,36 +18,45 @@ from bnpclass.partitions.kernels import beta_prior, log_marginal
 from bnpclass.results.predictive import log_coefficients, pointwise
 
 MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`
+MAX_KEPT_UNITS = 10**7  # rows with their weights: past this, it has nothing pointwise
 
 
 def loo(posterior: Posterior) -> Any:
     """Return PSIS-LOO, with the heights integrated out where the family allows it."""
+    data = posterior.observations
     if posterior.family.marginalized:
         parts = _marginal_parts(posterior)
     else:
-        parts = ((logp, log_mean_exp(logp)) for _, _, logp in pointwise(posterior))
+        single = replace(posterior, observations=data.unweighted())
+        parts = ((logp, log_mean_exp(logp)) for _, _, logp in pointwise(single))
     observed = posterior.idata["observed_data"][posterior.outcome_name]
-    return loo_in_blocks(posterior, parts, observed)
+    return loo_in_blocks(posterior, parts, observed, data.weights)
 
 
 def loo_in_blocks(
-    posterior: Posterior, parts: Iterable[tuple[np.ndarray, np.ndarray]], units: xr.DataArray
+    posterior: Posterior,
+    parts: Iterable[tuple[np.ndarray, np.ndarray]],
+    units: xr.DataArray,
+    copies: np.ndarray | None = None,
 ) -> Any:
     """Return ArviZ's `ELPDData`, with only one block of the left-out units in memory at a time.
 
     Each part holds log p(y_i | draw, the other units) by draw and unit, and each unit's log
-    density under the whole posterior. `units` gives the labels.
+    density under the whole posterior. `units` gives the labels. `copies` says how many identical
+    units each stands for, of which the parts leave out one.
     """
-    elpds, shapes, weights, fitted = [], [], [], 0.0
+    elpds, shapes, weights, fitted = [], [], [], []
     for log_likelihood, log_density in parts:
         log_weights, pareto_k = _importance_weights(log_likelihood)
         elpds.append(log_mean_exp(log_weights + log_likelihood) + np.log(posterior.n_draws))
         shapes.append(pareto_k)
-        fitted += log_density.sum()
+        fitted.append(log_density)
         if posterior.n_draws * units.size <= MAX_KEPT_WEIGHTS:
             weights.append(log_weights)
     elpd_i, pareto_k = (units.copy(data=np.concatenate(each)) for each in (elpds, shapes))
     result = _empty_result(posterior, float(pareto_k.max()))
+    if copies is not None:
+        return _with_copies(result, elpd_i, pareto_k, np.concatenate(fitted), copies)
     kept = None
     if weights:
         trace = posterior.idata["posterior"]
@@ -57,11 +66,39 @@ def loo_in_blocks(
         result,
         elpd=float(elpd_i.sum()),
         se=float(np.sqrt(units.size * np.var(elpd_i.to_numpy(), ddof=units.size > 1))),
-        p=float(fitted - elpd_i.sum()),
+        p=float(np.concatenate(fitted).sum() - elpd_i.sum()),
         n_data_points=units.size,
         elpd_i=elpd_i,
         pareto_k=pareto_k,
         log_weights=kept,
+    )
+
+
+def _with_copies(
+    result: Any,
+    elpd_i: xr.DataArray,
+    pareto_k: xr.DataArray,
+    fitted: np.ndarray,
+    copies: np.ndarray,
+) -> Any:
+    """Return the result that the expanded rows would give."""
+    n_units, elpd = int(copies.sum()), float(copies @ elpd_i.to_numpy())
+    variance = copies @ (elpd_i.to_numpy() - elpd / n_units) ** 2 / max(n_units - 1, 1)
+    by_unit = [
+        xr.DataArray(np.repeat(each.to_numpy(), copies), {each.dims[0]: range(n_units)})
+        if n_units <= MAX_KEPT_UNITS
+        else None
+        for each in (elpd_i, pareto_k)
+    ]
+    return replace(
+        result,
+        elpd=elpd,
+        se=float(np.sqrt(n_units * variance)),
+        p=float(copies @ fitted - elpd),
+        n_data_points=n_units,
+        elpd_i=by_unit[0],
+        pareto_k=by_unit[1],
+        log_weights=None,
     )
 
 
@@ -93,10 +130,11 @@ def _marginal_parts(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarr
         cells = family.cells(state, data.x)
         counts = count_by_cell(cells, data.successes, data.trials, family.n_heights)
         shapes[:, draw] = counts + np.array([[state["alpha"]], [state["beta"]]])
+    single = data.unweighted()
     for block in blocks(len(data.x), posterior.n_draws):
         # With a cell's Beta parameters in place of its height, f looks them up for every row.
         a, b = (family.evaluate(draws | {"heights": each}, data.x[block]) for each in shapes)
-        successes, trials = data.successes[block], data.trials[block]
+        successes, trials = single.successes[block], single.trials[block]
         outcomes = successes.astype(float), (trials - successes).astype(float)
         constant = log_coefficients(successes, trials)
         within = log_mean_exp(_beta_binomial(a, b, *outcomes, 0.0))

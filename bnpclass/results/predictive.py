@@ -1,21 +1,26 @@
 """Posterior predictive draws and pointwise likelihoods."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+import arviz_base
 import numpy as np
 import xarray as xr
 from scipy.special import gammaln
 
 from bnpclass.base.limits import check_array_size
+from bnpclass.inference.models import constant_data
 from bnpclass.inference.posterior import Posterior
 from bnpclass.partitions.family import blocks
 
 SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 
 
-def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> None:
+def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataTree:
     """Add simulated outcomes and pointwise log likelihoods to the posterior's groups."""
+    if posterior.observations.weights is not None:
+        posterior = _expanded(posterior, posterior.observations.weights)
     if random_seed is None and (settings := posterior.settings):
         random_seed = [settings.random_seed, 1]
     data, rng = posterior.observations, np.random.default_rng(random_seed)
@@ -30,6 +35,23 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> None:
         if kept is not None and len(others := kept.drop_vars(added.data_vars, errors="ignore")):
             added = others.merge(added, join="outer", compat="override")
         posterior.idata[group] = added
+    return posterior.idata
+
+
+def _expanded(posterior: Posterior, weights: np.ndarray) -> Posterior:
+    """Return a copy with each row repeated by its weight, since the copies vary independently."""
+    check_array_size(
+        "The posterior predictive", 2 * posterior.n_draws * int(weights.sum()), SIZE_REMEDY
+    )
+    data = posterior.observations.unweighted().take(np.repeat(np.arange(len(weights)), weights))
+    idata = posterior.idata.copy()
+    groups = {
+        "observed_data": {posterior.outcome_name: data.successes},
+        "constant_data": constant_data(data),
+    }
+    for group, values in groups.items():
+        idata[group] = arviz_base.dict_to_dataset(values, sample_dims=[], index_origin=0)
+    return replace(posterior, idata=idata, observations=data)
 
 
 def pointwise(posterior: Posterior) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:

@@ -37,6 +37,19 @@ def test_weighted_rows_give_the_posterior_of_the_expanded_rows(pair):
     assert weighted.log_evidence == pytest.approx(expanded.log_evidence)
 
 
+def test_loo_leaves_out_one_copy_of_a_row(pair):
+    weighted, expanded = (fit.loo() for fit in pair)
+    for name in ("elpd", "se", "p", "n_data_points", "elpd_i"):
+        np.testing.assert_allclose(getattr(weighted, name), getattr(expanded, name), rtol=0.01)
+
+
+def test_predictive_checks_see_the_expanded_rows(pair):
+    weighted, expanded = (fit.posterior_predictive() for fit in pair)
+    assert weighted["observed_data"]["y"].equals(expanded["observed_data"]["y"])
+    assert weighted["posterior_predictive"]["y"].shape == (4, 250, 40)
+    assert pair[0].idata["observed_data"]["y"].size == 4
+
+
 def test_weights_are_saved_and_described(pair, tmp_path):
     pair[0].save(tmp_path / "fit.nc")
     assert bnp.load(tmp_path / "fit.nc").observations.describe() == (
