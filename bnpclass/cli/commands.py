@@ -4,7 +4,6 @@ import dataclasses
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +11,8 @@ import pandas as pd
 
 import bnpclass as bnp
 from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
-from bnpclass.cli.tables import Layout, read_table
-from bnpclass.cli.values import Spelling, check_missing, read_values
-from bnpclass.cli.writing import with_curve, write_csv
+from bnpclass.cli.frames import read_frame, read_like_fit, remember
+from bnpclass.cli.writing import make_folder, with_curve, write_csv
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.covariates import Covariates
 from bnpclass.inputs.observations import read_observations
@@ -29,7 +27,7 @@ _DEMO_SEED = 2008
 
 def demo(options: Namespace) -> None:
     """Fit the bundled table."""
-    options.out.mkdir(parents=True, exist_ok=True)
+    make_folder(options.out)
     _note(
         options, "Fitting Thornton's (2008) experiment: HIV test results collected, by incentive."
     )
@@ -58,7 +56,7 @@ def fit(options: Namespace) -> None:
         covariates = read_observations(**data).covariates
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
     prior = _build_prior(options, covariates)
-    options.out.mkdir(parents=True, exist_ok=True)
+    make_folder(options.out)
     result = bnp.fit(
         **data,
         **_given(options, ("method", "draws", "tune", "chains", "cores")),
@@ -66,6 +64,7 @@ def fit(options: Namespace) -> None:
         random_seed=options.seed,
         progressbar=not options.quiet,
     )
+    remember(result.idata, options, data["data"])
     _write_results(result, options, ci_prob=options.ci_prob, sensitivity=options.sensitivity)
 
 
@@ -82,7 +81,7 @@ def predict(options: Namespace) -> None:
     kinds = {column.name: column.kind for column in covariates.columns}
     known = [label for column in covariates.columns for label in column.categories]
     options.not_missing = [*options.not_missing, *known]
-    frame = read_frame(options, kinds, keep_all=True)
+    frame = read_like_fit(result.idata, options, kinds)
     complete = frame[list(kinds)].notna().all(axis="columns")
     if not complete.any():
         raise ValueError("Every row has a missing covariate, so there is nothing to predict.")
@@ -98,18 +97,6 @@ def predict(options: Namespace) -> None:
         _note(options, f"Wrote {counted(len(frame), 'row')} to {options.out}.")
 
 
-def read_frame(
-    options: Namespace, kinds: Mapping[str, str | None], *, keep_all: bool = False
-) -> pd.DataFrame:
-    """Read the named columns as the given kinds. With `keep_all`, the others stay as they are."""
-    layout = Layout(**_given(options, _fields(Layout)))
-    spelling = Spelling(**_given(options, _fields(Spelling)))
-    table = read_table(options.file, list(kinds), layout, keep_all=keep_all)
-    frame = read_values(table, kinds, spelling)
-    check_missing(table, frame, list(kinds), spelling, options.missing)
-    return frame
-
-
 def _column_kinds(options: Namespace) -> dict[str, str | None]:
     counts = [name for name in (options.trials, options.weights) if name is not None]
     names = [*options.x, options.y, *counts]
@@ -120,8 +107,8 @@ def _column_kinds(options: Namespace) -> dict[str, str | None]:
         if name not in options.x:
             raise ValueError(f"--categorical names {name!r}, which is not given with --x.")
     kinds = {name: "category" if name in options.categorical else None for name in options.x}
-    outcome = "outcome" if options.trials is None else "number"
-    return {**kinds, options.y: outcome, **dict.fromkeys(counts, "number")}
+    outcome = "outcome" if options.trials is None else "count"
+    return {**kinds, options.y: outcome, **dict.fromkeys(counts, "count")}
 
 
 def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":

@@ -186,11 +186,23 @@ def _find_header(rows: Iterable[Row], wanted: Sequence[str], layout: Layout) -> 
     candidates = []
     for row, cells in islice(rows, layout.header_row or _HEADER_SEARCH_ROWS):
         if layout.header_row in (None, row):
-            names = [tidy(cell) for cell in cells]
+            names = _in_wanted_case([tidy(cell) for cell in cells], keys)
             # Counting words alone keeps a row of numbers from outranking a header with a gap.
             n_named = sum(any(map(str.isalpha, name)) for name in names)
             candidates.append(_Header(len(keys.intersection(names)), n_named, row, names))
     return max(candidates, key=lambda header: header[:2], default=_Header(0, 0, 0, []))
+
+
+def _in_wanted_case(names: list[str], wanted: set[str]) -> list[str]:
+    """Respell the names that differ from a wanted one only in letter case, unless two do."""
+    folded = [name.casefold() for name in names]
+    for name in sorted(wanted.difference(names)):
+        if (
+            folded.count(name.casefold()) == 1
+            and names[index := folded.index(name.casefold())] not in wanted
+        ):
+            names[index] = name
+    return names
 
 
 def _check_header(header: _Header, wanted: Sequence[str], path: Path, flags: str) -> None:

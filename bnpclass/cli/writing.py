@@ -2,6 +2,7 @@
 
 import re
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,15 @@ def with_curve(inputs: pd.DataFrame, curve: xr.Dataset) -> pd.DataFrame:
     """Append the mean and the interval, renaming any input column that has one of their names."""
     renamed = inputs.rename(columns={name: f"{name}_input" for name in _RESULTS})
     return renamed.assign(**{name: curve[name].to_numpy() for name in _RESULTS})
+
+
+def make_folder(path: Path) -> None:
+    """Create the folder for a fit's files, and find out before the fit if it cannot take them."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise OSError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from error
 
 
 def write_csv(frame: pd.DataFrame, path: Path | None) -> None:

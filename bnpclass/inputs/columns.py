@@ -1,16 +1,18 @@
 """Splitting the containers that users hold into columns, without interpreting the values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bnpclass.base import limits
 from bnpclass.base.messages import mention
+from bnpclass.inputs.series import as_series, is_foreign_vector
+from bnpclass.inputs.series import label_text as label_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +35,6 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """Return, say, "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def label_text(value: Any) -> str:
-    """Spell a label so that 1 and 1.0, or "a" and " a", are the same."""
-    if isinstance(value, bytes):
-        value = value.decode()
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    return str(value).strip()
 
 
 def check_shape(n_rows: int, n_columns: int, what: str) -> None:
@@ -71,6 +64,10 @@ def column_names(table: Any) -> list[Any] | None:
         return list(table)
     if isinstance(table, np.ndarray):
         return list(table.dtype.names) if table.dtype.names else None
+    if not isinstance(table, pd.DataFrame) and _is_lazy(table):
+        raise TypeError(
+            f"A {type(table).__name__} has not been computed yet. Collect it into a table first."
+        )
     if isinstance(table, pd.Series | xr.DataArray) or not hasattr(table, "columns"):
         return None
     return list(getattr(table, "column_names", table.columns))
@@ -104,10 +101,12 @@ def split(values: Any, default_name: str) -> list[Column]:
         columns = select(values, list(values) if isinstance(values, xr.Dataset) else names)
         is_named = names != list(range(len(names)))
         return columns if is_named else _with_default_names(columns, default_name)
-    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+    is_pandas = isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray)
+    if is_pandas or is_foreign_vector(values):
         check_shape(len(values), 1, default_name)
-        series = pd.Series(values, copy=False).reset_index(drop=True)
-        columns = [Column(default_name, _typed(series), getattr(values, "index", None), False)]
+        series = as_series(pd.Series(values, copy=False) if is_pandas else values)
+        index = values.index if isinstance(values, pd.Series) else None
+        columns = [Column(default_name, series, index, is_named=False)]
     else:
         columns = _split_array(values, default_name)
     if isinstance(values, xr.DataArray) and values.ndim:
@@ -115,7 +114,7 @@ def split(values: Any, default_name: str) -> list[Column]:
         if values.ndim == 2 and values.dims[1] in values.indexes:
             labels = map(str, values.indexes[values.dims[1]])
             return [replace(c, name=n, is_named=True) for c, n in zip(columns, labels, strict=True)]
-    if len(columns) == 1 and getattr(values, "name", None) is not None:
+    if len(columns) == 1 and getattr(values, "name", None) not in (None, ""):
         return [replace(columns[0], name=str(values.name), is_named=True)]
     return columns
 
@@ -147,6 +146,10 @@ def check_pairing(columns: Sequence[Column]) -> None:
             )
 
 
+def _is_lazy(table: Any) -> bool:
+    return isinstance(nw.from_native(table, pass_through=True), nw.LazyFrame)
+
+
 def _split_array(values: Any, default_name: str) -> list[Column]:
     if isinstance(values, Sequence) and not isinstance(values, str):
         check_shape(len(values), 1, default_name)
@@ -163,7 +166,7 @@ def _split_array(values: Any, default_name: str) -> list[Column]:
         )
     matrix = array if array.ndim == 2 else array.reshape(-1, 1)
     check_shape(matrix.shape[0], matrix.shape[1], default_name)
-    columns = [Column(default_name, _typed(_as_series(vector))) for vector in matrix.T]
+    columns = [Column(default_name, as_series(vector)) for vector in matrix.T]
     return _with_default_names(columns, default_name)
 
 
@@ -189,66 +192,3 @@ def _as_array(values: Any, name: str) -> np.ndarray:
         if kind in "US" or (kind == "f" and (np.abs(array.astype(float)) >= 2**53).any()):
             return np.array(values, dtype=object)
     return array
-
-
-def _as_series(vector: np.ndarray) -> pd.Series:
-    plain = np.ma.getdata(vector)
-    if plain.dtype.kind == "f":
-        plain = plain.astype(np.float64, copy=False)
-    elif plain.dtype.kind in "ST":
-        plain = plain.astype(object)
-    elif not plain.dtype.isnative:
-        plain = plain.astype(plain.dtype.newbyteorder("="))
-    if not np.ma.is_masked(vector):
-        return pd.Series(plain, copy=False)
-    absent = np.ma.getmaskarray(vector)
-    if plain.dtype.kind in "iu":
-        return pd.Series(pd.arrays.IntegerArray(plain, absent))
-    return pd.Series(plain).mask(absent)
-
-
-def _typed(values: pd.Series) -> pd.Series:
-    """Give Python objects their natural dtype, and count blank text as missing."""
-    if isinstance(values.dtype, pd.SparseDtype):
-        values = values.sparse.to_dense()
-    if isinstance(values.dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
-    if values.dtype.kind in "biufc":
-        return values
-    content = pd.api.types.infer_dtype(values, skipna=True)
-    if content in ("floating", "mixed-integer-float", "decimal"):
-        return values.astype(object).where(values.notna(), np.nan).astype(float)
-    if content == "boolean":
-        return values.astype("boolean")
-    if content == "integer":
-        return _exact_integers(values)
-    if content in ("date", "datetime", "datetime64"):
-        return values if isinstance(values.array, pd.arrays.DatetimeArray) else to_dates(values)
-    if content in ("timedelta", "timedelta64"):
-        return pd.to_timedelta(values)
-    blanks = [label for label in values.dropna().unique() if not label_text(label)]
-    return values.mask(values.isin(blanks)) if blanks else values
-
-
-def _exact_integers(values: pd.Series) -> pd.Series:
-    """Avoid the detour through floats that pandas takes when some integers are missing."""
-    absent = values.isna().to_numpy()
-    filled = np.where(absent, 0, values.to_numpy())
-    for dtype in (np.int64, np.uint64):
-        with suppress(OverflowError):
-            return pd.Series(pd.arrays.IntegerArray(filled.astype(dtype), absent))
-    return values
-
-
-def to_dates(values: pd.Series) -> pd.Series:
-    """Convert date objects or ISO 8601 text. Times with several UTC offsets come back in UTC."""
-    values = values.astype(object)
-    dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
-    unread = values[dates.isna() & values.notna()]
-    if len(unread):
-        raise ValueError(f"Cannot read {str(unread.iloc[0])!r} as a date. Write it as YYYY-MM-DD.")
-    found = (pd.Timestamp(value).tz for value in values.dropna().unique())
-    zones = list({str(zone): zone for zone in found}.values())
-    if len(zones) > 1 and None in zones:
-        raise ValueError("Some dates have a time zone and some have none. Give one to all.")
-    return dates.dt.tz_convert(zones[0]) if len(zones) == 1 else dates

@@ -1,6 +1,5 @@
 """The frozen map between a user's covariates and the float matrix that the models see."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,30 +21,13 @@ from bnpclass.inputs.columns import (
     listing,
     select,
     split,
-    to_dates,
 )
+from bnpclass.inputs.dates import localize, to_dates, zone_name
 from bnpclass.inputs.distances import as_distances
+from bnpclass.inputs.text import check_is_text
 
 _DAY = np.timedelta64(1, "D")
 _EXACT_INTEGERS = 2**52  # up to here, distinct integers stay distinct through one division
-# Loose on purpose: "1,5", "<0.1", "$1 200", "12:30" and "5 mg" are measurements, but "1st" is not.
-NUMBER_LIKE = re.compile(
-    r"[-+\u2212<>=~$€£(\s]*[.,]?\d[\d.,:'\u2019\s]*([eE][-+]?\d+)?"
-    r"(?!(st|nd|rd|th)\b)\s?([^\W\d]|[%$€£°/)])*"
-)
-_MONTH = (
-    "(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    "|oct(ober)?|nov(ember)?|dec(ember)?)"
-)
-_YEAR, _MONTH_NUMBER = r"(1[89]|20)\d\d", "(0?[1-9]|1[0-2])"
-DATE_LIKE = re.compile(
-    r"(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
-    r"([T, ]+\d{1,2}:\d\d.*)?|\d{4}-(0[1-9]|1[0-2])"
-    # Months, quarters and weeks
-    rf"|{_MONTH}[-/.,' ]*(\d\d|{_YEAR})|(\d\d|{_YEAR})[-/ ]?{_MONTH}"
-    rf"|{_MONTH_NUMBER}[-/]{_YEAR}|{_YEAR}[-/Mm]{_MONTH_NUMBER}"
-    rf"|{_YEAR}[-/ ]?([Qq][1-4]|W\d\d)|[Qq][1-4][-/ ]?{_YEAR}"
-)
 
 
 @dataclass(frozen=True)
@@ -72,13 +54,13 @@ class Covariate(Record):
         if values.dtype.kind == "M":
             origin = str(_instants(values).min().astype("datetime64[D]"))
             is_fine = values.dt.unit == "ns" and bool(values.dt.nanosecond.any())
-            zone = _zone_name(values)
+            zone = zone_name(values, name)
             return cls(name, "date", origin=origin, time_zone=zone, has_nanoseconds=is_fine)
         if isinstance(values.dtype, pd.CategoricalDtype):
             labels = map(label_text, values.cat.remove_unused_categories().cat.categories)
             is_ordered = bool(values.cat.ordered)
             return cls(name, "category", tuple(dict.fromkeys(labels)), is_ordered=is_ordered)
-        _check_is_text(replace(column, values=values))
+        check_is_text(replace(column, values=values))
         return cls(name, "category", tuple(sorted(set(map(label_text, values.unique())))))
 
     @property
@@ -175,7 +157,7 @@ class Covariate(Record):
                 f"{self.name!r} had no time zone in the fit, but these dates have one. "
                 "Remove it, for example with .tz_localize(None)."
             )
-        return dates.dt.tz_localize(self.time_zone) if dates.dt.tz is None else dates
+        return localize(dates, self.time_zone, self.name) if dates.dt.tz is None else dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -319,38 +301,6 @@ def learn_covariates(columns: Sequence[Column]) -> tuple[Covariates, np.ndarray]
 def _instants(dates: pd.Series) -> np.ndarray:
     """Return `datetime64` values, in UTC if the dates have a time zone."""
     return np.asarray(dates if dates.dt.tz is None else dates.dt.tz_convert(None))
-
-
-def _zone_name(dates: pd.Series) -> str | None:
-    """Return a name that pandas can read back. A zone with no such name is shown as UTC."""
-    if dates.dt.tz is None:
-        return None
-    name = str(dates.dt.tz)
-    return name if re.fullmatch(r"[\w/:+-]+", name) else "UTC"
-
-
-def _check_is_text(column: Column) -> None:
-    """Refuse to turn measurements or dates into unordered categories."""
-    name, values = column.name, column.values
-    content = pd.api.types.infer_dtype(values)
-    if content not in ("string", "bytes") and not any(isinstance(item, str) for item in values):
-        raise ValueError(
-            f"{name!r} holds values such as {values.iloc[0]!r}. A covariate must be real numbers "
-            "of at most 64 bits, dates, durations, text or categories."
-        )
-    counts = values.value_counts(sort=False)
-    labels = np.array([label_text(label) for label in counts.index], dtype=object)
-    for pattern, what, converter in [
-        (DATE_LIKE, "dates", "pd.to_datetime"),
-        (NUMBER_LIKE, "numbers", "pd.to_numeric"),
-    ]:
-        alike = np.array([pattern.fullmatch(label) is not None for label in labels])
-        if alike.mean() >= 0.5 or np.average(alike, weights=counts) >= 0.5:
-            others = "" if alike.all() else f", beside {listing(labels[~alike], 3)}"
-            raise ValueError(
-                f"{name!r} holds {what} as text, such as {labels[alike][0]!r}{others}. Convert "
-                f"it with {converter}, or with .astype('category') if these are categories."
-            )
 
 
 def _check_stays_distinct(column: Column, encoded: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, 
 from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
 from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, read_classes, read_counts, read_labels
+from bnpclass.inputs.text import check_labels
 from bnpclass.inputs.weights import multiply, read_weights, warn_of_frequencies
 
 
@@ -138,8 +139,12 @@ def read_observations(
     if not complete.all():
         inputs, outputs = _keep(inputs, complete), _keep(outputs, complete)
 
+    is_counts = trials is not None or weights is not None
     if distances is None:
         covariates, matrix = learn_covariates(inputs)
+        for column, covariate in zip(inputs, covariates.columns, strict=True):
+            if covariate.kind == "category" and column.values.dtype != "category":
+                check_labels(column, is_counts, "declare them with .astype('category')")
         covariates = replace(covariates, admits_unseen=any_table, keeps_missing=missing == "keep")
     else:
         covariates = Covariates(
@@ -175,7 +180,7 @@ def read_observations(
         x=matrix,
         successes=successes,
         trials=totals,
-        is_counts=trials is not None or weights is not None,
+        is_counts=is_counts,
         covariates=covariates,
         outcome=outputs[0].name,
         positive=label,

@@ -40,7 +40,7 @@ def table(tmp_path, monkeypatch):
 @pytest.fixture
 def quick_report(monkeypatch):
     """Skip the figures, which take longer than the rest of a command."""
-    monkeypatch.setattr(bnp.Fit, "report", lambda self, path: None)
+    monkeypatch.setattr(bnp.Fit, "report", lambda self, path, **options: None)
 
 
 def run(command):
@@ -125,8 +125,29 @@ def test_text_covariates_predict_as_they_were_fitted(table):
 
 
 @pytest.mark.filterwarnings("default::UserWarning")
+@pytest.mark.usefixtures("quick_report")
+def test_a_fit_remembers_its_codes_for_missing_values_and_its_units(capsys):
+    Path("table.csv").write_text("dose,state,n\n1 mg,well,9\n2 mg,ill,8\n-999,ill,3\n")
+    assert run(FIT + " --weights n --missing-value=-999 --missing drop --method exact") == 0
+    assert "2 rows with weights that add up to 17" in capsys.readouterr().out
+    for cell, status, message in [("-999", 1, "'-999' in"), ("2 g", 1, "in mg"), ("2", 0, "")]:
+        Path("new.csv").write_text(f"dose\n{cell}\n")
+        assert run("predict out new.csv") == status
+        assert message in capsys.readouterr().err
+
+
+def test_an_unwritable_folder_is_named_before_the_fit(monkeypatch, capsys):
+    def deny(**options):  # permissions would not stop a superuser
+        raise PermissionError(13, "Permission denied", "out/tmp1234")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", deny)
+    assert run(FIT + " --quiet") == 1
+    assert "to out: Permission denied. Choose another --out" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
 def test_a_failed_report_keeps_the_fit_and_points_out_the_earlier_report(monkeypatch, capsys):
-    monkeypatch.setattr(bnp.Fit, "report", lambda self, path: 1 / 0)
+    monkeypatch.setattr(bnp.Fit, "report", lambda self, path, **options: 1 / 0)
     Path("out").mkdir()
     Path("out/report.html").write_text("earlier")
     assert run(FIT + " --quiet") == 1

@@ -48,6 +48,8 @@ def column(*cells, delimiter=";"):
 SAME = {
     "clean": (CLEAN, ""),
     "byte order mark": ("\ufeff" + CLEAN, ""),
+    "capitals": (CLEAN.replace("dose", "DOSE"), ""),
+    "both cases": ("Dose,dose,cured\n0,1.5,yes\n0,-2,no\n0,1200.25,yes\n", ""),
     "crlf": (CLEAN.replace("\n", "\r\n"), ""),
     "cr": (CLEAN.replace("\n", "\r"), ""),
     "tabs": (CLEAN.replace(",", "\t"), ""),
@@ -74,8 +76,9 @@ def test_untidy_files_give_the_clean_result(read, content, flags):
 
 
 REFUSED = {
-    "wrong name": ("Title\nDose,cured,\n1,0,", "no column 'dose'.*are 'Dose', 'cured'\\.$"),
+    "wrong name": ("Title\nDoses,cured,\n1,0,", "no column 'dose'.*are 'Doses', 'cured'\\.$"),
     "no name found": ("Title\na;b\n1,5;2,5", "are 'a', 'b'.*--header-row"),
+    "two cases": ("Dose,DOSE,cured\n1,2,0", "no column 'dose'.*are 'Dose', 'DOSE'"),
     "repeated name": ("dose,dose,cured\n1,2,0", "2 columns"),
     "empty": ("", "no column names"),
     "header only": ("dose,cured\n", "no rows"),
@@ -94,7 +97,16 @@ REFUSED = {
     "code among labels": (column("EU", "NA"), "'NA' in 'dose'.*--not-missing NA"),
     "stray word": (column(1, "about 2", 3), "'about 2' in row 3 of column 'dose'"),
     "units": (column("1 mg", "2 g"), "'1 mg' in row 2"),
-    "spreadsheet error": (column(1, 2, "#DIV/0!"), "'#DIV/0!' in row 4"),
+    "spreadsheet error": (column(1, 2, "#DIV/0!"), "'#DIV/0!' in row 4.*spreadsheet's error"),
+    "one among labels": (column("a", "b", "#REF!"), "'#REF!' in row 4.*spreadsheet's error"),
+    "two currencies": (column("$1", "€2"), "row 2.*another unit than '€2' in row 3"),
+    "percent or proportion": (column("15%", "0.2"), "another unit than '0.2'"),
+    "word beside units": (column("1 mg", "2 mg", "much"), "'much' in row 4.*not a number"),
+    "mixed years": (column("13/02/2024", "14/02/24"), "'14/02/24' in row 3.*two digits"),
+    "no such day in words": (column("01jan2020", "30feb2020"), "'30feb2020' in row 3"),
+    "short year in words": (column("01jan20", "02feb20"), "--date-format"),
+    "another language": (column("Mittwoch, 1. Januar 2020", "2 de mayo de 2020"), "as a date"),
+    "a label per row": (column(*(f"case {n}" for n in range(30))), "30 different.*--categorical"),
     "mixed marks": (column("1.5", "2.5", "3,5"), "'3,5' in row 4"),
     "comma or thousands": (column("950", "1,234"), "'1,234' in row 3.*--decimal"),
     "point or thousands": (column("1.234", "34.343", delimiter="\t"), "--decimal"),
@@ -122,6 +134,16 @@ def test_faults_and_ambiguities_are_named(read, content, message):
         (column("$1 200.50", "1e-3"), "", [1200.5, 0.001]),
         (column("1700000000.0000012"), "", [1700000000.0000012]),
         (column(2**60, 2**60 + 1), "", [2**60, 2**60 + 1]),
+        (column("¥120", "¥1,200.5"), "", [120, 1200.5]),
+        (column("CHF 120", "CHF 1'200.50"), "", [120, 1200.5]),
+        (column("$ 120", "-$ 5", "($7.50)"), "", [120, -5, -7.5]),
+        (column("€ 120", "€ 1.200,50"), "", [120, 1200.5]),
+        (column("120 zł", "7,5 zł"), "", [120, 7.5]),
+        (column("₹1,20,000", "₹500"), "", [120_000, 500]),
+        (column("15%", "7.5 %"), "", [15, 7.5]),
+        (column("120 mg/m2", "80mg/m2"), "", [120, 80]),
+        (column("60 mL/min/1.73m²", "90 mL/min/1.73m²"), "", [60, 90]),
+        (column("ICD 10", "ICD 11"), "", ["ICD 10", "ICD 11"]),
         (column("EU", "NA"), "--not-missing NA", ["EU", "NA"]),
         (column("Mayo 20", "Q1", "Q2"), "", ["Mayo 20", "Q1", "Q2"]),
         ("sex,dose,cured\nAll,1,0\nAll,2,1\n", "", [1, 2]),
@@ -151,6 +173,11 @@ def test_a_single_column_with_decimal_commas(read):
         (["01.05.2024", "13.06.2024"], ""),
         (["5/1/2024", "6/13/2024"], ""),
         (["1 May 2024", "13 Jun 2024"], ""),
+        (["01may2024", "13JUN2024"], ""),
+        (["01MAY2024:00:00:00", "13JUN2024:00:00:00"], ""),
+        (["Wednesday, May 1, 2024", "Thursday, June 13, 2024"], ""),
+        (["Wed 01/05/2024", "Thu 13/06/2024"], ""),
+        (["1st May 2024", "June 13th, 2024"], ""),
         (["01/05/24", "13/06/24"], "--date-format %d/%m/%y"),
         (["20240501", "20240613"], "--date-format %Y%m%d"),
     ],
@@ -211,6 +238,55 @@ def test_a_label_that_looks_missing_is_a_label_only_among_labels(read):
     read(content, "--missing drop --missing-value NA", kinds=kinds)
     frame = read(content, "--missing drop --not-missing NA", kinds=kinds)
     assert frame.isna().sum().tolist() == [0, 1, 1]
+
+
+COUNTS = {"group": None, "cured": "count", "n": "count"}
+TOTALS = {
+    "last": ("men,3,10 women,5,20 Gesamtergebnis,8,30", [10, 20]),
+    "first": ("Both,8,30 men,3,10 women,5,20", [10, 20]),
+    "in the middle": ("men,3,10 tous,8,30 women,5,20", [10, 20]),
+    "below numbers": ("1,3,10 2,5,20 Summe,8,30", [10, 20]),
+    "within each x": ("1,8,30 2,9,50 1,3,10 2,5,20 1,5,20 2,4,30", [10, 20, 20, 30]),
+    "subtotals": (
+        "a,3,10 b,5,20 ab,8,30 c,1,7 cc,1,7 d,2,5 e,1,6 de,3,11 x,12,48",
+        [10, 20, 7, 5, 6],
+    ),
+}
+
+
+@pytest.mark.parametrize(("rows", "kept"), TOTALS.values(), ids=TOTALS)
+def test_totals_are_noticed_by_their_counts_whatever_their_label(read, rows, kept):
+    content = "group,cured,n\n" + rows.replace(" ", "\n")
+    with pytest.raises(ValueError, match=r"sum of other rows.*--summary-rows drop"):
+        read(content, kinds=COUNTS)
+    with pytest.warns(UserWarning, match="Dropped"):
+        assert read(content, "--summary-rows drop", kinds=COUNTS)["n"].tolist() == kept
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags"),
+    [
+        ("a,3,10 b,5,20 c,8,30", "--summary-rows keep"),
+        ("a,3,10 b,5,20 c,9,30", ""),
+        ("a,30,100 b,30,100", ""),
+        ("a,0,10 b,0,10 c,0,20 d,5,20", ""),
+    ],
+)
+def test_rows_that_are_no_totals_stay(read, rows, flags):
+    content = "group,cured,n\n" + rows.replace(" ", "\n")
+    assert len(read(content, flags, kinds=COUNTS)) == len(rows.split())
+
+
+@pytest.mark.parametrize("cell", ["yes", "TRUE", "15%"])
+def test_text_among_counts_points_to_weights(read, cell):
+    with pytest.raises(ValueError, match=f"'{cell}' in row 2.*must be a count.*--weights"):
+        read(f"group,cured,n\na,{cell},10\n", kinds=COUNTS)
+
+
+def test_near_twins_among_labels_are_named(read):
+    with pytest.warns(UserWarning, match=r"'North', 'north', 'north\.'.*--categorical dose"):
+        read(column("north", "North", "north.", "south"))
+    assert read(column("A+", "A-", "<5", ">5", "v1.5", "v15", "other"))["dose"].nunique() == 7
 
 
 def test_missing_values(read):

@@ -35,3 +35,12 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
         write_csv(pd.DataFrame({"x": [1, Interrupts()]}), path)
     assert path.read_text() == "earlier"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_failed_write_names_the_users_file(monkeypatch, tmp_path):
+    def deny(self, path, **options):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", deny)
+    with pytest.raises(PermissionError, match=r"predictions\.csv"):
+        write_csv(pd.DataFrame({"a": [1]}), tmp_path / "predictions.csv")

@@ -1,0 +1,68 @@
+"""Finding summary rows by their arithmetic, whatever their labels say."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from bnpclass.inputs.columns import counted, listing
+
+_MIN_TOTAL = 20  # smaller counts, such as 1, 2 and 3, add up by chance
+
+
+def rows_to_drop(
+    counts: pd.DataFrame, keys: pd.DataFrame, choice: str | None, keep_last: bool
+) -> pd.Index:
+    """Return the rows whose counts add up others, or refuse them if there is no choice.
+
+    `keys` holds the cells that tell rows apart.
+    """
+    counts = counts[counts.notna().all(axis="columns") & (counts.sum(axis="columns") > 0)]
+    if choice == "keep" or len(counts) < 3:
+        return pd.Index([])
+    values = counts.to_numpy(dtype=float)
+    is_total = _closing(values) | _closing(values[::-1])[::-1]
+    groupings = [[], list(keys), *(list(keys.columns.drop(name)) for name in keys)]
+    for names in groupings:
+        is_total |= _halves(counts, [keys.loc[counts.index, name] for name in names])
+    rows = counts.index[is_total].drop(keys.index[-1:] if keep_last else [], errors="ignore")
+    if rows.empty or counts.loc[rows].to_numpy().sum() < _MIN_TOTAL:
+        return pd.Index([])
+    cause = f"the sum of other rows in {listing(counts.columns)}"
+    if choice != "drop":
+        raise ValueError(
+            f"Row {rows[0]}{f' (and {len(rows) - 1:,} more)' * (len(rows) > 1)} is {cause}, so it "
+            "may be a total that would count them twice. Pass --summary-rows drop to leave totals "
+            "out, or --summary-rows keep if this is a coincidence."
+        )
+    warnings.warn(
+        f"Dropped {counted(len(rows), 'row')} with {cause}: {listing(rows)}.", stacklevel=1
+    )
+    return rows
+
+
+def _closing(values: np.ndarray) -> np.ndarray:
+    """Flag subtotals and a grand total, if the table is made of blocks that each end in one."""
+    is_total = np.zeros(len(values), dtype=bool)
+    sums = values.cumsum(axis=0)
+    above, start = sums - values, 0
+    # A row adds up the block that starts where the running sum was `above - values`.
+    starts = np.searchsorted(above.sum(axis=1), (above - values).sum(axis=1)).clip(0, len(sums) - 1)
+    is_sum = (above[starts] == above - values).all(axis=1)
+    n_long = 0
+    for row in np.flatnonzero(is_sum):
+        if starts[row] == start and (row - start > 1 or n_long):
+            is_total[row], n_long, start = True, n_long + 1, row + 1
+    if start == len(values) - 1 and (values[-1] == values[is_total].sum(axis=0)).all():
+        is_total[-1] = True
+    return is_total & is_total[-1]
+
+
+def _halves(counts: pd.DataFrame, by: list[pd.Series]) -> np.ndarray:
+    """Flag the rows that hold half of their group, if nearly all rows are in such groups."""
+    groups = [*by] or [pd.Series(0, index=counts.index)]
+    grouped = counts.groupby(groups, sort=False)
+    is_half = (2 * counts == grouped.transform("sum")).all(axis="columns")
+    is_half &= grouped[counts.columns[0]].transform("size") > 2
+    is_usual = is_half.groupby(groups, sort=False).transform("any").mean() >= 0.75
+    return is_half.to_numpy(dtype=bool) & is_usual
