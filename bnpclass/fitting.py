@@ -5,6 +5,8 @@ import warnings
 from typing import Any
 
 import bnpclass
+from bnpclass.adjusted_result import present
+from bnpclass.base.messages import mention
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inference.storage import load_posterior
@@ -12,6 +14,7 @@ from bnpclass.inference.user_models import sample_with_hyperpriors
 from bnpclass.inputs.observations import read_observations
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.metric import is_pairwise
+from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.step_function import StepFunction
 from bnpclass.priors.voronoi import Voronoi
@@ -25,6 +28,10 @@ def fit(
     data: Any = None,
     trials: Any = None,
     weights: Any = None,
+    adjust: Any = None,
+    by: Any = None,
+    groups: Any = None,
+    offset: Any = None,
     positive: Any = None,
     missing: str = "raise",
     prior: Prior | None = None,
@@ -56,6 +63,16 @@ def fit(
         The number of trials in each row.
     weights : array_like, int or str, optional
         How many identical rows each row stands for: whole numbers, not survey weights.
+    adjust : str, list of str, array_like or DataFrame, optional
+        Confounders: numbers, dates or categories. With this or any of the next three, x is one
+        exposure, the prior is `Piecewise`, and curves are standardized over the rows.
+    by : str or array_like, optional
+        A category, each of whose levels gets its own curve.
+    groups : str, list of str, array_like or DataFrame, optional
+        Labels of clusters, nested or crossed, each with a random intercept. For counts, a label
+        per row models overdispersion.
+    offset : str or array_like, optional
+        A known part of each row's log odds.
     positive : optional
         The label that counts as 1.
     missing : {"raise", "drop"}
@@ -94,6 +111,9 @@ def fit(
         random_seed=random_seed,
         progressbar=progressbar,
     )
+    given = {"adjust": adjust, "by": by, "groups": groups, "offset": offset}
+    if roles := {role: value for role, value in given.items() if value is not None}:
+        prior = _exposure_prior(prior, next(iter(roles)))
     observations = read_observations(
         x,
         y,
@@ -103,6 +123,7 @@ def fit(
         positive=positive,
         missing=missing,
         pairwise=is_pairwise(prior),
+        roles=roles,
     )
     if prior is None:
         is_line = observations.x.shape[1] == 1 and not observations.covariates.is_indicator.any()
@@ -110,10 +131,25 @@ def fit(
     if find_hyperpriors(prior):
         result = Fit(*sample_with_hyperpriors(prior, observations, settings))
     else:
-        result = Fit(infer(prior, observations, settings))
+        result = present(infer(prior, observations, settings))
     for message in result.warnings:
         warnings.warn(message, stacklevel=2)
     return result
+
+
+def _exposure_prior(prior: Prior | None, role: str) -> Prior:
+    if prior is None:
+        return Piecewise()
+    if not isinstance(prior, Piecewise):
+        raise ValueError(
+            mention("{" + role + "=} needs {Piecewise()}, whose terms add up. Leave the prior out.")
+        )
+    if find_hyperpriors(prior):
+        raise ValueError(
+            "An adjusted fit takes no hyperprior. Fix the prior's options, or write the model in "
+            "PyMC with Piecewise().prior()."
+        )
+    return prior
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -125,4 +161,4 @@ def load(path: str | os.PathLike[str]) -> Fit:
     """
     for name, _ in bnpclass.PRIORS.values():
         getattr(bnpclass, name)  # a family's records are known once it has been imported
-    return Fit(load_posterior(path))
+    return present(load_posterior(path))

@@ -1,4 +1,4 @@
-"""Five simulated truths and one small real table."""
+"""Five simulated truths and two small real tables."""
 
 from collections.abc import Callable
 from importlib.resources import files
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-__all__ = ["TRUTHS", "simulate", "thornton"]
+__all__ = ["TRUTHS", "nhefs", "simulate", "thornton"]
 
 
 def _steps(x: Any) -> np.ndarray:
@@ -93,3 +93,38 @@ def thornton() -> pd.DataFrame:
     """
     with files(__name__).joinpath("thornton.csv").open() as table:
         return pd.read_csv(table)
+
+
+def nhefs() -> pd.DataFrame:
+    """Load 1,566 American smokers who were examined in 1971 to 1975, and again in 1982.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per person: `death` by 1992 as 0 or 1 and, at the first examination, `smokeyrs` (years
+        of smoking), `smokeintensity` (cigarettes a day), `age`, `sex`, `race` and `education`.
+
+    References
+    ----------
+    The NHANES I Epidemiologic Follow-up Study of the US National Center for Health Statistics, a
+    public-use survey. Miguel Hernan and James Robins chose these people for their book *Causal
+    Inference: What If* (2020). The columns come from `nhefs_complete` in Nick Huntington-Klein's
+    MIT-licensed package `causaldata`, with labels in place of its codes.
+
+    Examples
+    --------
+    >>> fit = bnp.fit("smokeyrs", "death", data=bnp.datasets.nhefs(), adjust=["age", "sex"])
+    """
+    levels = {
+        "sex": ["male", "female"],
+        "race": ["white", "black or other"],
+        "education": [
+            "8th grade or less",
+            "some high school",
+            "high school",
+            "some college",
+            "college",
+        ],
+    }
+    with files(__name__).joinpath("nhefs.csv").open() as table:
+        return pd.read_csv(table, dtype={k: pd.CategoricalDtype(v) for k, v in levels.items()})

@@ -1,6 +1,7 @@
 """The boundary where a user's data are checked once and become plain arrays."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, 
 from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
 from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, read_classes, read_counts, read_labels
+from bnpclass.inputs.roles import ROLES, Grouping, Roles, cast_roles, learn_roles
 from bnpclass.inputs.text import check_labels
 from bnpclass.inputs.weights import multiply, read_weights, warn_of_frequencies
 
@@ -87,6 +89,8 @@ class Observations(Record):
         if self.covariates.keeps_missing:
             n_kept = int(np.isnan(self.x).any(axis=1).sum())
             text += f"; {counted(n_kept, 'row')} with missing covariates kept"
+        if isinstance(self.covariates, Roles) and (roles := self.covariates.describe()):
+            text += f"; {roles}"
         if not self.n_dropped:
             return f"{text}; no rows dropped."
         dropped = counted(self.n_dropped, "row")
@@ -105,16 +109,18 @@ def read_observations(
     pairwise: bool = False,
     allow_empty: bool = False,
     any_table: bool = False,
+    roles: Mapping[str, Any] | None = None,
 ) -> Observations:
     """Check and encode the data arguments of `fit`.
 
     With `pairwise`, x is a square matrix of distances. `allow_empty` admits data with no rows,
     for a model that is sampled from its prior. `any_table` admits missing covariates, several
-    classes and, in new points, unseen categories.
+    classes and, in new points, unseen categories. `roles` holds those of `adjust`, `by`, `groups`
+    and `offset` that were given.
     """
     if missing not in ("keep", "raise", "drop"):
         raise ValueError(f"missing must be 'keep', 'raise' or 'drop', not {missing!r}.")
-    if missing == "keep" and not any_table:
+    if missing == "keep" and not (any_table or roles):
         raise ValueError(
             mention("{missing='keep'} needs {Piecewise()}. With this prior, use {missing='drop'}.")
         )
@@ -128,6 +134,9 @@ def read_observations(
     outputs = _outcome_columns(y, trials, data)
     if weights is not None:
         outputs.append(_per_row(weights, "weights", len(outputs[0].values), data))
+    if roles:
+        given = {"x": inputs} | {r: _role_columns(roles[r], data, r) for r in ROLES if r in roles}
+        cast, inputs = cast_roles(given, outputs), [c for each in given.values() for c in each]
     check_pairing(inputs + outputs)
     frequencies = None if weights is None else read_weights(outputs[-1])
     is_used = np.ones(len(outputs[0].values), bool) if frequencies is None else frequencies > 0
@@ -141,9 +150,10 @@ def read_observations(
 
     is_counts = trials is not None or weights is not None
     if distances is None:
-        covariates, matrix = learn_covariates(inputs)
+        covariates, matrix = learn_roles(inputs, cast) if roles else learn_covariates(inputs)
         for column, covariate in zip(inputs, covariates.columns, strict=True):
-            if covariate.kind == "category" and column.values.dtype != "category":
+            is_declared = column.values.dtype == "category" or isinstance(covariate, Grouping)
+            if covariate.kind == "category" and not is_declared:
                 check_labels(column, is_counts, "declare them with .astype('category')")
         covariates = replace(covariates, admits_unseen=any_table, keeps_missing=missing == "keep")
     else:
@@ -192,15 +202,20 @@ def read_observations(
     )
 
 
-def _covariate_columns(x: Any, data: Any) -> list[Column]:
+def _role_columns(x: Any, data: Any, role: str) -> list[Column]:
+    is_empty = isinstance(x, list | tuple | pd.Index) and len(x) == 0
+    return [] if is_empty else _covariate_columns(x, data, role)
+
+
+def _covariate_columns(x: Any, data: Any, argument: str = "x") -> list[Column]:
     if np.isscalar(x) and (data is not None or isinstance(x, str)):
-        return [_named_column(x, data, "x")]
+        return [_named_column(x, data, argument)]
     is_list = isinstance(x, list | tuple | pd.Index) and len(x) > 0
     if data is not None and is_list and all(isinstance(name, str) for name in x):
         return select(data, x)
-    columns = split(x, "x")
+    columns = split(x, argument)
     if not columns:
-        raise ValueError("x has no columns. Give at least one covariate.")
+        raise ValueError(f"{argument} has no columns. Give at least one covariate.")
     return columns
 
 

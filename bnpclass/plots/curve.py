@@ -21,7 +21,7 @@ def plot_curve(
 ) -> Axes:
     """Draw the mean, its band, observed rates and a rug."""
     x = _line(posterior)
-    ax, decode = _frame(posterior, ax), posterior.observations.covariates.decode
+    ax, decode = frame(posterior, ax), posterior.observations.covariates.decode
     label, ends = f"{percent(ci_prob)} pointwise band", np.unique(x[[0, -1]], axis=0)
     observed = posterior.observations.x
     if len(observed) and np.isin(observed, ends).all():  # a line would run where no x can be
@@ -35,41 +35,41 @@ def plot_curve(
         ax.plot(at, posterior.mean(x), color="C0", lw=2, label="posterior mean")
         ax.fill_between(at, *band, color="C0", alpha=0.25, lw=0, label=label)
     _observed_rates(posterior, ax, bins)
-    _rug(posterior, ax)
-    _rate_limits(ax, band)
-    return _legend(ax)
+    rug(posterior, ax)
+    rate_limits(ax, band)
+    return legend(ax)
 
 
 def plot_draws(posterior: Posterior, ax: Axes | None = None, *, n_draws: int = 30) -> Axes:
     """Draw sampled curves behind their mean."""
     x = _line(posterior)
-    ax, at = _frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
+    ax, at = frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
     f = posterior.family.evaluate(posterior.thinned(n_draws), x)
     ax.plot(at, f.T, color="C0", lw=0.7, alpha=0.4)[0].set_label("sampled curves")
     ax.plot(at, posterior.mean(x), color="black", lw=2, label="posterior mean")
-    return _legend(ax)
+    return legend(ax)
 
 
 def plot_decomposition(posterior: Posterior, ax: Axes | None = None, *, n_counts: int = 5) -> Axes:
     """Draw the mean curve given each of the most probable counts."""
     parts, name = views.decomposition(posterior, _line(posterior)), posterior.family.count_name
-    ax = _frame(posterior, ax)
+    ax = frame(posterior, ax)
     for index in np.sort(np.argsort(-parts["probability"].to_numpy())[:n_counts]):
         part = parts.isel({name: index})
         label = f"{name} = {int(part[name])} ({float(part['probability']):.0%})"
         ax.plot(part["x"].to_numpy(), part["mean"], lw=1.3, label=label)
-    return _legend(ax)
+    return legend(ax)
 
 
 def plot_jumps(posterior: Posterior, ax: Axes | None = None, *, bins: int = 100) -> Axes:
     """Draw the probability of a jump in each bin, beside its prior."""
     table = views.jump_probabilities(posterior, bins)
-    ax, edges = _frame(posterior, ax), np.append(table["lower"], table["upper"][-1:])
+    ax, edges = frame(posterior, ax), np.append(table["lower"], table["upper"][-1:])
     heights = {name: np.append(values, values[-1]) for name, values in table.items()}
     ax.fill_between(edges, heights["probability"], step="post", lw=0, label="posterior")
     ax.step(edges, heights["prior_probability"], where="post", color="C1", label="prior")
     ax.set(ylabel=f"P(a jump in the bin), {bins} bins", ylim=(0, None))
-    return _legend(ax)
+    return legend(ax)
 
 
 def plot_sensitivity(
@@ -79,7 +79,7 @@ def plot_sensitivity(
     _, x, means = result or sensitivity(posterior)
     fitted, others = means["as fitted"], list(means.items())[1:]
     if posterior.family.is_line:
-        ax, at = _frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
+        ax, at = frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
         ax.plot(at, fitted, color="black", lw=2.5, label="as fitted")
         for label, mean in others:
             ax.plot(at, mean, lw=1.2, label=plain(label))
@@ -89,7 +89,7 @@ def plot_sensitivity(
         for label, mean in others:
             ax.plot(fitted, mean, ".", ms=3, label=plain(label))
         ax.set(xlabel="mean as fitted", ylabel="mean under another prior")
-    return _legend(ax)
+    return legend(ax)
 
 
 def _line(posterior: Posterior) -> np.ndarray:
@@ -111,7 +111,7 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
     return np.column_stack([edges[long], edges[long + 1]])
 
 
-def _frame(posterior: Posterior, ax: Axes | None) -> Axes:
+def frame(posterior: Posterior, ax: Axes | None) -> Axes:
     """Label the axes, and shade long stretches without data, where f falls toward the prior."""
     ax, data = new_axes(ax), posterior.observations
     ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=probability_label(data))
@@ -157,7 +157,7 @@ def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
     ax.scatter(data.covariates.decode(centers), rates, sizes, "0.2", lw=0, zorder=3, label=label)
 
 
-def _rug(posterior: Posterior, ax: Axes) -> None:
+def rug(posterior: Posterior, ax: Axes) -> None:
     """Mark rows with events along the top, and rows with non-events along the bottom."""
     data = posterior.observations.take(evenly_spaced(len(posterior.observations.x), 3000))
     for height, rows in [(0.985, data.successes > 0), (0.015, data.successes < data.trials)]:
@@ -173,14 +173,14 @@ def _rug(posterior: Posterior, ax: Axes) -> None:
         ax.plot(at, np.full(len(at), height), "|", transform=ax.get_xaxis_transform(), **style)
 
 
-def _rate_limits(ax: Axes, band: np.ndarray) -> None:
+def rate_limits(ax: Axes, band: np.ndarray) -> None:
     """Show all of [0, 1], unless events are so rare or common that this would hide the curve."""
     low, high = min(band.min(), ax.dataLim.y0), max(band.max(), ax.dataLim.y1)
     low, high = (low if low > 0.7 else 0.0), (high if high < 0.3 else 1.0)
     ax.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
 
 
-def _legend(ax: Axes) -> Axes:
+def legend(ax: Axes) -> Axes:
     n_entries = len(ax.get_legend_handles_labels()[0])
     is_wide = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi > 4.5
     ax.legend(

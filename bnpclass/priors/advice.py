@@ -6,9 +6,11 @@ from scipy import optimize, stats
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.axis import Axis, with_trials
 from bnpclass.partitions.geometry import divides_by_spread
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
+from bnpclass.priors.confounding import advise_adjusted
 from bnpclass.priors.heights import HeightOptions, has_unit_shapes, overall_rate
 from bnpclass.priors.line import LineOptions, freeze_axis
 from bnpclass.priors.metric import MetricOptions
@@ -18,6 +20,8 @@ from bnpclass.priors.prior import Prior
 
 def advise(prior: Prior, observations: Observations) -> list[str]:
     """Return the warnings that apply to a prior, by the kinds of option that it has."""
+    if isinstance(roles := observations.covariates, Roles):
+        return advise_adjusted(observations, roles)
     advice, family_class = [], prior.family_class
     if isinstance(prior, HeightOptions) and not family_class.learns_baseline:
         advice += _rare_outcome(prior, observations)

@@ -7,8 +7,10 @@ import jinja2
 
 from bnpclass.base.files import replacing
 from bnpclass.inference.posterior import Posterior, interval_probabilities
-from bnpclass.report import sections
-from bnpclass.report.blocks import Text
+from bnpclass.inputs.roles import Roles
+from bnpclass.report import adjusted, sections
+from bnpclass.report.blocks import Block, Text
+from bnpclass.results.adjusted.standardized import Standardized
 
 
 def write_report(
@@ -21,16 +23,12 @@ def write_report(
     """Write the report. An earlier file stays whole until the new one is complete."""
     interval_probabilities(ci_prob)
     data = posterior.observations
-    names = data.covariates.names
+    names = data.covariates.names[: 1 if isinstance(data.covariates, Roles) else None]
     covariates = ", ".join(names) if len(names) <= 4 else f"{len(names)} covariates"
-    heading = "Curve" if posterior.family.is_line else "Surface"
     with replacing(path) as temporary:
         content = {
             "Data": [Text(data.describe()), *(Text(text, "warning") for text in warnings)],
-            "Finding": sections.finding(posterior, ci_prob),
-            heading: sections.estimate(posterior, ci_prob),
-            "Thresholds": sections.thresholds(posterior, ci_prob),
-            "Sensitivity to the prior": sections.sensitivity(posterior) if sensitivity else [],
+            **_found(posterior, ci_prob, sensitivity),
             "Posterior predictive check": sections.calibration(posterior, ci_prob),
             "Diagnostics": sections.diagnostics(posterior, ci_prob),
             "Versions, seed and settings": sections.settings(posterior),
@@ -43,3 +41,15 @@ def write_report(
             ],
         )
         temporary.write_text(page, encoding="utf-8")
+
+
+def _found(posterior: Posterior, ci_prob: float, sensitivity: bool) -> dict[str, list[Block]]:
+    if isinstance(posterior.observations.covariates, Roles):
+        return adjusted.content(Standardized(posterior), ci_prob, sensitivity)
+    heading = "Curve" if posterior.family.is_line else "Surface"
+    return {
+        "Finding": sections.finding(posterior, ci_prob),
+        heading: sections.estimate(posterior, ci_prob),
+        "Thresholds": sections.thresholds(posterior, ci_prob),
+        "Sensitivity to the prior": sections.sensitivity(posterior) if sensitivity else [],
+    }

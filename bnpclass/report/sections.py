@@ -100,9 +100,9 @@ def thresholds(posterior: Posterior, ci_prob: float) -> list[Block]:
     return [Table(pd.DataFrame(rows)), Text(note, "note")]
 
 
-def sensitivity(posterior: Posterior) -> list[Block]:
+def sensitivity(posterior: Posterior, result: refits.Sensitivity | None = None) -> list[Block]:
     try:
-        result = refits.sensitivity(posterior)
+        result = result or refits.sensitivity(posterior)
     except ValueError as error:  # as for a loaded fit that lacks its metric: the rest still holds
         return [Text(f"The data could not be fitted again. {error}", "warning")]
     table = result.table

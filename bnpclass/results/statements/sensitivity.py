@@ -1,6 +1,6 @@
 """How much the answer depends on the prior."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,9 +28,19 @@ class Sensitivity(NamedTuple):
 
 def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None) -> Sensitivity:
     """Fit the data under other priors, and compare the mean curves at observed points."""
-    x, weights = _observed_points(posterior.observations)
+    return compare(posterior.observations, refit_all(posterior, priors))
+
+
+def compare(
+    data: Observations,
+    posteriors: Iterable[tuple[str, Posterior]],
+    view: Callable[[Posterior], Posterior] = lambda posterior: posterior,
+) -> Sensitivity:
+    """Compare some `view` of each posterior with that of the first, at the points of `data`."""
+    x, weights = _observed_points(data)
     rows, means = {}, {}
-    for label, other in _posteriors(posterior, priors):
+    for label, whole in posteriors:
+        other = view(whole)
         means[label] = other.mean(x)
         change = np.abs(means[label] - means["as fitted"])
         probabilities = other.count_probabilities()
@@ -39,9 +49,9 @@ def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None)
             "max_change": change.max(),
             "mean_count": probabilities @ np.arange(len(probabilities)),
             "log_evidence": other.solution.log_evidence if other.solution else np.nan,
-            "converged": not problems(other),
+            "converged": not problems(whole),
         }
-        del other  # each holds a trace
+        del other, whole  # each holds a trace
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("prior")
     return Sensitivity(table, x, means)
 
@@ -60,9 +70,10 @@ def _observed_points(data: Observations) -> tuple[np.ndarray, np.ndarray]:
     return data.x[rows], weights
 
 
-def _posteriors(
+def refit_all(
     posterior: Posterior, priors: Mapping[str, Prior] | None
 ) -> Iterator[tuple[str, Posterior]]:
+    """Yield the posterior "as fitted", and then that under each other prior."""
     data = posterior.observations
     if priors is None:
         priors = alternatives(posterior.prior)

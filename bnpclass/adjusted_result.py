@@ -1,0 +1,127 @@
+"""The `Fit` that `adjust`, `by`, `groups` or `offset` give. `Fit` documents each method."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.inputs.columns import column_names, listing
+from bnpclass.inputs.roles import Roles
+from bnpclass.plots.adjusted import plot
+from bnpclass.priors.prior import Prior
+from bnpclass.result import Fit
+from bnpclass.results import curves
+from bnpclass.results.adjusted.coefficients import coefficients
+from bnpclass.results.adjusted.difference import difference
+from bnpclass.results.adjusted.loo import adjusted_loo
+from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.statements import crossing, thresholds, views
+
+
+class AdjustedFit(Fit):
+    """A `Fit` whose statements take the exposure alone and are standardized over the rows.
+
+    With `by`, their results gain that dimension or index level. `predict` takes whole rows.
+    """
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: item for name, item in super().__getstate__().items() if name != "_curves"}
+
+    @cached_property
+    def _curves(self) -> Standardized:
+        return Standardized(self._posterior)
+
+    def predict(self, x: Any) -> np.ndarray:
+        """Return each row's own risk, from all of its columns. A new cluster is averaged over."""
+        return super().predict(self._whole_rows(x))
+
+    def curve(
+        self, x: Any = None, ci_prob: float = CI_PROB, *, standardize: bool = True
+    ) -> xr.Dataset:
+        """Return the standardized risk at values of the exposure, or else whole rows' own."""
+        if not standardize:
+            return super().curve(self._whole_rows(x), ci_prob)
+        points = self._curves.points(x)
+        return self._curves.each(lambda view: curves.curve(view, points, ci_prob))
+
+    def draws(self, x: Any = None, *, standardize: bool = True) -> xr.DataArray:
+        """Return draws of the standardized risk, or else of whole rows' own."""
+        if not standardize:
+            return super().draws(self._whole_rows(x))
+        points = self._curves.points(x)
+        return self._curves.each(lambda view: curves.curve_draws(view, points))
+
+    def count_probabilities(self) -> xr.DataArray:
+        return self._curves.each(views.count_probabilities)
+
+    def decomposition(self, x: Any = None) -> xr.Dataset:
+        points = self._curves.points(x)
+        return self._curves.each(lambda view: views.decomposition(view, points))
+
+    def jump_probabilities(self, *, bins: int = 100) -> xr.Dataset:
+        self._curves.require_curve("Locating jumps")
+        return self._curves.each(lambda view: views.jump_probabilities(view, bins))
+
+    def thresholds(
+        self, *, ci_prob: float = CI_PROB, min_probability: float = thresholds.MIN_PROBABILITY
+    ) -> pd.DataFrame:
+        self._curves.require_curve("thresholds()")
+        options = {"ci_prob": ci_prob, "min_probability": min_probability}
+        return self._curves.each(lambda view: thresholds.thresholds(view, **options))
+
+    def contrast(
+        self, a: Any, b: Any, *, kind: str | None = None, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
+        return self._curves.contrast(a, b, kind, ci_prob)
+
+    def crossing(
+        self, p: Any = 0.5, *, direction: str | None = None, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
+        self._curves.require_curve("crossing()")
+        return self._curves.each(lambda view: crossing.crossing(view, p, direction, ci_prob))
+
+    def coefficients(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        return coefficients(self._curves, ci_prob)
+
+    def difference(self, a: Any, b: Any, x: Any = None, *, ci_prob: float = CI_PROB) -> xr.Dataset:
+        self._curves.require_by("difference()")
+        return difference(self._curves, a, b, x, ci_prob)
+
+    def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
+        results = self._curves.sensitivity(priors)
+        return self._curves.stack({level: result.table for level, result in results.items()})
+
+    def loo(self, *, leave_out: str | None = None) -> Any:
+        """Return `ELPDData` for leaving out "rows", or the clusters of a column of `groups`."""
+        return adjusted_loo(self._curves, leave_out)
+
+    def plot(self, ax: Axes | None = None, *, kind: str | None = None, **options: Any) -> Any:
+        """Draw the standardized curves, with the crude ones if `crude=True`, or another `kind`.
+
+        The kinds are "curve", "difference", "coefficients", "calibration", "sensitivity", "count",
+        "draws", "decomposition" and "jumps".
+        """
+        return plot(self._curves, kind, ax, options)
+
+    def _whole_rows(self, x: Any) -> Any:
+        """Refuse values of the exposure alone, which could be mistaken for one row."""
+        names = self.observations.covariates.names
+        is_labelled = isinstance(x, pd.Series) and names[0] in x.index.tolist()
+        is_vector = column_names(x) is None and np.ndim(x) < 2 and not is_labelled
+        if x is not None and is_vector and len(names) > 1:
+            raise ValueError(
+                f"A row's own risk needs a table with the columns {listing(names, 40)}. For the "
+                f"standardized risk at values of {names[0]!r}, use curve()."
+            )
+        return x
+
+
+def present(posterior: Posterior) -> Fit:
+    """Return the `Fit` that suits a posterior."""
+    is_adjusted = isinstance(posterior.observations.covariates, Roles)
+    return AdjustedFit(posterior) if is_adjusted else Fit(posterior)

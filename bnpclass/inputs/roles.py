@@ -1,0 +1,149 @@
+"""The parts that columns play in an adjusted fit: exposure, `by`, adjusters, offset and groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bnpclass.base.messages import mention
+from bnpclass.inputs.columns import Column, counted, label_text, listing
+from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
+
+ROLES = ("x", "by", "adjust", "offset", "groups")  # in the order of the columns
+NEW_CLUSTER = -1
+MAX_CURVES = 12
+MAX_CATEGORIES = 200
+
+
+@dataclass(frozen=True)
+class Grouping(Covariate):
+    """Labels of clusters, encoded in one column as their indices, or as `NEW_CLUSTER`."""
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def write(self, values: pd.Series, out: np.ndarray, admits_unseen: bool = False) -> None:
+        codes, labels = pd.factorize(values)
+        out[:, 0] = pd.Index(self.categories).get_indexer(list(map(label_text, labels)))[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Roles(Covariates):
+    """The encoding of every column of an adjusted fit, the exposure first."""
+
+    roles: tuple[str, ...] = ()  # one of `ROLES` for each column
+
+    def playing(self, role: str) -> list[Covariate]:
+        """Return the columns that have a role."""
+        return [column for column, own in zip(self.columns, self.roles, strict=True) if own == role]
+
+    def features(self, role: str) -> np.ndarray:
+        """Return the indices of the encoded columns that have a role."""
+        return np.flatnonzero(np.array(self.roles)[self.sources] == role)
+
+    def features_of(self, column: Covariate) -> np.ndarray:
+        """Return the indices of the encoded columns that one of the user's became."""
+        return np.flatnonzero(self.sources == self.names.index(column.name))
+
+    @property
+    def exposure(self) -> Covariates:
+        """The encoding of the exposure alone."""
+        return Covariates(self.columns[:1], self.is_named)
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The labels of `by`, if there is one."""
+        return tuple(label for column in self.playing("by") for label in column.categories)
+
+    def matrix(self, columns: Sequence[Column]) -> np.ndarray:
+        for name, role, column in zip(self.names, self.roles, columns, strict=True):
+            if role != "adjust" and (n_missing := int(column.values.isna().sum())):
+                raise ValueError(
+                    f"{name!r} has {counted(n_missing, 'missing value')}, and only adjusters can "
+                    + mention("be kept with those. Remove the rows, or use {missing='drop'}.")
+                )
+        return super().matrix(columns)
+
+    def describe(self) -> str:
+        """Say what was taken into account, as in "adjusted for age; in 60 clusters of ward"."""
+        parts = [f"by {column.name}" for column in self.playing("by")]
+        if adjusters := self.playing("adjust"):
+            parts.append(f"adjusted for {', '.join(column.name for column in adjusters)}")
+        parts += [f"with the offset {column.name}" for column in self.playing("offset")]
+        parts += [f"in {len(c.categories):,} clusters of {c.name}" for c in self.playing("groups")]
+        return "; ".join(parts)
+
+
+def cast_roles(given: Mapping[str, Sequence[Column]], outputs: Sequence[Column]) -> list[str]:
+    """Return the role of each column, given them in the order of `ROLES`."""
+    if len(given["x"]) > 1:
+        raise ValueError(
+            f"An adjusted fit has one exposure, but x has {len(given['x'])} columns. "
+            + mention("Keep one in x, and list the others in {adjust=}.")
+        )
+    for role in ("by", "offset"):
+        if len(given.get(role, ())) > 1:
+            remedy = "Join them into one label." if role == "by" else "Add them up."
+            raise ValueError(mention("{" + role + "=} takes one column, not several. ") + remedy)
+    seen = {column.name: "the outcome or its counts" for column in outputs if column.is_named}
+    for role, columns in given.items():
+        for column in columns:
+            if column.name in seen:
+                hint = (
+                    " Each level of by has its own baseline."
+                    if "by" in (role, seen[column.name])
+                    else ""
+                )
+                raise ValueError(
+                    f"{column.name!r} is given twice: as {seen[column.name]} and as {role}. "
+                    f"A column can have one role.{hint}"
+                )
+            seen[column.name] = role
+    return [role for role, columns in given.items() for _ in columns]
+
+
+def learn_roles(columns: Sequence[Column], roles: Sequence[str]) -> tuple[Roles, np.ndarray]:
+    """Freeze the encoding of complete columns, and return it with the encoded matrix."""
+    learned = tuple(map(_learn, columns, roles))
+    is_named = all(column.is_named for column in columns)
+    encoding = Roles(learned, is_named, roles=tuple(roles))
+    return encoding, encoding.matrix(columns)
+
+
+def _learn(column: Column, role: str) -> Covariate:
+    name, n_values = column.name, column.values.nunique()
+    if n_values < 2 and role != "offset":
+        consequence = {
+            "x": "the data cannot show its effect",
+            "groups": "there is one cluster. Leave it out of groups",
+        }.get(role, f"it cannot explain anything. Leave it out of {role}")
+        raise ValueError(f"{name!r} is the same in every row, so {consequence}.")
+    if role == "groups":
+        return Grouping(name, "category", _labels(column))
+    if role == "by":
+        if n_values > MAX_CURVES:
+            raise ValueError(
+                f"{name!r} has {n_values:,} values, and the limit is {MAX_CURVES} curves. "
+                + mention("Cut it into a few levels for {by=}, or move it to {adjust=}.")
+            )
+        return Covariate(name, "category", _labels(column))
+    if column.values.dtype.kind not in "biufmM" and n_values > MAX_CATEGORIES:
+        Covariate.learn(column)  # numbers or dates held as text have a message of their own
+        raise ValueError(
+            f"{name!r} has {n_values:,} categories, and the limit is {MAX_CATEGORIES}. "
+            + mention("If they are clusters, such as people or places, give it in {groups=}.")
+        )
+    covariate = learn_covariates([column])[0].columns[0]
+    if role == "offset" and covariate.kind != "number":
+        raise ValueError(
+            f"The offset must be numbers on the scale of log odds, but {name!r} has values such "
+            f"as {listing(column.values.iloc[:3])}."
+        )
+    return covariate
+
+
+def _labels(column: Column) -> tuple[str, ...]:
+    """Return the distinct labels in their natural order, whatever their type."""
+    return tuple(dict.fromkeys(map(label_text, pd.factorize(column.values, sort=True)[1])))

@@ -1,0 +1,1 @@
+"""An exposure's pieces beside adjusters, clusters and an offset."""

@@ -1,0 +1,78 @@
+"""Extending an exposure's prior to the adjusters, levels and clusters of an adjusted fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bnpclass.base.messages import mention
+from bnpclass.inputs.columns import listing
+from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.roles import Roles
+from bnpclass.partitions.adjusted.adjusters import Adjusters, is_binary
+from bnpclass.partitions.adjusted.family import AdjustedFamily
+from bnpclass.partitions.piecewise.family import PiecewiseFamily
+from bnpclass.priors.confounding import find_aliased
+
+_SPARE_PIECES = 15  # for the adjusters, and two more for each that is curved and for each level
+_MAX_SPARE_PIECES = 100
+
+
+def exposure_only(data: Observations, roles: Roles) -> Observations:
+    """Return the data as an unadjusted fit would hold them."""
+    return replace(
+        data, x=np.ascontiguousarray(data.x[:, roles.features("x")]), covariates=roles.exposure
+    )
+
+
+def freeze_adjusted(
+    prior: Any,
+    data: Observations,
+    roles: Roles,
+    freeze_line: Callable[[Any, Observations], PiecewiseFamily],
+) -> AdjustedFamily:
+    """Return the family in which `prior`, a `Piecewise`, is the exposure's."""
+    _check_identified(data, roles)
+    line, exposure = None, roles.columns[0]
+    if exposure.kind != "category" and not is_binary(data.x[:, 0]):
+        line = freeze_line(prior, exposure_only(data, roles))
+    elif prior.cutoffs:
+        raise ValueError(
+            f"{exposure.name!r} is a category or has two values, "
+            + mention("so {cutoffs=} does not apply to it.")
+        )
+    elif exposure.kind != "category":
+        straight = replace(prior, trend=True, scale="linear")
+        line = freeze_line(straight, exposure_only(data, roles))
+    masses = data.trials / data.trials.sum()
+    adjusters = Adjusters.learn(data.x, masses, roles.features("adjust"), roles.sources)
+    spare = min(_SPARE_PIECES + 2 * (len(adjusters.curved) + len(roles.levels)), _MAX_SPARE_PIECES)
+    return AdjustedFamily(
+        capacity=prior.max_pieces or spare + (line.capacity if line else 0),
+        roles=roles,
+        line=line,
+        adjusters=adjusters,
+        anchors=data.x,
+        masses=masses,
+    )
+
+
+def _check_identified(data: Observations, roles: Roles) -> None:
+    if not data.trials.any():
+        raise ValueError("The data hold no trials, so there are no rows to standardize over.")
+    for column, feature in zip(roles.playing("groups"), roles.features("groups"), strict=True):
+        if np.bincount(data.x[:, feature].astype(np.int64), data.trials).max() <= 1:
+            raise ValueError(
+                f"Each cluster of {column.name!r} holds a single yes or no, which cannot show how "
+                + mention("clusters differ. A label per row needs counts, with {trials=}.")
+            )
+    exposure = roles.names[0]
+    for names in find_aliased(data, roles):
+        if exposure in names:
+            others = [name for name in names if name != exposure]
+            raise ValueError(
+                f"{exposure!r} is a linear function of {listing(others)} in these rows, so the "
+                "data cannot tell their effects apart. Leave out what repeats the exposure. "
+                + mention("For clusters within which it is constant, use {groups=}.")
+            )

@@ -1,0 +1,1 @@
+"""Functions of an adjusted fit's posterior."""

@@ -1,0 +1,83 @@
+"""Comparing the curves of two levels of `by`."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+from scipy.special import expit, logsumexp
+
+from bnpclass.inference.posterior import interval_probabilities
+from bnpclass.inputs.columns import label_text, listing
+from bnpclass.partitions.adjusted.family import LEVEL_RATIO
+from bnpclass.partitions.family import blocks
+from bnpclass.partitions.piecewise.line import DEGREES
+from bnpclass.partitions.piecewise.pieces import BLOCK
+from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.curves import point_coords
+
+_N_PRIOR_DRAWS = 4000
+_MIN_DRAWS = 30  # to estimate a density from
+
+
+def difference(curves: Standardized, a: Any, b: Any, x: Any, ci_prob: float) -> xr.Dataset:
+    """Return the standardized curve of level `a` minus that of `b`, with a pointwise band."""
+    labels = [label_text(a), label_text(b)]
+    if not set(labels) <= set(curves.views) or labels[0] == labels[1]:
+        raise ValueError(
+            f"a and b must be two different levels of {curves.by!r}, which has "
+            f"{listing(curves.views, 12)}, not {a!r} and {b!r}."
+        )
+    first, second = (curves.views[label] for label in labels)
+    points, quantiles = curves.points(x), interval_probabilities(ci_prob)
+    columns = np.empty((4, len(points)))
+    for block in blocks(len(points), first.n_draws):
+        gaps = first.evaluate(points[block]) - second.evaluate(points[block])
+        ends = np.quantile(gaps, quantiles, axis=0)
+        columns[:, block] = gaps.mean(axis=0), *ends, (gaps > 0).mean(axis=0)
+    names = "mean", "lower", "upper", "probability_greater"
+    result = xr.Dataset(
+        {name: ("point", values) for name, values in zip(names, columns, strict=True)},
+        coords=point_coords(first, points),
+        attrs={"ci_prob": ci_prob},
+    )
+    return result.assign(probability_shapes_differ=probability_shapes_differ(curves, *labels))
+
+
+def probability_shapes_differ(curves: Standardized, a: str, b: str) -> float:
+    """Return the probability, from even odds, that two levels' log odds are not parallel.
+
+    They are parallel where neither level has a piece of its own and their slopes agree. The Bayes
+    factor of that is its posterior density over its prior density (Savage and Dickey).
+    """
+    family, draws = curves.family, curves.posterior.draws
+    own = [1 + curves.roles.levels.index(label) for label in (a, b)]
+    is_plain = ~np.isin(draws["pieces"][:, :, 0, BLOCK], own).any(axis=1)
+    if not is_plain.any():
+        return 1.0
+    log_factor = np.log(is_plain.mean()) - 2 * np.log(1 - LEVEL_RATIO) * family.is_curved
+    scales = family.level_scales
+    # The intercept is no part of a shape, and nor is a shift common to all of a category's flags.
+    contrasts = np.eye(len(scales))[1:]
+    if family.line is None:
+        contrasts = contrasts[1:] - contrasts[0]
+    if len(contrasts):
+        first, second = (
+            draws["fixed_coefficients"][:, k * len(scales) :][:, : len(scales)] for k in own
+        )
+        gaps = (first - second) @ contrasts.T
+        gaps = gaps[is_plain] if is_plain.sum() >= _MIN_DRAWS * len(contrasts) else gaps
+        fitted = stats.multivariate_normal(gaps.mean(axis=0), np.cov(gaps.T), allow_singular=True)
+        log_factor += fitted.logpdf(np.zeros(len(contrasts))) - _log_prior_at_zero(
+            contrasts, scales
+        )
+    return float(expit(-log_factor))
+
+
+def _log_prior_at_zero(contrasts: np.ndarray, scales: np.ndarray) -> float:
+    """Average the Normal densities of which the gap between two Student-t vectors is a mixture."""
+    n_draws = _N_PRIOR_DRAWS // len(contrasts)
+    chi_squares = np.random.default_rng(0).chisquare(DEGREES, (2, n_draws, len(scales)))
+    variances = (DEGREES * scales**2 / chi_squares).sum(axis=0)
+    covariances = (contrasts * variances[:, None]) @ contrasts.T
+    return float(logsumexp(-0.5 * np.linalg.slogdet(2 * np.pi * covariances)[1], b=1 / n_draws))

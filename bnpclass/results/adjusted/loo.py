@@ -1,0 +1,110 @@
+"""Cross-validation of a clustered fit, which leaves out either rows or whole clusters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from arviz_stats import utils
+from scipy import sparse
+from scipy.special import expit, logsumexp, roots_hermitenorm
+
+from bnpclass.inputs.columns import listing
+from bnpclass.partitions.adjusted.effects import find_parents, log_likelihoods
+from bnpclass.partitions.family import blocks
+from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.loo import log_mean_exp, loo, loo_in_blocks
+from bnpclass.results.predictive import log_coefficients
+
+ROWS = "rows"
+_N_NODES = 11
+_N_NEWTON = 4
+_Result: Any = getattr(utils, "ELPDDataLOO", utils.ELPDData)  # ArviZ 1.3 split the class
+
+
+@dataclass(kw_only=True, repr=False)
+class ClusteredELPDData(_Result):
+    """ArviZ's result, with what was left out: "rows", or the name of a grouping."""
+
+    leave_out: str
+    meaning: str
+
+    def __str__(self) -> str:
+        return f"{self.meaning}\n{super().__str__()}"
+
+
+def adjusted_loo(curves: Standardized, leave_out: str | None) -> Any:
+    """Leave out rows, or the clusters of one grouping with their effects integrated out."""
+    posterior, names = curves.posterior, [c.name for c in curves.roles.playing("groups")]
+    if leave_out not in (None, ROWS, *names):
+        raise ValueError(f"leave_out must be one of {listing([ROWS, *names])}, not {leave_out!r}.")
+    clusters = curves.family.clusters(posterior.observations.x)
+    if leave_out in names:
+        k = names.index(leave_out)
+        for name, index in zip(names, clusters, strict=True):
+            if name != leave_out and find_parents(index, clusters[k]) is not None:
+                raise ValueError(
+                    f"Each cluster of {leave_out!r} holds whole clusters of {name!r}, whose "
+                    f"effects would give its outcomes away. Use leave_out={name!r}, or fit "
+                    f"without {name!r}."
+                )
+        labels = list(curves.roles.playing("groups")[k].categories)
+        units = xr.DataArray(np.zeros(len(labels)), {"cluster": labels}, name="y")
+        result = _leave_out_clusters(curves, k, clusters[k], units)
+        meaning = f"Leaves out one cluster of {leave_out} at a time: it scores new clusters."
+        return ClusteredELPDData(**vars(result), leave_out=leave_out, meaning=meaning)
+    singles = [k for k, index in enumerate(clusters) if index.max() + 1 == len(index)]
+    if singles:  # a row's own effect would give its outcome away
+        units = posterior.idata["observed_data"][posterior.outcome_name]
+        result = _leave_out_clusters(curves, singles[0], np.arange(units.size), units)
+    else:
+        result = loo(posterior)
+    meaning = "Leaves out one row at a time."
+    if shared := [name for k, name in enumerate(names) if k not in singles]:
+        meaning = (
+            "Leaves out one row at a time: it scores new rows of the same clusters. For new "
+            f"clusters, use loo(leave_out={shared[0]!r})."
+        )
+    return ClusteredELPDData(**vars(result), leave_out=ROWS, meaning=meaning)
+
+
+def _leave_out_clusters(
+    curves: Standardized, grouping: int, index: np.ndarray, units: xr.DataArray
+) -> Any:
+    """`index` gives each row's place among `units`."""
+    posterior, family, data = curves.posterior, curves.family, curves.posterior.observations
+    members = sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
+    own = np.empty(units.size, dtype=np.int64)
+    own[index] = family.cluster_spans[grouping].start + family.clusters(data.x)[grouping]
+    values = np.empty((posterior.n_draws, units.size))
+    for block in blocks(posterior.n_draws, 4 * len(index)):
+        draws = {name: array[block] for name, array in posterior.draws.items()}
+        effects, sd = draws["cluster_effects"][:, own], draws["cluster_sd"][:, [grouping]]
+        rest = family.predictor(draws, data.x) - effects[:, index]
+        values[block] = _integrate(data.successes, data.trials, members, rest, effects, sd)
+    values += log_coefficients(data.successes, data.trials) @ members
+    parts = (values[:, block] for block in blocks(units.size, posterior.n_draws))
+    return loo_in_blocks(posterior, ((part, log_mean_exp(part)) for part in parts), units)
+
+
+def _integrate(
+    successes: np.ndarray,
+    trials: np.ndarray,
+    members: Any,
+    rest: np.ndarray,
+    effects: np.ndarray,
+    sd: np.ndarray,
+) -> np.ndarray:
+    """Return each cluster's log likelihood by adaptive Gauss-Hermite, starting from its draw."""
+    index = members.indices
+    for _ in range(_N_NEWTON):
+        risks = expit(rest + effects[:, index])
+        precisions = (trials * risks * (1 - risks)) @ members + sd**-2
+        step = ((successes - trials * risks) @ members - effects / sd**2) / precisions
+        effects = effects + step.clip(-1.5, 1.5)
+    terms = []
+    for node, weight in zip(*roots_hermitenorm(_N_NODES), strict=True):
+        at = effects + node / np.sqrt(precisions)
+        logp = log_likelihoods(successes, trials, rest + at[:, index]) @ members
+        terms.append(logp - 0.5 * (at / sd) ** 2 + 0.5 * node**2 + np.log(weight))
+    return logsumexp(terms, axis=0) - np.log(sd * np.sqrt(2 * np.pi * precisions))
