@@ -37,7 +37,7 @@ class Jumps(NamedTuple):
 
     locations: np.ndarray  # on the axis's unit scale; infinite in unused slots
     sizes: np.ndarray  # the signed change in f; zero in unused slots
-    widths: np.ndarray  # zero for a sharp jump
+    widths: np.ndarray  # zero for a sharp jump, and infinite for a kink
     sharp_probability: float  # the prior probability of a zero width
     min_width: float = 0.0  # of a ramp
     direction: int = 0  # 1 or -1 if the prior allows only rises or only falls
@@ -51,8 +51,12 @@ class Outline(NamedTuple):
     sizes: np.ndarray  # on the link scale: the change in level or, for a kink, in slope
     widths: np.ndarray  # zero except for a ramp
     shapes: tuple[str, ...]  # the kinds that the prior allows, all equally likely
-    min_width: float  # of a ramp
+    concentration: float  # of each in the Dirichlet prior of their shares
+    width_range: tuple[float, float]  # a ramp's width is log-uniform over it
     cutoffs: tuple[float, ...]  # encoded like x
+    cutoff_sizes: (
+        np.ndarray
+    )  # draws by cutoffs by 2: the jump and the kink, over their prior scales
     slopes: np.ndarray | None  # of the line, across the domain; None if there is no line
     flat_density: float  # the prior density of that slope at zero
     is_latent: bool = False  # whether the curve is f itself, and not a probability

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from bnpclass.partitions.family import Draws, LineFamily, Outline, State, blocks
+from bnpclass.partitions.family import Draws, Jumps, LineFamily, Outline, State, blocks
 from bnpclass.partitions.piecewise import moves
 from bnpclass.partitions.piecewise.kernel import by_covariate, draw_pieces
 from bnpclass.partitions.piecewise.line import DEGREES, LineKernel, LineSampler, summarize
@@ -132,14 +132,27 @@ class PiecewiseFamily(LineFamily):
             result[block] = self.evaluate(draws, values[block, None]).mean(axis=0)
         return result[inverse]
 
+    def list_jumps(self, draws: Draws) -> Jumps:
+        outline = self.outline(draws)
+        locations = np.where(outline.kinds == "", np.inf, outline.locations)
+        widths = np.where(outline.kinds == "kink", np.inf, outline.widths)
+        order = locations.argsort(axis=1)
+        arrays = (np.take_along_axis(one, order, 1) for one in (locations, outline.sizes, widths))
+        sharp = ("jump" in self.shapes) / len(self.shapes)
+        return Jumps(next(arrays), next(arrays), next(arrays), sharp, self.width_range[0])
+
     def outline(self, draws: Draws) -> Outline:
         slopes = draws["fixed_coefficients"][:, int(not self.is_latent)] if self.trend else None
+        first = int(not self.is_latent) + self.trend
+        at_cutoffs = (draws["fixed_coefficients"] / self.fixed_scales)[:, first:]
         return outline_of(
             draws["pieces"],
             draws["coefficients"],
             shapes=self.shapes,
-            min_width=self.width_range[0],
+            concentration=_SHAPE_CONCENTRATION,
+            width_range=self.width_range,
             cutoffs=self.cutoffs,
+            cutoff_sizes=at_cutoffs.reshape(len(at_cutoffs), len(self.cutoffs), 2),
             slopes=slopes,
             flat_density=float(stats.t.pdf(0, DEGREES, scale=_SLOPE * self.sigma)),
             is_latent=self.is_latent,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced
-from bnpclass.results.statements.finding import rate_name
+from bnpclass.results.statements.wording import rate_name
 
 _N_ROWS = 5000
 _N_DRAWS = 200

@@ -11,16 +11,23 @@ from scipy.special import softmax
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
-from bnpclass.partitions.family import Jumps, blocks
+from bnpclass.partitions.family import Jumps, Outline, blocks
+from bnpclass.results.statements.outlines import cutoff_rows, reach_probabilities
 from bnpclass.results.statements.windows import PlacedJumps, find_windows
 
 MIN_PROBABILITY = 0.8
+MIN_ABRUPT = 0.75  # the probability of an abrupt change from which it is called a threshold
+# Noisy data seldom rule out a smooth bend, so a kink that is the only bend is listed from even odds.
+# Among other bends it must be sure, since a polygon can stand in for any curve.
+_MIN_KINK, _MIN_ALONE, _SURE_KINK = 0.5, 1 / 3, 0.9
 MIN_BAYES_FACTOR = 3.0  # a wide gap is likely to hold a jump before any data are seen
 _MIN_AGREEMENT = 0.95  # of the draws, on the direction of the change
 _MIN_PRIOR_FLAT = 0.01
 _CLEAR_DEVIATIONS = 3.5
 _MAX_CROWDING = 4.0  # the middle of a normal sample stays below this up to a million rows
 CROWDED = "crowded values can make a trend look abrupt: try scale='rank'"
+NO_RAMPS = "without ramps, a smooth curve gives jumps and kinks too"
+CUTOFF = "at a given cutoff"
 
 _PLACES = ["lower", "upper", "window_lower", "window_upper"]
 _SIDES = ["events_left", "trials_left", "events_right", "trials_right"]
@@ -38,9 +45,9 @@ def thresholds(
     jumps = posterior.family.list_jumps(posterior.draws)
     if jumps is None:
         raise ValueError(
-            "thresholds() needs StepFunction or SmoothStepFunction, whose jumps can fall anywhere "
-            f"along one covariate, but this fit's prior is {type(posterior.prior).__name__}. Fit "
-            "again with one of them, or compare points with contrast()."
+            "thresholds() needs StepFunction or SmoothStepFunction or, for one covariate, "
+            f"Piecewise, but this fit's prior is {type(posterior.prior).__name__}. Fit again with "
+            "one of them, or compare points with contrast()."
         )
     quantiles = interval_probabilities(ci_prob)
     if not (isinstance(min_probability, Real) and 0 < min_probability <= 1):
@@ -50,25 +57,34 @@ def thresholds(
     data, axis = posterior.observations, posterior.family.require_axis("thresholds()")
     placed = _place(jumps, axis, data)
     prior = partial(_prior_probability, posterior.log_prior, axis)
-    windows = sorted(find_windows(placed, posterior.n_draws, prior, min_probability))
+    levels, outline = placed.take(placed.width < np.inf), posterior.family.outline(posterior.draws)
+    windows = sorted(find_windows(levels, posterior.n_draws, prior, min_probability))
     rows = [_describe(posterior, axis, placed, window, quantiles) for window in windows]
+    rows = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
+    if outline is not None:
+        rows = _with_kinks(rows, _kink_rows(posterior, axis, outline, placed, quantiles))
     rows = [row for row in rows if row["probability"] >= min_probability]
-    kept = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
-    table = pd.DataFrame(kept, columns=_COLUMNS, dtype=float)
+    table = pd.DataFrame(rows, columns=_COLUMNS, dtype=float)
     table[_SIDES] = _count_sides(data, table["lower"].to_numpy(), table["upper"].to_numpy())
     crowding = [
         _crowding(data, axis, ends, jumps.min_width) if jumps.min_width else 0.0
         for ends in table[["lower", "upper"]].to_numpy()
     ]
+    # The share of sharp jumps is learned, so false ones in one place sway every row.
+    is_crowded = max(crowding, default=0.0) > _MAX_CROWDING
+    if outline is not None:
+        table["probability_kink"] = np.array([row["probability_kink"] for row in rows], dtype=float)
+        table["kind"] = pd.Series([row["kind"] for row in rows], dtype=str)
+        table["note"] = CROWDED if is_crowded else "" if "ramp" in outline.shapes else NO_RAMPS
+        table = _with_cutoffs(table, posterior, outline, quantiles)
+    elif jumps.sharp_probability < 1:
+        table["note"] = CROWDED if is_crowded else "unless abrupt, a step in a trend"
+    else:
+        table = table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
     for name in _PLACES:
         table[name] = data.covariates.decode(table[name].to_numpy())
     table.attrs["ci_prob"] = ci_prob
-    if jumps.sharp_probability < 1:
-        # The share of sharp jumps is learned, so false ones in one place sway every row.
-        is_crowded = max(crowding, default=0.0) > _MAX_CROWDING
-        table["note"] = CROWDED if is_crowded else "unless abrupt, a step in a trend"
-        return table
-    return table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
+    return table
 
 
 def raises_odds(posterior: float, prior: float, factor: float = MIN_BAYES_FACTOR) -> bool:
@@ -131,9 +147,64 @@ def _describe(
         "change_lower": change_lower,
         "change_upper": change_upper,
         "probability_abrupt": np.mean(main.width == 0),
+        "probability_kink": len(np.unique(inside.draw[inside.width == np.inf])) / len(draws),
+        "kind": "jump" if np.mean(main.width == 0) > 0.5 else "ramp",
         "is_clear": abs(change.mean()) > _CLEAR_DEVIATIONS * change.std(),
         "agreement": max(np.mean(change > 0), np.mean(change < 0)),
     }
+
+
+def _kink_rows(
+    posterior: Posterior,
+    axis: Axis,
+    outline: Outline,
+    placed: PlacedJumps,
+    quantiles: tuple[float, float],
+) -> list[dict[str, Any]]:
+    """Describe the windows that probably hold a kink. Its rival is any ramp that reaches there."""
+
+    def prior(lowers: np.ndarray, uppers: np.ndarray) -> np.ndarray:
+        return _prior_probability(posterior.log_prior, axis, lowers, uppers) / len(outline.shapes)
+
+    kinks, rows = placed.take(placed.width == np.inf), []
+    n_bends = np.bincount(placed.draw[placed.width > 0], minlength=posterior.n_draws)
+    for window in find_windows(kinks, posterior.n_draws, prior, _MIN_KINK):
+        row, inside = _describe(posterior, axis, kinks, window, quantiles), kinks.within(*window)
+        turns = np.bincount(inside.draw, inside.size)[np.unique(inside.draw)]
+        is_agreed = max(np.mean(turns > 0), np.mean(turns < 0)) >= _MIN_AGREEMENT
+        kink, ends = row["probability"], np.array(window)[:, None]
+        n_inside = np.bincount(inside.draw, minlength=posterior.n_draws)
+        alone = np.mean(n_inside[n_inside > 0] == n_bends[n_inside > 0])
+        is_likely = kink >= (_MIN_KINK if alone >= _MIN_ALONE else _SURE_KINK)
+        if is_agreed and is_likely and raises_odds(kink, prior(*ends).item()):
+            after, before = reach_probabilities(outline, posterior.log_prior, *axis.to_unit(ends))
+            row |= {"probability": max(after, kink), "prior_probability": before, "kind": "kink"}
+            rows.append(row | {"probability_kink": kink / row["probability"]})
+    return rows
+
+
+def _with_kinks(rows: list[dict[str, Any]], kinks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Keep the windows disjoint: a jump goes before a kink, and a kink before a ramp."""
+    kept: list[dict[str, Any]] = []
+    for row in sorted(rows + kinks, key=lambda row: ["jump", "kink", "ramp"].index(row["kind"])):
+        lower, upper = row["window_lower"], row["window_upper"]
+        if all(one["window_upper"] <= lower or upper <= one["window_lower"] for one in kept):
+            kept.append(row)
+    return sorted(kept, key=lambda row: row["lower"])
+
+
+def _with_cutoffs(
+    table: pd.DataFrame, posterior: Posterior, outline: Outline, quantiles: tuple[float, float]
+) -> pd.DataFrame:
+    """Add a row per cutoff. A latent term has no events to count."""
+    if outline.cutoffs:
+        cutoffs, added = np.array(outline.cutoffs), cutoff_rows(posterior, outline, quantiles)
+        added[_SIDES] = _count_sides(
+            posterior.observations, np.nextafter(cutoffs, -np.inf), cutoffs
+        )
+        added = added.assign(**dict.fromkeys(_PLACES, cutoffs), kind="jump", note=CUTOFF)
+        table = pd.concat([added[table.columns], table]).sort_values("lower", ignore_index=True)
+    return table.drop(columns=_SIDES) if outline.is_latent else table
 
 
 def _is_supported(row: dict[str, Any], prior_flat: float) -> bool:

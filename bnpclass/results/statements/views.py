@@ -63,12 +63,12 @@ def jump_probabilities(posterior: Posterior, bins: int) -> xr.Dataset:
     """Return the posterior and prior probability of a jump in each of some equal bins."""
     axis = posterior.family.require_axis("Locating jumps")
     check_whole("bins", bins, 1)
-    if "jumps" not in posterior.draws:
+    if (listed := posterior.family.list_jumps(posterior.draws)) is None:
         raise ValueError("This prior's splits are fixed. Use StepFunction to locate jumps.")
     edges = axis.spaced(bins + 1)
     unit_edges = np.concatenate([[0.0], axis.to_unit(edges[1:-1]), [1.0]])
-    jumps = posterior.draws["jumps"]
-    draw, slot = np.nonzero(np.arange(jumps.shape[1]) < posterior.counts[:, None])
+    jumps = listed.locations
+    draw, slot = np.nonzero(np.isfinite(jumps))
     occupied = np.unique(draw * bins + np.searchsorted(unit_edges[1:-1], jumps[draw, slot]))
     prior = np.exp(posterior.log_prior)
     none = np.polynomial.polynomial.polyval(1 - np.diff(unit_edges), prior / prior.sum())

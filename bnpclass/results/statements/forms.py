@@ -1,0 +1,179 @@
+"""The finding of a piecewise fit: no change, a straight line, a smooth curve, a kink or a jump."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bnpclass.base.messages import mention
+from bnpclass.inference.posterior import Posterior, percent
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Outline
+from bnpclass.results.statements.outlines import form_probabilities
+from bnpclass.results.statements.thresholds import CROWDED, CUTOFF, MIN_ABRUPT, thresholds
+from bnpclass.results.statements.wording import (
+    Finding,
+    chance,
+    estimate,
+    extremes_sentence,
+    find_profile,
+    points,
+    rate_name,
+)
+
+_SURE = 0.9
+_MIN_FLAT = 0.6  # three times the prior odds
+_MAX_LISTED = 5
+_LEADS = {
+    "no change": "The data show no change in {subject} with {name}.",
+    "straight line": "{Subject} changes steadily with {name}: {line} describes the data.",
+    "smooth curve": "{Subject} changes along a curve in {name}, with no clear kink or jump.",
+    "kink": "{Subject} probably has a kink: its slope against {name} changes at one place.",
+    "jump": "{Subject} jumps with {name}: the data support a threshold.",
+    "unsure of change": "The data do not establish whether {subject} changes with {name}.",
+    "unsure of form": "{Subject} changes with {name}, but the data do not settle in what form.",
+}
+_CAVEATS = {
+    "no change": "A change that is small, or confined to few observations, could have been missed.",
+    "straight line": "A slight bend or a small jump could have been missed.",
+    "kink": "A tight smooth bend looks much like a kink, so noisy data seldom make one certain.",
+    "jump": "A jump is a change too fast for these data to resolve: between neighboring values of "
+    "{name} it could still be a steep slope.",
+}
+
+
+class _Voice(NamedTuple):
+    """What the sentences are about."""
+
+    data: Observations
+    is_latent: bool
+    ci_prob: float
+
+    def fill(self, template: str) -> str:
+        subject = "f" if self.is_latent else f"the {rate_name(self.data)}"
+        return template.format(
+            subject=subject,
+            Subject="The term f" if self.is_latent else "T" + subject[1:],
+            name=self.data.covariates.names[0],
+            line="a straight line" if self.is_latent else "a straight line in the log odds",
+        )
+
+    def places(self, *values: Any) -> list[str]:
+        covariates = self.data.covariates
+        return covariates.format(covariates.encode(list(values))[:, 0])
+
+    def change(self, row: Any) -> str:
+        sign = 1 if row.change >= 0 else -1
+        values = [sign * row.change, *sorted([sign * row.change_lower, sign * row.change_upper])]
+        size, least, most = (points(value / (100 if self.is_latent else 1)) for value in values)
+        unit = "" if self.is_latent else " percentage points"
+        interval = f"{percent(self.ci_prob)} interval {least} to {most}"
+        return f"{'rises' if sign > 0 else 'falls'} by {size}{unit} ({interval})"
+
+
+def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Finding:
+    """Name the form that the data support, and give the probability of each."""
+    voice, profile = (
+        _Voice(posterior.observations, outline.is_latent, ci_prob),
+        find_profile(posterior),
+    )
+    if len(profile.x) < 2:
+        reason = "The data hold fewer than two values of {name}, so they cannot show a change."
+        return Finding("not established", (voice.fill(reason),))
+    table = thresholds(posterior, ci_prob=ci_prob)
+    cutoffs, table = table[table["note"] == CUTOFF], table[table["note"] != CUTOFF]
+    is_sure = (table["kind"] == "kink") | (
+        table["probability"] * table["probability_abrupt"] >= MIN_ABRUPT
+    )
+    claimed = table[is_sure & (table["note"] == "")]
+    probabilities = form_probabilities(posterior, outline)
+    verdict = _verdict(probabilities, claimed, outline, len(profile.x))
+    kind = verdict if verdict in probabilities else "not established"
+    listed = claimed.loc[claimed["change"].abs().nlargest(_MAX_LISTED).index].sort_index()
+    found = [_place_sentence(voice, row) for row in listed.itertuples()]
+    if len(listed) < len(claimed):
+        found.append("thresholds() lists further, smaller changes.")
+    notes = [
+        _odds_sentence(voice, probabilities, outline),
+        *_caveats(voice, verdict, table, outline),
+    ]
+    if outline.cutoffs:
+        kind = "jump" if (cutoffs["probability"] >= _SURE).any() else "not established"
+        at_cutoffs = [_cutoff_sentence(voice, row) for row in cutoffs.itertuples()]
+        return Finding(kind, (*at_cutoffs, *found, *notes))
+    extent = extremes_sentence(voice.data, profile, ci_prob, voice.is_latent)
+    if verdict in ("no change", "unsure of change"):
+        extent = f"On average it is {estimate(profile.f.mean(axis=1), ci_prob, voice.is_latent)}."
+    return Finding(kind, (voice.fill(_LEADS[verdict]), *found, extent, *notes))
+
+
+def _verdict(
+    probabilities: dict[str, float], claimed: pd.DataFrame, outline: Outline, n_values: int
+) -> str:
+    """A kink or a jump is named only with its place. Stray ones turn up in draws of any curve."""
+    for kind in ("jump", "kink"):
+        if (claimed["kind"] == kind).any():
+            return kind
+    flat, line = probabilities["no change"], probabilities["straight line"]
+    if flat >= _MIN_FLAT:
+        return "no change"
+    if flat > 1 - _SURE:
+        return "unsure of change"
+    if line > 0.5 and n_values > 2:
+        return "straight line"
+    is_bent = flat + line <= 1 - _SURE and "ramp" in outline.shapes
+    if is_bent and probabilities["jump"] < 0.5:
+        return "smooth curve"
+    return "unsure of form"
+
+
+def _place_sentence(voice: _Voice, row: Any) -> str:
+    name, level = voice.data.covariates.names[0], percent(voice.ci_prob)
+    lower, upper, start, end = voice.places(
+        row.lower, row.upper, row.window_lower, row.window_upper
+    )
+    share = row.probability_kink if row.kind == "kink" else row.probability_abrupt
+    text = (
+        f"A {row.kind} lies between {name} {lower} and {upper} ({level} interval), and the "
+        f"probability of one about there is {chance(row.probability * share)}."
+    )
+    return text if row.kind == "kink" else f"{text} From {start} to {end} it {voice.change(row)}."
+
+
+def _cutoff_sentence(voice: _Voice, row: Any) -> str:
+    return (
+        f"At the cutoff of {voice.places(row.lower)[0]}, {voice.fill('{subject}')} "
+        f"{voice.change(row)}. From even odds, the probability of a jump there is "
+        f"{chance(row.probability)}, and of a change of slope {chance(row.probability_kink)}."
+    )
+
+
+def _odds_sentence(voice: _Voice, probabilities: dict[str, float], outline: Outline) -> str:
+    labels = ["no change", voice.fill("{line}"), "a smooth curve", "a kink", "a jump"]
+    allowed = [
+        True,
+        outline.slopes is not None,
+        *(k in outline.shapes for k in ("ramp", "kink", "jump")),
+    ]
+    parts = [
+        f"{label}, {chance(probability)}"
+        for label, probability, is_allowed in zip(
+            labels, probabilities.values(), allowed, strict=True
+        )
+        if is_allowed
+    ]
+    lead = "Apart from any jump and kink at a cutoff, the" if outline.cutoffs else "The"
+    return (
+        f"{lead} probabilities of the forms are: {'; '.join(parts)}. A curve counts by its "
+        "sharpest feature, however small."
+    )
+
+
+def _caveats(voice: _Voice, verdict: str, table: pd.DataFrame, outline: Outline) -> list[str]:
+    if "ramp" not in outline.shapes and len(table):
+        return [
+            "This prior has no ramps, so a jump or kink in thresholds() may be part of a curve."
+        ]
+    if (table["note"] == CROWDED).any():
+        crowded = "Values of {name} are crowded in places, where a slope can look abrupt. "
+        return [voice.fill(crowded) + mention("Fit again with {scale='rank'} or {scale='log'}.")]
+    return [voice.fill(_CAVEATS[verdict])] if verdict in _CAVEATS and not outline.cutoffs else []

@@ -1,0 +1,90 @@
+"""The parts from which findings are written."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bnpclass.inference.posterior import Posterior, evenly_spaced, interval_probabilities, percent
+from bnpclass.inputs.observations import Observations
+
+_N_POINTS = 300
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kind` is "no change", "gradual trend", "threshold" or "not established".
+
+    For a piecewise prior it is one of `forms.FORMS`, or "not established".
+    """
+
+    kind: str
+    sentences: tuple[str, ...]  # plain text, with the conclusion first
+
+
+class Profile(NamedTuple):
+    """Draws of f at observed values, and where their mean is lowest and highest."""
+
+    x: np.ndarray
+    f: np.ndarray
+    start: int  # the earlier of the two extremes
+    end: int
+
+
+def find_profile(posterior: Posterior) -> Profile:
+    data = posterior.observations
+    observed = np.unique(data.x[:, 0][data.trials > 0])
+    x = observed[evenly_spaced(len(observed), _N_POINTS)]
+    if len(x) < 2:
+        return Profile(x, np.empty((0, 0)), 0, 0)
+    f = posterior.evaluate(x[:, None])
+    # An extreme counts only as far as it is sure, so a noisy edge is not chosen over the bulk.
+    mean, deviation = f.mean(axis=0), f.std(axis=0)
+    start, end = sorted((int((mean + deviation).argmin()), int((mean - deviation).argmax())))
+    return Profile(x, f, start, end) if start < end else Profile(x, f, 0, len(x) - 1)
+
+
+def extremes_sentence(
+    data: Observations, profile: Profile, ci_prob: float, is_latent: bool = False
+) -> str:
+    name, ends = data.covariates.names[0], [profile.start, profile.end]
+    first, last = profile.f[:, ends].T
+    verb = "rises" if last.mean() > first.mean() else "falls"
+    at_first, at_last = data.covariates.format(profile.x[ends])
+    sentence = (
+        f"It {verb} from {estimate(first, ci_prob, is_latent)} at {name} {at_first} "
+        f"to {estimate(last, ci_prob, is_latent)} at {name} {at_last}."
+    )
+    rising = profile.f.mean(axis=0) * np.sign(last.mean() - first.mean())
+    margin = 2 * profile.f.std(axis=0)
+    if (np.maximum.accumulate(rising - margin) > rising + margin).any():
+        return f"{sentence} It also turns: in places it moves the other way."
+    return sentence
+
+
+def rate_name(data: Observations) -> str:
+    """Return the outcome's rate in words, with the label that counts as 1 unless it is plain."""
+    if data.positive in ("1", "True"):
+        return f"rate of {data.outcome}"
+    return f"rate of {data.outcome} = {data.positive}"
+
+
+def estimate(rates: np.ndarray, ci_prob: float, is_latent: bool = False) -> str:
+    """Return the mean and interval of draws, as percentages unless they are of a latent f."""
+    lower, upper = np.quantile(rates, interval_probabilities(ci_prob))
+    # Enough decimals to show the interval's width to about one part in five.
+    unit, style = (100, "f") if is_latent else (1, "%")
+    decimals = int(np.clip(np.ceil(-np.log10(20 * (upper - lower) / unit + 1e-12)), 0, 8))
+    mean, lower, upper = (f"{value:.{decimals}{style}}" for value in (rates.mean(), lower, upper))
+    return f"{mean} ({percent(ci_prob)} interval {lower} to {upper})"
+
+
+def points(change: float) -> str:
+    return np.format_float_positional(100 * change, 2, fractional=False, trim="-")
+
+
+def chance(probability: float) -> str:
+    """Never print 0 or 1, which a finite number of draws cannot show."""
+    if probability < 0.01:
+        return "below 0.01"
+    return "above 0.99" if probability > 0.99 else f"{probability:.2f}"
