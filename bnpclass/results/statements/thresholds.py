@@ -17,7 +17,7 @@ from bnpclass.results.statements.windows import PlacedJumps, find_windows
 
 MIN_PROBABILITY = 0.8
 MIN_ABRUPT = 0.75  # the probability of an abrupt change from which it is called a threshold
-# Noisy data seldom rule out a smooth bend, so a kink that is the only bend is listed from even odds.
+# Noisy data seldom rule out a smooth bend, so a lone kink is listed from even odds.
 # Among other bends it must be sure, since a polygon can stand in for any curve.
 _MIN_KINK, _MIN_ALONE, _SURE_KINK = 0.5, 1 / 3, 0.9
 MIN_BAYES_FACTOR = 3.0  # a wide gap is likely to hold a jump before any data are seen
