@@ -29,6 +29,8 @@ class AdjustedFit(Fit):
     With `by`, their results gain that dimension or index level. `predict` takes whole rows.
     """
 
+    _posterior: Posterior
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: item for name, item in super().__getstate__().items() if name != "_curves"}
 
