@@ -18,6 +18,8 @@ PRIOR_OPTIONS = (
     "scale",
     "monotone",
     "max_jumps",
+    "cutoffs",
+    "max_pieces",
     "centers",
     "metric",
     "standardize",
@@ -90,7 +92,9 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
     )
     _add_columns(parser.add_argument_group("columns").add_argument)
     _add_prior(parser.add_argument_group("prior").add_argument)
-    _add_line_prior(parser.add_argument_group("step and smooth-step priors").add_argument)
+    _add_line_prior(
+        parser.add_argument_group("step, smooth-step and piecewise priors").add_argument
+    )
     _add_cell_prior(parser.add_argument_group("voronoi and smooth-voronoi priors").add_argument)
     _add_sampling(parser.add_argument_group("sampling").add_argument)
     _add_reading(parser.add_argument_group("reading the table").add_argument)
@@ -175,6 +179,14 @@ def _add_line_prior(add: Callable[..., Any]) -> None:
     add("--monotone", choices=["increasing", "decreasing"], help="smooth-step only")
     add("--mean-jumps", type=_positive, metavar="M", help="mean of a geometric prior on the jumps")
     add("--max-jumps", type=_at_least(1), metavar="N", help="the most jumps that a draw can hold")
+    add(
+        "--cutoff",
+        dest="cutoffs",
+        action="append",
+        metavar="X",
+        help="piecewise only: a known place of a jump, as a number or YYYY-MM-DD; may be repeated",
+    )
+    add("--max-pieces", type=_at_least(1), metavar="N", help="piecewise only: like --max-jumps")
 
 
 def _add_cell_prior(add: Callable[..., Any]) -> None:

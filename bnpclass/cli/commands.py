@@ -117,13 +117,17 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
         return None
     if options.metric == "precomputed":
         raise ValueError("A distance matrix cannot be read from a table. Fit it in Python.")
-    choice = options.prior or ("step" if _is_line(covariates) else "voronoi")
+    default = "step" if _is_line(covariates) else "voronoi"
+    choice = options.prior or ("piecewise" if options.cutoffs else default)
     prior_class = getattr(bnp, PRIORS[choice])
     for name in settings:
         if ("n_jumps" if name == "mean_jumps" else name) not in _fields(prior_class):
-            raise ValueError(f"--{name.replace('_', '-')} does not apply to --prior {choice}.")
+            flag = "cutoff" if name == "cutoffs" else name.replace("_", "-")
+            raise ValueError(f"--{flag} does not apply to --prior {choice}.")
     if "domain" in settings:
-        settings["domain"] = _read_domain(options.domain, covariates)
+        settings["domain"] = _read_places("--domain", "two numbers", options.domain, covariates)
+    if "cutoffs" in settings:
+        settings["cutoffs"] = _read_places("--cutoff", "a number", options.cutoffs, covariates)
     if "mean_jumps" in settings:
         import pymc as pm
 
@@ -131,13 +135,13 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
     return prior_class(**settings)
 
 
-def _read_domain(ends: list[str], covariates: Covariates) -> tuple[Any, ...]:
+def _read_places(flag: str, kind: str, texts: list[str], covariates: Covariates) -> tuple[Any, ...]:
     if not _is_line(covariates):
-        raise ValueError("--domain applies only to a single covariate of numbers or dates.")
+        raise ValueError(f"{flag} applies only to a single covariate of numbers or dates.")
     try:
-        return tuple(ends if covariates.is_date else map(float, ends))
+        return tuple(texts if covariates.is_date else map(float, texts))
     except ValueError as error:
-        raise ValueError(f"--domain takes two numbers, not {ends[0]!r} and {ends[1]!r}.") from error
+        raise ValueError(f"{flag} takes {kind}, not {' and '.join(map(repr, texts))}.") from error
 
 
 def _write_results(

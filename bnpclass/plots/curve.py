@@ -68,7 +68,8 @@ def plot_jumps(posterior: Posterior, ax: Axes | None = None, *, bins: int = 100)
     heights = {name: np.append(values, values[-1]) for name, values in table.items()}
     ax.fill_between(edges, heights["probability"], step="post", lw=0, label="posterior")
     ax.step(edges, heights["prior_probability"], where="post", color="C1", label="prior")
-    ax.set(ylabel=f"P(a jump in the bin), {bins} bins", ylim=(0, None))
+    thing = "piece" if posterior.family.count_name == "n_pieces" else "jump"
+    ax.set(ylabel=f"P(a {thing} in the bin), {bins} bins", ylim=(0, None))
     return legend(ax)
 
 

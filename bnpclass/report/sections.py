@@ -14,6 +14,7 @@ from bnpclass.plots.kinds import KINDS, main_kind
 from bnpclass.plots.trace import plot_trace
 from bnpclass.report.blocks import Block, Picture, Table, Text
 from bnpclass.report.overview import method_line, summary_table
+from bnpclass.report.pieces import piece_table
 from bnpclass.results import diagnostics as convergence
 from bnpclass.results.statements import finding as findings
 from bnpclass.results.statements import sensitivity as refits
@@ -64,6 +65,8 @@ def thresholds(posterior: Posterior, ci_prob: float) -> list[Block]:
         return []
     table = windows.thresholds(posterior, ci_prob=ci_prob)
     covariates = posterior.observations.covariates
+    if "kind" in table:
+        return piece_table(table, covariates, ci_prob)
     if table.empty:
         return [Text("No narrow window probably holds a jump.")]
     ends = covariates.format(covariates.encode([*table["lower"], *table["upper"]])[:, 0])
