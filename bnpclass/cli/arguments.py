@@ -33,6 +33,7 @@ examples:
   bnpclass fit titanic.csv --x age --y survived --missing drop --out titanic
   bnpclass fit assay.xlsx --x dose --y killed --trials exposed --prior smooth-step
   bnpclass fit sites.tsv --x east --x north --y state --positive occupied
+  bnpclass fit children.csv --x distance --y immunized --adjust age --groups village --by sex
 """
 
 
@@ -91,6 +92,7 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
         help="fit again under other priors for the report; --no-sensitivity is quicker",
     )
     _add_columns(parser.add_argument_group("columns").add_argument)
+    _add_roles(parser.add_argument_group("adjusting one exposure, given with --x").add_argument)
     _add_prior(parser.add_argument_group("prior").add_argument)
     _add_line_prior(
         parser.add_argument_group("step, smooth-step and piecewise priors").add_argument
@@ -152,6 +154,14 @@ def _add_columns(add: Callable[..., Any]) -> None:
         metavar="COLUMN",
         help="a covariate whose numbers or dates are only labels; may be repeated",
     )
+
+
+def _add_roles(add: Callable[..., Any]) -> None:
+    several = {"action": "append", "metavar": "COLUMN"}
+    add("--adjust", **several, help="a confounder: numbers, dates or text; may be repeated")
+    add("--by", metavar="COLUMN", help="a category, each of whose levels gets its own curve")
+    add("--groups", **several, help="labels of clusters, such as villages; may be repeated")
+    add("--offset", metavar="COLUMN", help="a known part of each row's log odds")
 
 
 def _add_prior(add: Callable[..., Any]) -> None:

@@ -16,6 +16,7 @@ from bnpclass.cli.writing import make_folder, with_curve, write_csv
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.covariates import Covariates
 from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.roles import ROLES, Roles
 
 if TYPE_CHECKING:
     from bnpclass.fitting import Fit
@@ -51,14 +52,16 @@ def fit(options: Namespace) -> None:
         for name in ("x", "y", "trials", "weights", "positive", "missing")
     }
     data["data"] = read_frame(options, _column_kinds(options))
+    roles = _given(options, ROLES[1:])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
-        covariates = read_observations(**data).covariates
+        covariates = read_observations(**data, roles=roles).covariates
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
     prior = _build_prior(options, covariates)
     make_folder(options.out)
     result = bnp.fit(
         **data,
+        **roles,
         **_given(options, ("method", "draws", "tune", "chains", "cores")),
         prior=prior,
         random_seed=options.seed,
@@ -91,7 +94,8 @@ def predict(options: Namespace) -> None:
             stacklevel=1,
         )
     frame = frame[complete]
-    curve = result.curve(frame[list(kinds)], ci_prob=options.ci_prob)
+    own_risks = {"standardize": False} if isinstance(covariates, Roles) else {}
+    curve = result.curve(frame[list(kinds)], ci_prob=options.ci_prob, **own_risks)
     write_csv(with_curve(frame, curve), options.out)
     if options.out is not None:
         _note(options, f"Wrote {counted(len(frame), 'row')} to {options.out}.")
@@ -99,14 +103,20 @@ def predict(options: Namespace) -> None:
 
 def _column_kinds(options: Namespace) -> dict[str, str | None]:
     counts = [name for name in (options.trials, options.weights) if name is not None]
-    names = [*options.x, options.y, *counts]
+    measured = [*options.x, *(options.adjust or [])]
+    labels = [name for name in (options.by, *(options.groups or [])) if name is not None]
+    offsets = [] if options.offset is None else [options.offset]
+    names = [*measured, *labels, *offsets, options.y, *counts]
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"{name!r} is given more than once among the columns.")
     for name in options.categorical:
-        if name not in options.x:
-            raise ValueError(f"--categorical names {name!r}, which is not given with --x.")
-    kinds = {name: "category" if name in options.categorical else None for name in options.x}
+        if name not in measured + labels:
+            raise ValueError(
+                f"--categorical names {name!r}, which is not given with --x or --adjust."
+            )
+    kinds = {name: "category" if name in options.categorical else None for name in measured}
+    kinds |= dict.fromkeys(labels, "category") | dict.fromkeys(offsets, "number")
     outcome = "outcome" if options.trials is None else "count"
     return {**kinds, options.y: outcome, **dict.fromkeys(counts, "count")}
 
@@ -119,6 +129,8 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
         raise ValueError("A distance matrix cannot be read from a table. Fit it in Python.")
     default = "step" if _is_line(covariates) else "voronoi"
     choice = options.prior or ("piecewise" if options.cutoffs else default)
+    if isinstance(covariates, Roles):
+        choice, covariates = options.prior or "piecewise", covariates.exposure
     prior_class = getattr(bnp, PRIORS[choice])
     for name in settings:
         if ("n_jumps" if name == "mean_jumps" else name) not in _fields(prior_class):
@@ -151,7 +163,7 @@ def _write_results(
     result.save(folder / _FIT)
     written = [_FIT]
     try:
-        if _is_line(covariates):
+        if _is_line(covariates) or isinstance(covariates, Roles):
             write_csv(_curve_table(result, ci_prob), folder / _CURVE)
             written.append(_CURVE)
         _note(options, "Writing the report.")
@@ -169,13 +181,16 @@ def _write_results(
 def _curve_table(result: "Fit", ci_prob: float) -> pd.DataFrame:
     covariates, curve = result.observations.covariates, result.curve(ci_prob=ci_prob)
     grid = pd.Index(curve["x"].to_numpy())
-    if covariates.is_date:
+    if covariates.columns[0].kind == "date":
         # Write no finer times than the data have: whole days for daily data.
         dates = pd.DatetimeIndex(covariates.decode(result.observations.x[:, 0]))
         unit = next(unit for unit in ("D", "s", "us", "ns") if dates.equals(dates.round(unit)))
         grid = pd.DatetimeIndex(grid).round(unit).unique()
         curve = result.curve(grid, ci_prob=ci_prob)
-    return with_curve(pd.DataFrame({covariates.names[0]: grid}), curve)
+    if not (isinstance(covariates, Roles) and covariates.levels):
+        return with_curve(pd.DataFrame({covariates.names[0]: grid}), curve)
+    rows = pd.MultiIndex.from_product([covariates.levels, grid], names=covariates.names[1::-1])
+    return with_curve(rows.to_frame(index=False), curve.stack(row=curve["mean"].dims))
 
 
 def _is_line(covariates: Covariates) -> bool:

@@ -9,7 +9,8 @@ from scipy.special import ndtri
 from bnpclass.inference.posterior import Posterior, interval_probabilities, percent
 from bnpclass.results.adjusted.difference import probability_shapes_differ
 from bnpclass.results.adjusted.standardized import Standardized
-from bnpclass.results.statements.finding import finding, rate_name
+from bnpclass.results.statements.finding import finding
+from bnpclass.results.statements.wording import chance, rate_name
 
 _MAX_LISTED = 6
 
@@ -53,7 +54,7 @@ def shape_sentences(curves: Standardized) -> list[str]:
     pairs = pairs if len(pairs) <= _MAX_LISTED else pairs[: len(curves.views) - 1]
     return [
         f"The probability that the effect of {curves.roles.names[0]} on the log odds differs "
-        f"between {curves.by} {a} and {b} is {probability_shapes_differ(curves, a, b):.2f}, "
+        f"between {curves.by} {a} and {b} is {chance(probability_shapes_differ(curves, a, b))}, "
         "from even odds before seeing the data."
         for a, b in pairs
     ]
