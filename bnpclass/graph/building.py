@@ -7,30 +7,85 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-import bnpclass.graph.step  # noqa: F401  (registers the step methods)
+import bnpclass.graph.latent_step
+import bnpclass.graph.step  # noqa: F401
 from bnpclass.base.records import Record
 from bnpclass.graph.data import as_tensor
-from bnpclass.graph.distributions import heights_dist, mark, outcome_dist
+from bnpclass.graph.distributions import heights_dist, mark, outcome_dist, whole_trials
+from bnpclass.graph.latent_terms import Predictor
 from bnpclass.graph.ops import Probability
+from bnpclass.graph.pieces import table_of
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
 
+Variables = dict[str, TensorVariable]
 
-def add_probability(
+
+def add_likelihood(
+    name: str,
     prior: Record,
     family: Family,
     observations: Observations,
-    variables: dict[str, TensorVariable],
+    variables: Variables,
+    heights_prior: tuple[Any, Any],
+    data: tuple[Any, Any, Any],
+    dims: Any = None,
+) -> TensorVariable:
+    """Register a term's variables and its binomial outcome. `data` is x, y and any trials."""
+    model, (x, y, trials) = pm.modelcontext(None), data
+    for taken in {family.count_name, "heights"}:
+        if model.name_for(taken) in model.named_vars:
+            raise ValueError(
+                f"The model already has {taken!r}. Put a second term in a named submodel: "
+                'with pm.Model("second"): prior.likelihood(...).'
+            )
+    n = 1 if trials is None else trials  # one number serves any length of x
+    n = n if np.isscalar(n) else as_tensor(trials, observations.trials)
+    if family.marginalized or "heights" in variables:
+        f = _add_probability(prior, family, observations, variables, heights_prior, x)
+        outcome = outcome_dist(n, f)
+    else:
+        log_odds = add_predictor(name, prior, family, observations, variables, x, is_latent=False)
+        outcome = pm.Binomial.dist(whole_trials(n), logit_p=log_odds)
+    observed = as_tensor(y, observations.successes)
+    return model.register_rv(
+        outcome, name, observed=observed, dims=(dims,) if isinstance(dims, str) else dims
+    )
+
+
+def add_predictor(
+    name: str,
+    prior: Record,
+    family: Family,
+    observations: Observations,
+    variables: Variables,
+    x: Any,
+    *,
+    is_latent: bool,
+) -> TensorVariable:
+    """Register a term's variables, and return f on the link scale.
+
+    A latent term's variables are prefixed by its name. Otherwise `name` is the outcome's.
+    """
+    model, prefix = pm.modelcontext(None), f"{name}_" if is_latent else ""
+    op = Predictor(prior, family, observations, tuple(variables))
+    op.label, op.prefix = model.name_for(name), model.name_for(f"{prefix}.")[:-1]
+    op.is_latent, op.table = is_latent, table_of(variables)
+    for key, variable in variables.items():
+        model.register_rv(mark(variable, op), prefix + key, default_transform=None)
+    return op(as_tensor(x, observations.x), *variables.values())
+
+
+def _add_probability(
+    prior: Record,
+    family: Family,
+    observations: Observations,
+    variables: Variables,
     heights_prior: tuple[Any, Any],
     x: Any,
 ) -> TensorVariable:
     """Register a term's variables, with marginalized heights if it has no others, and return f."""
     model, variables = pm.modelcontext(None), dict(variables)
-    if any(model.name_for(name) in model.named_vars for name in (family.count_name, "heights")):
-        raise ValueError(
-            f"The model already has {family.count_name!r} or 'heights'. Put a second term in "
-            'a named submodel: with pm.Model("second"): prior.likelihood(...).'
-        )
     if "heights" in variables:
         variables["heights"] = variables.pop("heights")
     else:
@@ -41,18 +96,3 @@ def add_probability(
     op = Probability(prior, family, observations, tuple(variables), earlier)
     alpha, beta = (pt.cast(value, "float64") for value in heights_prior)
     return op(as_tensor(x, observations.x), alpha, beta, *variables.values())
-
-
-def add_outcome(
-    name: str, f: TensorVariable, y: Any, trials: Any, dims: Any = None
-) -> TensorVariable:
-    """Register the observed variable of a term whose probability is `f`."""
-    observations = f.owner.op.observations
-    n = 1 if trials is None else trials  # one number serves any length of x
-    n = n if np.isscalar(n) else as_tensor(trials, observations.trials)
-    return pm.modelcontext(None).register_rv(
-        outcome_dist(n, f),
-        name,
-        observed=as_tensor(y, observations.successes),
-        dims=(dims,) if isinstance(dims, str) else dims,
-    )

@@ -26,8 +26,8 @@ class PartitionBinomialRV(BinomialRV):
     _print_name = ("PartitionBinomial", "\\operatorname{PartitionBinomial}")
 
 
-def mark(dist: TensorVariable, role: str) -> TensorVariable:
-    """Say which of our steps samples a fresh `.dist()`.
+def mark(dist: TensorVariable, role: Any) -> TensorVariable:
+    """Say what a fresh `.dist()` is to us, so that the right step claims it.
 
     The mark is on a copy of its Op, which transformed models keep. They drop a variable's tags.
     """
@@ -36,7 +36,7 @@ def mark(dist: TensorVariable, role: str) -> TensorVariable:
     return dist
 
 
-def role_of(variable: TensorVariable) -> str | None:
+def role_of(variable: TensorVariable) -> Any:
     """Return what `mark` said of a variable."""
     return getattr(variable.owner.op, "bnpclass_role", None)
 
@@ -48,14 +48,17 @@ def heights_dist(alpha: Any, beta: Any, size: int) -> TensorVariable:
 
 def outcome_dist(trials: Any, f: TensorVariable) -> TensorVariable:
     """Return an unregistered outcome. It has no size, so it follows x through `pm.set_data`."""
+    binomial = pm.Binomial.dist(whole_trials(trials), f)
+    return PartitionBinomialRV().make_node(*binomial.owner.inputs).outputs[1]
+
+
+def whole_trials(trials: Any) -> TensorVariable:
+    """Return trials as integers. `pm.Data` turns a Python integer into a float."""
     trials = pt.as_tensor(trials)
-    if trials.dtype.startswith("float"):  # pm.Data turns a Python integer into a float
-        is_whole = pt.all(pt.eq(trials, pt.floor(trials)))
-        trials = CheckAndRaise(ValueError, "trials must be whole numbers, and none missing.")(
-            trials, is_whole
-        )
-    trials = trials.astype("int64")
-    return PartitionBinomialRV().make_node(*pm.Binomial.dist(trials, f).owner.inputs).outputs[1]
+    if trials.dtype.startswith("float"):
+        check = CheckAndRaise(ValueError, "trials must be whole numbers, and none missing.")
+        trials = check(trials, pt.all(pt.eq(trials, pt.floor(trials))))
+    return trials.astype("int64")
 
 
 @_logprob.register(HeightsRV)

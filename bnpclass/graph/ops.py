@@ -114,7 +114,51 @@ def _numba_beta_marginal(op: BetaMarginal, node: Apply, **kwargs: Any) -> tuple[
     return adapter, int(source_digest(__name__), 16)  # PyTensor's cache cannot see the kernels
 
 
-class FamilyOp(Op):
+class NumpyOp(Op):
+    """Runs our own NumPy code, and has no gradient."""
+
+    def pullback(
+        self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
+    ) -> list[Any]:
+        return [grad_undefined(self, index, value) for index, value in enumerate(inputs)]
+
+    L_op = pullback
+
+
+class Remembering(NumpyOp):
+    """Keeps its last result. NUTS asks for it at every leapfrog step, with the same inputs."""
+
+    last: tuple[list[bytes], np.ndarray] | None = None
+
+    def compute(self, *inputs: np.ndarray) -> Any:
+        raise NotImplementedError
+
+    def recall(self, *inputs: np.ndarray) -> np.ndarray:
+        """Return the result, which the caller must not change."""
+        key, last = [value.tobytes() for value in inputs], self.last
+        if last is None or key != last[0]:
+            self.last = last = key, np.asarray(self.compute(*inputs), dtype=float)
+        return last[1]
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = self.recall(*inputs).copy()
+
+
+class Call(Remembering):
+    """Calls a function whose result is a float array of a known shape."""
+
+    def __init__(self, function: Callable[..., Any], shape: tuple[int, ...]) -> None:
+        self.function, self.shape = function, shape
+
+    def make_node(self, *inputs: Any) -> Apply:
+        result = pt.tensor(dtype="float64", shape=self.shape)
+        return Apply(self, [pt.as_tensor(value) for value in inputs], [result])
+
+    def compute(self, *inputs: np.ndarray) -> Any:
+        return self.function(*inputs)
+
+
+class FamilyOp(NumpyOp):
     """Calls a family's NumPy code on `x` and named values, and gives one result per row.
 
     It holds what its term was built from, which so survives `pm.do` and pickling.
@@ -141,12 +185,16 @@ class FamilyOp(Op):
         x_shape = arguments[-1][0]  # the shapes come last in PyTensor 2 and 3
         return [(x_shape[0],)]
 
-    def pullback(
-        self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
-    ) -> list[Any]:
-        return [grad_undefined(self, index, value) for index, value in enumerate(inputs)]
-
-    L_op = pullback
+    def held_count(self, count: Any) -> np.ndarray:
+        """Cut a count that the prior drew to what the padded variables hold."""
+        family = self.family
+        if np.max(count) > family.capacity and family.can_grow:
+            warnings.warn(
+                f"Some draws of {family.count_name} pass the capacity of {family.capacity} and "
+                f"were cut to it. Raise {family.capacity_option} to keep them whole.",
+                stacklevel=1,
+            )
+        return np.clip(count, family.min_count, family.capacity).astype(np.int64)
 
     def matrix(self, x: np.ndarray) -> np.ndarray:
         """Return `x` with a row per point, after the checks that `pm.set_data` skips."""
@@ -182,14 +230,7 @@ class Probability(FamilyOp):
         draws = {name: np.array([value]) for name, value in zip(names, inputs[1:], strict=True)}
         if family.marginalized and not ((draws["heights"] >= 0) & (draws["heights"] <= 1)).all():
             raise ValueError(FOREIGN_HEIGHTS)
-        count = draws[family.count_name].astype(np.int64)
-        if count[0] > family.capacity and family.can_grow:
-            warnings.warn(
-                f"Some draws of {family.count_name} pass the capacity of {family.capacity} and "
-                f"were cut to it. Raise {family.capacity_option} to keep them whole.",
-                stacklevel=1,
-            )
-        draws[family.count_name] = np.clip(count, family.min_count, family.capacity)
+        draws[family.count_name] = self.held_count(draws[family.count_name])
         outputs[0][0] = family.evaluate(draws, self.matrix(inputs[0]))[0].astype(float, copy=False)
 
 
@@ -199,8 +240,8 @@ FOREIGN_HEIGHTS = (
 )
 
 
-@numba_dispatch.numba_funcify.register(FamilyOp)
-def _numba_family_op(op: FamilyOp, node: Apply, **kwargs: Any) -> Callable:
+@numba_dispatch.numba_funcify.register(NumpyOp)
+def _numba_numpy_op(op: NumpyOp, node: Apply, **kwargs: Any) -> Callable:
     # Object mode is intended: a family may call the user's own metric, and its work is vectorized.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Numba will use object mode")

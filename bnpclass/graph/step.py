@@ -1,6 +1,5 @@
 """The PyMC step methods, registered so that plain `pm.sample()` picks them."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar
@@ -12,96 +11,30 @@ from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.step_methods.state import dataclass_state
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
-from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnpclass.graph.counts import check_connected, interpret, support
-from bnpclass.graph.data import containers
 from bnpclass.graph.distributions import HeightsRV, role_of
 from bnpclass.graph.ops import count_by_cell, log_binomial_coefficients
-from bnpclass.graph.terms import CHECKSUM, Term, checksum, find_terms
-from bnpclass.partitions.family import Parameters, State
+from bnpclass.graph.stepping import Point, Reader, RestartingStep, unless_given
+from bnpclass.graph.terms import CHECKSUM, Term, find_terms
+from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.kernels import draw_heights
 from bnpclass.partitions.transition import Adaptation, Transition, draw_start
 
-Point = dict[str, np.ndarray]
 
-
-class TermReader:
-    """Gives a step a term's data and parameters, read anew whenever they can have changed."""
+class TermReader(Reader):
+    """Reads a term with heights."""
 
     def __init__(self, term: Term) -> None:
-        term.check()
-        self.term, self.family = term, term.family
-        self.keys = {name: term.model.rvs_to_values[rv].name for name, rv in term.free.items()}
-        graphs = term.model.replace_rvs_by_values([term.log_prior(), term.alpha, term.beta])
-        needed = set(ancestors(graphs))
-        self.inputs = [value for value in term.model.value_vars if value in needed]
-        self.evaluate = interpret(self.inputs, graphs)
-        self.containers = containers([*term.data, *graphs])
-        self.seen: list[np.ndarray] | None = None
-        term.read()  # before PyMC's check of the start, whose errors say less
+        super().__init__(term, [term.alpha, term.beta])
 
-    def refresh(self, point: Point) -> None:
-        values = [container.get_value(borrow=True) for container in self.containers]
-        is_new = self.seen is None or list(map(id, values)) != list(map(id, self.seen))
-        if is_new:
-            self.data = data = self.term.read()
-            self.sampler = self.family.sampler(data.x, data.successes, data.trials)
-            self.checksum = checksum(data, self.family)
-            self.constant = log_binomial_coefficients(data.successes, data.trials)
-        if is_new or self.inputs:
-            table, alpha, beta = self.evaluate(*(point[value.name] for value in self.inputs))
-            self.parameters = Parameters(table[:-1].astype(float), float(alpha), float(beta))
-            self.support = support(self.family, table[:-1])
-            check_connected(self.family, table[:-1])
-            self.is_cut = table[-1] > -np.inf and self.family.can_grow
-        self.seen = values
+    def take_data(self, data: Observations) -> None:
+        self.sampler = self.family.sampler(data.x, data.successes, data.trials)
+        self.constant = log_binomial_coefficients(data.successes, data.trials)
 
-    def state(self, point: Point) -> State:
-        state: State = {name: point[key] for name, key in self.keys.items()}
-        # The start may lie past the capacity, and a fixed count is not in the point at all.
-        low, high = self.support
-        count_name = self.family.count_name
-        state[count_name] = min(max(int(state.get(count_name, low)), low), high)
-        return state
-
-
-def unless_given(drawn: State, keys: dict[str, str], point: Point, default: Point) -> Point:
-    """Return the drawn start of each variable for which the user gave no `initvals`."""
-    return {
-        key: np.asarray(drawn[name], dtype=point[key].dtype)
-        for name, key in keys.items()
-        if np.array_equal(point[key], default[key])
-    }
-
-
-class RestartingStep(BlockedStep):
-    """A step that samples whole terms, and forgets all that it learned at each chain's start."""
-
-    default_blocked = True
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> "RestartingStep":
-        if kwargs.get("blocked") is False:
-            raise ValueError(
-                f"{cls.__name__} moves a term's variables together. Leave out blocked=False."
-            )
-        return super().__new__(cls, *args, **kwargs)
-
-    def reset_tuning(self) -> None:
-        self.tune = True
-
-    def set_rng(self, rng: Any, *lengths: int, **named_lengths: int) -> None:
-        # The one call that every driver makes per chain. Only the sequential one resets.
-        self.rng = get_random_generator(rng, copy=False)
-        self.reset_tuning()
-
-    setup_chain = set_rng  # its name in PyMC 6
-
-    def declare_stats(self, names: list[str]) -> None:
-        self.stat_names = names
-        self.stats_dtypes = [dict.fromkeys(names, float)]
-        self.stats_dtypes_shapes = {name: (float, []) for name in names}
+    def take_parameters(self, log_prior: np.ndarray, *parameters: np.ndarray) -> None:
+        self.parameters = Parameters(log_prior, *map(float, parameters))
 
 
 @dataclass_state
@@ -194,11 +127,8 @@ class BirthDeathMove(RestartingStep):
             state, (log_likelihood, *rates) = transition(
                 self.rng, reader.sampler, start, reader.parameters, adaptation, self.tune
             )
-            for name, key in reader.keys.items():
-                point[key] = np.asarray(state[name], dtype=point[key].dtype)
+            reader.write(point, state, self.tune)
             stats += [log_likelihood + reader.constant, *rates, reader.checksum]
-            if reader.is_cut and not self.tune and state[family.count_name] == family.capacity:
-                warnings.warn(family.capacity_warning, stacklevel=1)
         self.is_started = True
         return point, [dict(zip(self.stat_names, stats, strict=True))]
 
@@ -254,7 +184,12 @@ def _must_come_last(variable: TensorVariable) -> bool:
 
 
 def _select_terms(model: pm.Model, variables: Sequence[TensorVariable] | None) -> list[Term]:
-    terms = find_terms(model)
+    if not (terms := find_terms(model)):
+        raise ValueError(
+            "The model has no bnpclass term for BirthDeathMove. Add one with, for example, "
+            'bnpclass.StepFunction().likelihood("y", x, y). Piecewise, and any term from prior(), '
+            "have another step, which plain pm.sample() picks."
+        )
     if variables is None:
         return terms
     wanted = {

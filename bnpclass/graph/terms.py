@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, Field, dataclass, fields, is_dataclass
+from dataclasses import MISSING, Field, dataclass, fields, is_dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -16,7 +16,6 @@ from pytensor.tensor import TensorVariable
 from bnpclass.graph.counts import interpret, log_prior_graph
 from bnpclass.graph.data import before_cast, substitute, with_stored
 from bnpclass.graph.distributions import PartitionBinomialRV
-from bnpclass.graph.ops import Probability
 from bnpclass.inputs.observations import Observations, read_observations
 from bnpclass.partitions.family import Family
 
@@ -24,30 +23,27 @@ CHECKSUM = "data_checksum"
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
-    """One call of `likelihood`, as it stands in a model that may since have been transformed."""
+class BaseTerm:
+    """A prior's variables as they stand in a model, which may since have been transformed."""
 
     model: pm.Model
-    outcome: TensorVariable
-    op: Probability
+    op: Any  # the `FamilyOp` that computes f
     x: TensorVariable
-    trials: TensorVariable
-    alpha: TensorVariable
-    beta: TensorVariable
     variables: dict[str, TensorVariable]
+    outcome: Any  # the binomial variable that `likelihood` added, if it was that call
 
     @property
-    def family(self) -> Family:
+    def family(self) -> Any:
         return self.op.family
+
+    @property
+    def name(self) -> str:
+        """The name that the user gave."""
+        return self.outcome.name
 
     @property
     def count(self) -> TensorVariable:
         return self.variables[self.family.count_name]
-
-    @property
-    def prefix(self) -> str:
-        """The submodel's prefix, which our statistics carry too."""
-        return str(self.variables["heights"].name).removesuffix("heights")
 
     @property
     def free(self) -> dict[str, TensorVariable]:
@@ -55,12 +51,9 @@ class Term:
         return {name: rv for name, rv in self.variables.items() if rv in self.model.free_RVs}
 
     @property
-    def has_random_heights_prior(self) -> bool:
-        return bool(rvs_in_graph(self.given_observed([self.alpha, self.beta])))
-
-    @property
     def data(self) -> list[TensorVariable]:
-        return [self.x, before_cast(self.model.rvs_to_values[self.outcome]), self.trials]
+        trials = self.outcome.owner.op.dist_params(self.outcome.owner)[0]
+        return [self.x, before_cast(self.model.rvs_to_values[self.outcome]), trials]
 
     def given_observed(self, graphs: list[TensorVariable]) -> list[TensorVariable]:
         """Put values in place of variables that are observed, as after `pm.observe`."""
@@ -78,54 +71,70 @@ class Term:
     def read(self, stored: Mapping[Any, Any] | None = None) -> Observations:
         """Read and check the data as they are now, or as `stored` has them by name."""
         x, y, trials = interpret([], with_stored(self.data, stored or {}))()
-        if stored and self.outcome.name in stored:
-            y = np.asarray(stored[self.outcome.name])
+        if stored and self.name in stored:
+            y = np.asarray(stored[self.name])
         if np.isnan(y).any():
             raise ValueError("y has missing values. Remove those rows.")
-        x = self.op.matrix(x)
-        return read_observations(
-            x, y, trials=trials[0] if len(trials) == 1 else trials, allow_empty=True
-        )
+        x, trials = self.op.matrix(x), trials[0] if len(trials) == 1 else trials
+        rows = read_observations(np.arange(len(x)), y, trials=trials, allow_empty=True)
+        return replace(rows, x=x)
 
     def check(self) -> None:
         """Refuse a model that the step would sample wrongly."""
-        name = self.outcome.name
         if rvs_in_graph(self.data):
-            raise ValueError(f"The x and trials of {name!r} must be data, not random variables.")
+            raise ValueError(
+                f"The x and trials of {self.name!r} must be data, not random variables."
+            )
         if fixed := set(self.variables) - set(self.free) - {self.family.count_name}:
             raise ValueError(
-                f"Of the variables behind {name!r}, only {self.family.count_name} can be fixed "
-                f"with pm.do or pm.observe, not {', '.join(sorted(fixed))}."
+                f"Of the variables behind {self.name!r}, only {self.family.count_name} can be "
+                f"fixed with pm.do or pm.observe, not {', '.join(sorted(fixed))}."
             )
-        own = {self.outcome, *self.variables.values()}
+
+    def check_dependents(self, gate: Any) -> None:
+        """Refuse variables that depend on the term's own by any way but through `gate`."""
+        own = {gate, *self.variables.values()}
         for other in [*self.model.basic_RVs, *self.model.potentials]:
             if other in own:
                 continue
-            # Another variable may use the outcome itself, which is observed.
-            parents = ancestors([other], blockers=[self.outcome])
-            for parent in set(self.free.values()).intersection(parents):
+            for parent in set(self.free.values()).intersection(ancestors([other], blockers=[gate])):
                 raise ValueError(
-                    f"{other.name!r} depends on {parent.name!r}, but BirthDeathMove samples that "
-                    f"from {name!r} alone and would ignore it. Put a prior on the count in "
+                    f"{other.name!r} depends on {parent.name!r}, but the step samples that "
+                    f"through {self.name!r} alone and would ignore it. Put a prior on the count in "
                     f"{self.family.count_name}=, and record functions with pm.Deterministic."
                 )
 
 
+@dataclass(frozen=True, eq=False)
+class Term(BaseTerm):
+    """One call of `likelihood` for a prior with heights."""
+
+    alpha: TensorVariable
+    beta: TensorVariable
+
+    @property
+    def prefix(self) -> str:
+        """The submodel's prefix, which our statistics carry too."""
+        return str(self.variables["heights"].name).removesuffix("heights")
+
+    @property
+    def has_random_heights_prior(self) -> bool:
+        return bool(rvs_in_graph(self.given_observed([self.alpha, self.beta])))
+
+    def check(self) -> None:
+        super().check()
+        self.check_dependents(self.outcome)  # others may use the outcome, which is observed
+
+
 def find_terms(model: pm.Model) -> list[Term]:
-    """Return the model's terms, in order."""
+    """Return the model's terms with heights, in order."""
     terms = []
     for outcome in model.observed_RVs:
         if isinstance(outcome.owner.op, PartitionBinomialRV):
-            trials, probability = outcome.owner.op.dist_params(outcome.owner)
-            op = probability.owner.op
-            x, alpha, beta, *variables = probability.owner.inputs
-            named = dict(zip(op.names, variables, strict=True))
-            terms.append(Term(model, outcome, op, x, trials, alpha, beta, named))
-    if not terms:
-        raise ValueError(
-            "The model has no bnpclass term. Add one with, for example, "
-            'bnpclass.StepFunction().likelihood("y", x, y).'
-        )
+            node = outcome.owner.op.dist_params(outcome.owner)[1].owner
+            x, alpha, beta, *variables = node.inputs
+            named = dict(zip(node.op.names, variables, strict=True))
+            terms.append(Term(model, node.op, x, named, outcome, alpha, beta))
     return terms
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pymc as pm
 
-from bnpclass.graph.building import add_outcome, add_probability
+from bnpclass.graph.building import add_likelihood
 from bnpclass.inference.posterior import Posterior
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Draws, Family
@@ -22,9 +22,10 @@ def build_model(
     with model:
         data = {name: pm.Data(name, value) for name, value in constant_data(observations).items()}
         successes = pm.Data("successes", observations.successes)
-        variables = prior.declare(family)
-        f = add_probability(prior, family, observations, variables, heights_prior, data["x"])
-        add_outcome("y", f, successes, data.get("trials"))
+        given = data["x"], successes, data.get("trials")
+        add_likelihood(
+            "y", prior, family, observations, prior.declare(family), heights_prior, given
+        )
     return model
 
 

@@ -45,6 +45,11 @@ class Posterior(Record):
         vars(self).update(fields)
 
     @property
+    def is_latent(self) -> bool:
+        """Whether f is a term in a user's model, with real values and no outcome that we know."""
+        return getattr(self.family, "is_latent", False)
+
+    @property
     def shape(self) -> tuple[int, int]:
         """The numbers of chains and of draws in each."""
         sizes = self.idata["posterior"].sizes

@@ -15,6 +15,7 @@ from pytensor.tensor import TensorVariable
 from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable, interpret
 from bnpclass.graph.data import substitute, with_stored
+from bnpclass.graph.latent_terms import LatentTerm, find_latent_terms
 from bnpclass.graph.ops import FOREIGN_HEIGHTS, count_by_cell
 from bnpclass.graph.terms import CHECKSUM, Term, find_terms, is_recorded
 from bnpclass.inference.assembling import assemble
@@ -26,6 +27,11 @@ from bnpclass.partitions.family import Draws, Family
 from bnpclass.priors.heights import heights_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors, tensor_options
 from bnpclass.priors.prior import Prior
+
+_FOREIGN_TERM = (
+    "The trace has no record of bnpclass's step for this term, and no other sampler can move "
+    "between numbers of pieces. Sample again with plain pm.sample()."
+)
 
 
 def read_posterior(
@@ -45,9 +51,8 @@ def read_posterior(
 
     trace = idata["posterior"].to_dataset()
     draws = {key: flatten(trace[rv.name]) for key, rv in term.free.items()}
-    n_draws = len(draws["heights"])
-    alpha, beta = _heights_prior(term, trace, stored, n_draws)
-    derived = {"alpha": alpha, "beta": beta}
+    n_draws = trace.sizes["chain"] * trace.sizes["draw"]
+    derived = {}
     if family.count_name in draws:
         count_prior = CountTable.from_dist(
             with_stored(term.given_observed([term.count]), stored)[0]
@@ -56,9 +61,15 @@ def read_posterior(
         table = interpret([], with_stored([term.log_prior()], stored))()[0].astype(float)
         count_prior = CountTable(table, f"fixed at {table.argmax()}")
         derived[family.count_name] = np.full(n_draws, table.argmax())
-    derived["mean_heights"] = draws["heights"]
-    if family.marginalized:
-        derived["mean_heights"] = _mean_heights(family, draws | derived, observations)
+    is_random = count_prior.has_hyperprior
+    if isinstance(term, LatentTerm):
+        derived |= _derive_latent(term, draws | derived, observations)
+    else:
+        derived["alpha"], derived["beta"] = _heights_prior(term, trace, stored, n_draws)
+        derived["mean_heights"] = draws["heights"]
+        if family.marginalized:
+            derived["mean_heights"] = _mean_heights(family, draws | derived, observations)
+        is_random |= term.has_random_heights_prior
 
     prior = given = term.op.prior
     assert isinstance(prior, Prior)
@@ -72,11 +83,11 @@ def read_posterior(
         observations=observations,
         count_prior=count_prior,
         settings=settings,
-        names=tuple(term.free),
+        names=tuple(name for name in term.free if name not in derived),
         derived=derived,
-        has_hyperprior=count_prior.has_hyperprior or term.has_random_heights_prior,
+        has_hyperprior=is_random,
         prefix=prefix,
-        outcome_name=term.outcome.name,
+        outcome_name=term.name,
     )
 
 
@@ -140,29 +151,60 @@ def _adopt(prior: Prior, model: pm.Model) -> Prior:
     return replace(prior, **options)  # type: ignore[type-var]
 
 
-def _choose_term(model: pm.Model, name: str | None) -> Term:
-    terms = {term.outcome.name: term for term in find_terms(model)}
+def _choose_term(model: pm.Model, name: str | None) -> Term | LatentTerm:
+    found: list[Term | LatentTerm] = [*find_terms(model), *find_latent_terms(model)]
+    terms = {term.name: term for term in found}
+    if not terms:
+        raise ValueError(
+            "The model has no bnpclass term. Add one with, for example, "
+            'bnpclass.Piecewise().prior("f", x) or bnpclass.StepFunction().likelihood("y", x, y).'
+        )
     if name is None and len(terms) == 1:
         [name] = terms
     if name not in terms:
-        raise ValueError(f"Say which observed variable to take with name=, one of {list(terms)}.")
-    return terms[name]
+        raise ValueError(f"Say which term to take with name=, one of {list(terms)}.")
+    term = terms[name]
+    if isinstance(term, LatentTerm) and not term.op.is_latent and term.outcome is None:
+        raise ValueError(f"{name!r} is not observed in this model, so there is no fit to it.")
+    return term
 
 
-def _check_trace(term: Term, idata: xr.DataTree) -> None:
+def _check_trace(term: Term | LatentTerm, idata: xr.DataTree) -> None:
     if "posterior" not in idata.children:
         raise ValueError("idata has no posterior group. Pass the result of pm.sample().")
-    if absent := [rv.name for rv in term.free.values() if rv.name not in idata["posterior"]]:
-        raise ValueError(f"The trace lacks {', '.join(absent)}. Sample again without var_names=.")
+    trace = idata["posterior"]
+    if absent := [rv.name for rv in term.free.values() if rv.name not in trace]:
+        raise ValueError(
+            f"The trace lacks {', '.join(absent)}. Sample again with these among var_names=, or "
+            "without it."
+        )
     if "sample_stats" not in idata.children or (
         term.prefix + CHECKSUM not in idata["sample_stats"]
     ):
-        raise ValueError(FOREIGN_HEIGHTS)
-    heights = idata["posterior"][term.prefix + "heights"]
-    if heights.shape[2] != term.family.n_heights:
-        raise ValueError("The trace has another capacity than this model. Pass its own model.")
-    if term.family.marginalized and not ((heights >= 0) & (heights <= 1)).all():
-        raise ValueError(FOREIGN_HEIGHTS)
+        raise ValueError(FOREIGN_HEIGHTS if isinstance(term, Term) else _FOREIGN_TERM)
+    for rv in term.free.values():
+        sizes = zip(rv.type.shape, trace[rv.name].shape[2:], strict=True)
+        if any(size not in (None, found) for size, found in sizes):
+            raise ValueError("The trace has another capacity than this model. Pass its own model.")
+    if term.family.marginalized:
+        heights = trace[term.prefix + "heights"]
+        if not ((heights >= 0) & (heights <= 1)).all():
+            raise ValueError(FOREIGN_HEIGHTS)
+
+
+def _derive_latent(term: LatentTerm, draws: Draws, data: Observations) -> Draws:
+    """Return the draws that the family reads otherwise than the trace holds them."""
+    family, n_draws = term.family, len(draws[term.family.count_name])
+    derived = {"alpha": np.ones(n_draws), "beta": np.ones(n_draws)}
+    if term.op.table is None:
+        return derived
+    kernel = family.latent_kernel(data.x)
+    rows = ({name: values[draw] for name, values in draws.items()} for draw in range(n_draws))
+    states = [kernel.enter(term.op.from_variables(row)) for row in rows]
+    names = {"pieces", "coefficients", "fixed_coefficients", *family.derived_names}
+    return derived | {
+        name: np.array([state[name] for state in states]) for name in states[0] if name in names
+    }
 
 
 def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -> np.ndarray:
@@ -178,7 +220,7 @@ def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -
     return np.array([evaluate(*value) for value in values]).T.copy()
 
 
-def _sampled_data(term: Term, idata: xr.DataTree, stored: Draws) -> Observations:
+def _sampled_data(term: Term | LatentTerm, idata: xr.DataTree, stored: Draws) -> Observations:
     """Return the data whose checksum the step recorded. `pm.set_data` may have changed any copy."""
     built_on, recorded = term.op.observations, idata["sample_stats"][term.prefix + CHECKSUM]
     if is_recorded(recorded, built_on, term.family):

@@ -108,15 +108,19 @@ class Axis(Record):
         linear = self.log_from * (1 + warped / (self.zero_gap or 1.0))
         return np.where(warped <= 0, linear, np.exp(warped + np.log(self.log_from)))
 
-    def tally(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> Tallies:
-        """Sort and merge the data, so that any cell's counts are two subtractions."""
-        outside = self.outside(with_trials(x, trials))
+    def check_inside(self, x: np.ndarray) -> None:
+        """Refuse to sample from rows that `pm.set_data` put outside the domain."""
+        outside = self.outside(x)
         if outside.size:
             raise ValueError(
                 f"{outside.size} values of x, such as {outside[0]:g}, lie outside the domain "
                 f"[{self.lower:g}, {self.upper:g}] that was fixed when the model was built. "
                 "Build the model again, or give the prior a wider domain."
             )
+
+    def tally(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> Tallies:
+        """Sort and merge the data, so that any cell's counts are two subtractions."""
+        self.check_inside(with_trials(x, trials))
         positions, ones, totals = _running_totals(self.to_unit(x), trials, successes, trials)
         totals -= ones
         return Tallies(positions, ones, totals)

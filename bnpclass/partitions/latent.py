@@ -2,6 +2,9 @@
 
 Such a `Family` has no intercept, and its `evaluate` returns f itself, centered on the training
 rows. Its `start`, `evaluate` and `label_free` deal in the model's variables.
+
+A family with an intercept and a logit link may add the same members, and `predictor(draws, x)` for
+its log odds. It is then sampled as a latent term under a binomial likelihood.
 """
 
 from typing import Protocol
@@ -35,8 +38,12 @@ class LatentFamily(Protocol):
     """The members that a latent term needs beyond those of `Family`."""
 
     @property
+    def is_latent(self) -> bool:
+        """Whether `evaluate` returns f itself, and not a probability."""
+
+    @property
     def sigma(self) -> float:
         """The size of a large change in f: 1 on the scale of log odds."""
 
-    def kernel(self, x: np.ndarray) -> LatentKernel:
+    def latent_kernel(self, x: np.ndarray) -> LatentKernel:
         """Check the rows against what was frozen, and arrange them for the moves."""

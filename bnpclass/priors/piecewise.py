@@ -5,17 +5,20 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.limits import check_whole
+from bnpclass.graph.pieces import piece_variables
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.piecewise.family import SHAPES, PiecewiseFamily
-from bnpclass.partitions.piecewise.line import summarize
+from bnpclass.partitions.piecewise.line import DEGREES, summarize
 from bnpclass.priors.alternatives import alternatives
-from bnpclass.priors.counts import check_count, choose_capacity, usual_headroom
+from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
 from bnpclass.priors.prior import Prior
+from bnpclass.priors.term import TermPrior
 
 MAX_ORDER = 3
 _MAX_CUTOFFS = 20
@@ -23,7 +26,7 @@ _MAX_HEADROOM = 60
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Piecewise(LineOptions, Prior):
+class Piecewise(LineOptions, TermPrior):
     r"""A straight line plus a random number of jumps, ramps and kinks, on the link scale.
 
     .. math:: f(x) = b x + \sum_{k=1}^M c_k S_k(x)
@@ -88,8 +91,14 @@ class Piecewise(LineOptions, Prior):
     def freeze(self, observations: Observations) -> PiecewiseFamily:
         return freeze_line(self, observations)
 
+    def freeze_term(self, observations: Observations) -> PiecewiseFamily:
+        return freeze_line(self, observations, is_latent=True)
+
     def declare(self, family: Any) -> dict[str, TensorVariable]:
-        raise NotImplementedError
+        variables = piece_variables(family.piece_prior(np.zeros(1)), count_dist(self))
+        if len(family.fixed_scales):
+            variables["fixed_coefficients"] = pm.StudentT.dist(DEGREES, sigma=family.fixed_scales)
+        return variables
 
 
 def freeze_line(prior: Piecewise, data: Observations, is_latent: bool = False) -> PiecewiseFamily:

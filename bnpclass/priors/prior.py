@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.records import Record
-from bnpclass.graph.building import add_outcome, add_probability
+from bnpclass.graph.building import add_likelihood
 from bnpclass.graph.data import current_value, with_column_names
 from bnpclass.inputs.observations import Observations, read_observations
 from bnpclass.partitions.family import Family
@@ -81,5 +81,5 @@ class Prior(Record, ABC):
         if data.outcome == "y":
             data = replace(data, outcome=name)
         family = self.freeze(data)
-        f = add_probability(self, family, data, self.declare(family), heights_prior(self, data), x)
-        return add_outcome(name, f, y, trials, dims)
+        variables, shapes = self.declare(family), heights_prior(self, data)
+        return add_likelihood(name, self, family, data, variables, shapes, (x, y, trials), dims)

@@ -153,7 +153,7 @@ def test_data_with_named_dimensions():
         sample(5, step=step)
         pm.set_data({"x": PLANE[:4], "successes": [0, 0, 1, 1]}, coords={"row": range(4)})
         idata = sample(5, step=step)
-        pm.set_data({"x": PLANE[:3]}, coords={"row": range(3)})
+        pm.set_data({"x": PLANE[:3], "successes": [0, 0, 0]}, coords={"row": range(3)})
         new = pm.sample_posterior_predictive(idata, predictions=True, **QUIET)
     assert new.predictions["y"].shape == (2, 5, 3)
     data = bnp.Fit.from_model(model, idata).observations

@@ -11,6 +11,7 @@ from scipy.special import expit
 from bnpclass.partitions.family import Draws, Jumps, LineFamily, Outline, State, blocks
 from bnpclass.partitions.piecewise import moves
 from bnpclass.partitions.piecewise.kernel import by_covariate, draw_pieces
+from bnpclass.partitions.piecewise.latent import LatentPieces
 from bnpclass.partitions.piecewise.line import DEGREES, LineKernel, LineSampler, summarize
 from bnpclass.partitions.piecewise.piece_prior import Block, Covariate, PiecePrior, tabulate
 from bnpclass.partitions.piecewise.pieces import (
@@ -94,6 +95,11 @@ class PiecewiseFamily(LineFamily):
             anchors=None if np.array_equal(self.anchors, x) else self.positions(self.anchors),
             masses=self.masses,
         )
+
+    def latent_kernel(self, x: np.ndarray) -> LatentPieces:
+        """Return the kernel for the rows of a PyMC model."""
+        self.axis.check_inside(x)
+        return LatentPieces(self.kernel(x, np.zeros(1)))
 
     def start(self, rng: np.random.Generator, count: int) -> State:
         """Draw everything else from the prior, given the count."""
