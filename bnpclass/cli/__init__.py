@@ -1,5 +1,6 @@
 """The `bnpclass` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     options = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe's default may lack the user's letters
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning

@@ -49,6 +49,24 @@ def read_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
     return _read_in_one_format(texts, date_format)
 
 
+def warn_of_dates(numbers: pd.Series, name: str) -> None:
+    """Point out a column of numbers that seems to hold dates."""
+    numbers = numbers.dropna()
+    if numbers.empty:
+        return
+    if "date" in re.split(r"[\W_]+", name.lower()) and numbers.between(20_000, 60_000).all():
+        remedy = "a spreadsheet's serial numbers for dates. Format them as dates and save again"
+    elif numbers.between(19000101, 20991231).all() and _are_compact_dates(numbers):
+        remedy = "dates. If they are, pass --date-format %Y%m%d"
+    else:
+        return
+    warnings.warn(f"{name!r} is read as numbers, but they look like {remedy}.", stacklevel=1)
+
+
+def _are_compact_dates(numbers: pd.Series) -> bool:
+    return not parse_dates(numbers.drop_duplicates().map("{:.10g}".format), "%Y%m%d").hasnans
+
+
 def _read_in_words(texts: pd.Series) -> pd.Series:
     # SAS puts a colon between the year and the hour.
     dates = parse_dates(texts.str.replace(r"(?<=\d{4}):", " ", regex=True), "mixed")

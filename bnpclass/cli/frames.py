@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from bnpclass.cli.dates import warn_of_dates
 from bnpclass.cli.tables import Layout, Table, read_table
 from bnpclass.cli.totals import rows_to_drop
 from bnpclass.cli.values import Spelling, check_missing, read_values
@@ -34,6 +35,8 @@ def read_frame(
         if kind is None and isinstance(frame[name].dtype, pd.CategoricalDtype):
             declare = f"pass --categorical {shlex.quote(name)}"
             check_labels(Column(name, frame[name]), bool(counts), declare)
+        elif kind is None and name in frame.attrs["units"]:
+            warn_of_dates(frame[name], name)
     check_missing(table, frame, list(kinds), spelling, options.missing)
     return frame
 

@@ -186,23 +186,27 @@ def _find_header(rows: Iterable[Row], wanted: Sequence[str], layout: Layout) -> 
     candidates = []
     for row, cells in islice(rows, layout.header_row or _HEADER_SEARCH_ROWS):
         if layout.header_row in (None, row):
-            names = _in_wanted_case([tidy(cell) for cell in cells], keys)
+            names = _respelled([tidy(cell) for cell in cells], keys)
             # Counting words alone keeps a row of numbers from outranking a header with a gap.
             n_named = sum(any(map(str.isalpha, name)) for name in names)
             candidates.append(_Header(len(keys.intersection(names)), n_named, row, names))
     return max(candidates, key=lambda header: header[:2], default=_Header(0, 0, 0, []))
 
 
-def _in_wanted_case(names: list[str], wanted: set[str]) -> list[str]:
-    """Respell the names that differ from a wanted one only in letter case, unless two do."""
-    folded = [name.casefold() for name in names]
+def _respelled(names: list[str], wanted: set[str]) -> list[str]:
+    """Respell a name that differs from a wanted one only in case or underscores, unless two do."""
+    folded = [_fold(name) for name in names]
     for name in sorted(wanted.difference(names)):
         if (
-            folded.count(name.casefold()) == 1
-            and names[index := folded.index(name.casefold())] not in wanted
+            folded.count(_fold(name)) == 1
+            and names[index := folded.index(_fold(name))] not in wanted
         ):
             names[index] = name
     return names
+
+
+def _fold(name: str) -> str:
+    return name.casefold().replace("_", " ")
 
 
 def _check_header(header: _Header, wanted: Sequence[str], path: Path, flags: str) -> None:

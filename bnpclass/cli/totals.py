@@ -49,13 +49,13 @@ def _closing(values: np.ndarray) -> np.ndarray:
     # A row adds up the block that starts where the running sum was `above - values`.
     starts = np.searchsorted(above.sum(axis=1), (above - values).sum(axis=1)).clip(0, len(sums) - 1)
     is_sum = (above[starts] == above - values).all(axis=1)
-    n_long = 0
-    for row in np.flatnonzero(is_sum):
-        if starts[row] == start and (row - start > 1 or n_long):
-            is_total[row], n_long, start = True, n_long + 1, row + 1
+    longest = 0
+    for row in np.flatnonzero(is_sum).tolist():
+        if starts[row] == start:
+            is_total[row], longest, start = True, max(longest, row - start), row + 1
     if start == len(values) - 1 and (values[-1] == values[is_total].sum(axis=0)).all():
         is_total[-1] = True
-    return is_total & is_total[-1]
+    return is_total & (is_total[-1] and longest > 1)  # pairs of equal rows are just replicates
 
 
 def _halves(counts: pd.DataFrame, by: list[pd.Series]) -> np.ndarray:

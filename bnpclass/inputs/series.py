@@ -55,7 +55,7 @@ def _from_narwhals(series: nw.Series) -> pd.Series:
     ):
         return pd.Series(series.to_list(), dtype=object)
     present = series.drop_nulls().to_numpy()
-    masked = np.ma.masked_all(len(series), present.dtype)
+    masked = np.ma.array(np.zeros(len(series), present.dtype), mask=True)
     masked[~series.is_null().to_numpy()] = present
     values = _from_numpy(masked)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -64,7 +64,7 @@ def _from_narwhals(series: nw.Series) -> pd.Series:
 
 
 def _from_numpy(vector: np.ndarray) -> pd.Series:
-    plain = np.ma.filled(vector, np.zeros((), vector.dtype))
+    plain = np.ma.getdata(vector)
     if plain.dtype.kind == "f":
         plain = plain.astype(np.float64, copy=False)
     elif plain.dtype.kind in "ST":

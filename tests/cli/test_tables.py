@@ -245,6 +245,8 @@ TOTALS = {
     "last": ("men,3,10 women,5,20 Gesamtergebnis,8,30", [10, 20]),
     "first": ("Both,8,30 men,3,10 women,5,20", [10, 20]),
     "in the middle": ("men,3,10 tous,8,30 women,5,20", [10, 20]),
+    "after two equal rows": ("men,3,10 women,3,10 beide,6,20", [10, 10]),
+    "first block of one": ("c,1,7 cc,1,7 a,3,10 b,5,20 ab,8,30 x,9,37", [7, 10, 20]),
     "below numbers": ("1,3,10 2,5,20 Summe,8,30", [10, 20]),
     "within each x": ("1,8,30 2,9,50 1,3,10 2,5,20 1,5,20 2,4,30", [10, 20, 20, 30]),
     "subtotals": (
@@ -269,6 +271,7 @@ def test_totals_are_noticed_by_their_counts_whatever_their_label(read, rows, kep
         ("a,3,10 b,5,20 c,8,30", "--summary-rows keep"),
         ("a,3,10 b,5,20 c,9,30", ""),
         ("a,30,100 b,30,100", ""),
+        ("a,3,10 a,3,10 b,9,20 b,9,20", ""),
         ("a,0,10 b,0,10 c,0,20 d,5,20", ""),
     ],
 )
@@ -281,6 +284,19 @@ def test_rows_that_are_no_totals_stay(read, rows, flags):
 def test_text_among_counts_points_to_weights(read, cell):
     with pytest.raises(ValueError, match=f"'{cell}' in row 2.*must be a count.*--weights"):
         read(f"group,cured,n\na,{cell},10\n", kinds=COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"), [((45296, 45335), "serial numbers"), ((20240105, 20240213), "%Y%m%d")]
+)
+def test_dates_written_as_numbers_are_pointed_out(read, cells, message):
+    content = "visit_date\n{}\n{}\n".format(*cells)
+    with pytest.warns(UserWarning, match=message):
+        read(content, kinds={"visit_date": None})
+
+
+def test_a_name_may_differ_in_case_and_underscores(read):
+    assert read("Unit Price\n3\n", kinds={"unit_price": None})["unit_price"].tolist() == [3]
 
 
 def test_near_twins_among_labels_are_named(read):

@@ -106,3 +106,15 @@ def test_zeros_and_ones_with_trials_warn_only_if_they_come_in_pairs():
     with pytest.warns(UserWarning, match="weights="):
         read_observations(X, [0, 1, 0, 1], trials=FREQUENCIES)
     assert read_observations([1, 2, 3, 4], [0, 1, 0, 1], trials=FREQUENCIES).trials.sum() == 40
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the chains are short
+@pytest.mark.parametrize("name", [name for name, _ in bnp.PRIORS.values()])
+def test_every_prior_takes_weights(name):
+    settings = {"draws": 200, "tune": 200, "chains": 2, "cores": 1, "random_seed": 0}
+    weights = 50 * np.array(FREQUENCIES)
+    fit = bnp.fit(X, Y, weights=weights, prior=getattr(bnp, name)(), progressbar=False, **settings)
+    np.testing.assert_allclose(fit.predict([1, 2]), [0.2, 0.8], atol=0.01)
+    entropy = -0.2 * np.log(0.2) - 0.8 * np.log(0.8)
+    assert fit.loo().elpd == pytest.approx(-2000 * entropy - 2, abs=1)  # less a unit per rate
