@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import array_kernel, inner_kernel
 
 NONE = -1  # in place of a column's index
 
@@ -51,7 +52,7 @@ def empty(room: int) -> Regression:
     )
 
 
-@kernel
+@array_kernel
 def price(regression: Regression, column: Column, replaced: int) -> float:
     """Return the change in log evidence from adding a column, in place of `replaced` or NONE."""
     pivot, residual = _project(regression, column)
@@ -67,14 +68,14 @@ def price(regression: Regression, column: Column, replaced: int) -> float:
     return _gain(column.precision, pivot, residual) - lost
 
 
-@kernel
+@array_kernel
 def price_removal(regression: Regression, index: int) -> float:
     """Return the change in log evidence from removing a column."""
     variance, mean = _marginal(regression, index)
     return -_gain(regression.precisions[index], 1.0 / variance, mean / variance)
 
 
-@kernel
+@array_kernel
 def add(regression: Regression, column: Column, replaced: int) -> None:
     """Add a column under the number `replaced`, whose column goes, or as the last if NONE."""
     index = regression.size[0]
@@ -91,7 +92,7 @@ def add(regression: Regression, column: Column, replaced: int) -> None:
     regression.size[0] += 1
 
 
-@kernel
+@array_kernel
 def remove(regression: Regression, index: int) -> None:
     """Remove a column. The last one takes its number."""
     _drop(regression, index)
@@ -102,7 +103,7 @@ def remove(regression: Regression, index: int) -> None:
             regression.order[k] = index
 
 
-@kernel
+@array_kernel
 def log_evidence(regression: Regression) -> float:
     """Return the log of the likelihood's mean under the prior."""
     total = 0.0
@@ -127,12 +128,12 @@ def draw(rng: np.random.Generator, regression: Regression, noise: float) -> np.n
     return coefficients
 
 
-@kernel
+@inner_kernel
 def _gain(precision: float, pivot: float, residual: float) -> float:
     return 0.5 * (math.log(precision / pivot) + residual * residual / pivot)
 
 
-@kernel
+@array_kernel
 def _project(regression: Regression, column: Column) -> tuple[float, float]:
     """Return a column's precision and score given the others, with L^-1 cross in work[0]."""
     factor, work = regression.factor, regression.work
@@ -148,7 +149,7 @@ def _project(regression: Regression, column: Column) -> tuple[float, float]:
     return max(square, 0.0) + column.precision, residual
 
 
-@kernel
+@array_kernel
 def _marginal(regression: Regression, index: int) -> tuple[float, float]:
     """Return a coefficient's posterior variance and mean, with its column of L^-1 in work[1]."""
     factor, work = regression.factor, regression.work
@@ -158,7 +159,7 @@ def _marginal(regression: Regression, index: int) -> tuple[float, float]:
         first += 1
     for k in range(first, regression.size[0]):
         value = 1.0 if k == first else 0.0
-        for j in range(first, k):
+        for j in range(k):  # from zero, or the loop would not vectorize
             value -= factor[k, j] * work[1, j]
         value /= factor[k, k]
         work[1, k] = value
@@ -167,7 +168,7 @@ def _marginal(regression: Regression, index: int) -> tuple[float, float]:
     return variance, mean
 
 
-@kernel
+@inner_kernel
 def _drop(regression: Regression, index: int) -> None:
     """Delete a column's row of L, and restore the triangle by Givens rotations."""
     factor, z, last = regression.factor, regression.whitened, regression.size[0] - 1

@@ -24,7 +24,7 @@ from bnpclass.partitions.piecewise.pieces import (
     copy_piece,
     order_of,
 )
-from bnpclass.partitions.piecewise.rows import Work, candidate, column_of, discard, keep, n_pieces
+from bnpclass.partitions.piecewise.rows import Work, admit, column_of, discard, n_pieces
 from bnpclass.partitions.regression import NONE
 
 NO_GUIDE = np.empty((0, 6))
@@ -118,7 +118,7 @@ def band_birth(
     log_ratio = _log_birth_ratio(rng, prior, work.pieces[: total + 2], band)
     log_ratio -= algebra.log_evidence(work.regression)
     for _ in range(2):
-        keep(work, candidate(work), np.int64(NONE))
+        admit(work)
     if not accept(rng, log_ratio + algebra.log_evidence(work.regression), tally, move):
         discard(work, total + 1)
         discard(work, total)
@@ -150,4 +150,4 @@ def band_death(
         discard(work, earlier)
     else:
         copy_piece(pieces[total - 1], work.pieces[total - 1])
-        keep(work, candidate(work), np.int64(NONE))
+        admit(work)

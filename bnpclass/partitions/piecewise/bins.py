@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.piecewise.pieces import DIRECTION, JUMP, LOCATION, SHAPE
 from bnpclass.partitions.regression import Column
 
@@ -82,7 +83,7 @@ def mean_value(split: Split, piece: np.ndarray) -> float:
     return split.share if piece[0, DIRECTION] > 0 else 1.0 - split.share
 
 
-@kernel
+@inner_kernel
 def within(bins: Bins, split: Split, pieces: np.ndarray, column: Column, n_fixed: int) -> Column:
     """Add to the inner products of the last piece, a jump, their parts within its bin."""
     direction = pieces[len(pieces) - 1, 0, DIRECTION]

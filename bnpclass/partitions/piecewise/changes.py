@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.kernels import pick
 from bnpclass.partitions.piecewise.piece_prior import (
     PiecePrior,
@@ -31,7 +31,7 @@ from bnpclass.partitions.piecewise.pieces import (
 )
 
 
-@kernel
+@inner_kernel
 def shift(rng: np.random.Generator, prior: PiecePrior, piece: np.ndarray, finest: float) -> float:
     """Move a factor and stretch a ramp, by steps of any size from `finest`, or flip a level."""
     factor = piece[pick(rng, order_of(piece))]
@@ -49,14 +49,14 @@ def shift(rng: np.random.Generator, prior: PiecePrior, piece: np.ndarray, finest
     return 0.0 if is_inside else -math.inf
 
 
-@kernel
+@inner_kernel
 def reshape(rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, slot: int) -> float:
     """Draw a factor's shape, width and sides anew, at the same place."""
     draw_form(rng, prior, pieces, slot, pick(rng, order_of(pieces[len(pieces) - 1])))
     return 0.0
 
 
-@kernel
+@inner_kernel
 def redraw(rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, slot: int) -> float:
     """Draw a whole factor anew."""
     piece = pieces[len(pieces) - 1]
@@ -64,7 +64,7 @@ def redraw(rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, slot
     return 0.0
 
 
-@kernel
+@inner_kernel
 def reorder(rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, slot: int) -> float:
     """Add a factor from the prior, or drop one."""
     piece = pieces[len(pieces) - 1]

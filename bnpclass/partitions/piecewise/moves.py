@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions import regression as algebra
 from bnpclass.partitions.kernels import accept, pick
 from bnpclass.partitions.piecewise import changes
@@ -35,7 +36,7 @@ def schedule(prior: PiecePrior) -> np.ndarray:
     return np.repeat(np.arange(N_MOVES), [8, 8, 10, 4, 2, reorders, 1, 1])
 
 
-@kernel
+@inner_kernel
 def _offer(
     rng: np.random.Generator, work: Work, slot: int, log_ratio: float, tally: np.ndarray, move: int
 ) -> None:
@@ -49,7 +50,7 @@ def _offer(
         keep(work, column, slot)
 
 
-@kernel
+@inner_kernel
 def _birth(rng: np.random.Generator, prior: PiecePrior, work: Work, tally: np.ndarray) -> None:
     """Draw a piece from the prior, so that only the count's prior is left in the ratio."""
     total, block = n_pieces(work), pick(rng, len(prior.log_counts))
@@ -61,7 +62,7 @@ def _birth(rng: np.random.Generator, prior: PiecePrior, work: Work, tally: np.nd
     _offer(rng, work, np.int64(NONE), log_ratio, tally, np.int64(BIRTH))
 
 
-@kernel
+@inner_kernel
 def _death(rng: np.random.Generator, prior: PiecePrior, work: Work, tally: np.ndarray) -> None:
     block = pick(rng, len(prior.log_counts))
     count, log_ratio, slot = count_in(work.pieces[: n_pieces(work)], block), -math.inf, -1
@@ -76,7 +77,7 @@ def _death(rng: np.random.Generator, prior: PiecePrior, work: Work, tally: np.nd
         discard(work, slot)
 
 
-@kernel
+@inner_kernel
 def _change(
     rng: np.random.Generator, prior: PiecePrior, work: Work, tally: np.ndarray, move: int
 ) -> None:
@@ -116,21 +117,22 @@ def sweep(
     the tally of the moves, and the regression's log evidence.
     """
     slots = min(len(pieces) + 2 * n_proposals, prior.log_counts.shape[1] - 1) + 1
-    room = len(precisions) + slots
+    room, real = len(precisions) + slots, rows.x.dtype
     absorb(clusters, weights, scores)
     work = Work(
         rows,
         prior.masks,
         scales,
-        weights,
-        scores,
+        weights.astype(real),
+        scores.astype(real),
         clusters,
         algebra.empty(room),
         np.empty((slots, pieces.shape[1], N_FIELDS)),
         np.empty(slots),
-        np.empty((room, len(weights))),
-        np.empty(len(weights)),
+        np.empty((room, len(weights)), real),
+        np.empty(len(weights), real),
         np.empty(room),
+        np.empty(rows.anchors.shape[1], real),
     )
     for k in range(len(pieces)):
         copy_piece(pieces[k], work.pieces[k])
@@ -153,7 +155,8 @@ def sweep(
     coefficients, count = algebra.draw(rng, work.regression, noise), n_pieces(work)
     f = np.zeros(len(weights))
     for k in range(len(coefficients)):
+        coefficient, column = coefficients[k], work.columns[k]
         for i in range(len(f)):
-            f[i] += coefficients[k] * work.columns[k, i]
+            f[i] += coefficient * column[i]
     evidence = algebra.log_evidence(work.regression)
     return work.pieces[:count], work.centers[:count], coefficients, f, tally, evidence

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.kernels import pick
 from bnpclass.partitions.piecewise.pieces import (
     BLOCK,
@@ -38,7 +39,7 @@ class Covariate(NamedTuple):
 
     shapes: dict[int, float]  # Dirichlet concentrations by shape; large ones fix the shares
     widths: tuple[float, float] = (0.1, 2.0)  # a ramp's width is log-uniform between these
-    n_levels: int = 0  # of a category, whose only shape is SUBSET
+    n_levels: int = 0  # of a category, whose only shape is SUBSET; otherwise, of variants
 
 
 class Block(NamedTuple):
@@ -98,7 +99,7 @@ def log_uniform(rng: np.random.Generator, lower: float, upper: float) -> float:
     return lower * math.exp(rng.random() * math.log(upper / lower))
 
 
-@kernel
+@inner_kernel
 def _choose(rng: np.random.Generator, weights: np.ndarray, n_others: int) -> int:
     """Draw an index in proportion to `weights`, or -1 in proportion to `n_others`."""
     total = float(n_others)
@@ -111,14 +112,14 @@ def _choose(rng: np.random.Generator, weights: np.ndarray, n_others: int) -> int
     return chosen
 
 
-@kernel
+@inner_kernel
 def _matches(pieces: np.ndarray, k: int, d: int, block: int, covariate: int) -> bool:
     """Return whether a factor is in use in a block, and on `covariate` unless that is -1."""
     is_in_block = pieces[k, d, SHAPE] != UNUSED and pieces[k, d, BLOCK] == block
     return is_in_block and (covariate < 0 or pieces[k, d, COVARIATE] == covariate)
 
 
-@kernel
+@inner_kernel
 def _from_urn(
     rng: np.random.Generator,
     weights: np.ndarray,
@@ -141,7 +142,7 @@ def _from_urn(
     return chosen
 
 
-@kernel
+@inner_kernel
 def draw_form(
     rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, skipped: int, d: int
 ) -> None:
@@ -156,13 +157,14 @@ def draw_form(
     factor[WIDTH], factor[LEVELS] = 0.0, 0.0
     if has_width(factor[SHAPE]):
         factor[WIDTH] = log_uniform(rng, prior.widths[covariate, 0], prior.widths[covariate, 1])
-    elif factor[SHAPE] == SUBSET:
-        factor[LEVELS] = pick(rng, 1 << prior.n_levels[covariate])
+    n_levels = prior.n_levels[covariate]
+    if n_levels:
+        factor[LEVELS] = pick(rng, 1 << n_levels if factor[SHAPE] == SUBSET else n_levels)
     sides = pick(rng, 4)
     factor[DIRECTION], factor[MISSING] = 2 * (sides // 2) - 1, sides % 2
 
 
-@kernel
+@inner_kernel
 def draw_factor(
     rng: np.random.Generator,
     prior: PiecePrior,
@@ -211,7 +213,8 @@ def log_density(prior: PiecePrior, pieces: np.ndarray) -> float:
             total -= math.log(prior.shares[block].sum() + uses[block].sum())
             total += math.log(prior.shapes[j, shape] + uses[block, j, shape])
             total -= math.log(prior.shapes[j].sum() + uses[block, j].sum())
-            total -= math.log(2.0) * (2 + prior.n_levels[j])
+            n_levels = prior.n_levels[j]
+            total -= math.log(4.0 * (1 << n_levels if shape == SUBSET else max(n_levels, 1)))
             uses[block, j, shape] += 1
             is_inside = 0.0 <= factor[LOCATION] <= 1.0
             if has_width(factor[SHAPE]):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import array_kernel, inner_kernel
 from bnpclass.partitions import regression as algebra
 from bnpclass.partitions.piecewise.bins import Bins, find_split, mean_value, within
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb
@@ -13,6 +13,7 @@ from bnpclass.partitions.piecewise.pieces import (
     average,
     copy_piece,
     fill,
+    inner_product,
     spread,
     subtract,
 )
@@ -20,7 +21,7 @@ from bnpclass.partitions.regression import NONE, Column, Regression
 
 
 class Rows(NamedTuple):
-    """The data that stay the same from run to run."""
+    """The data that stay the same from run to run. Single precision is about twice as fast."""
 
     x: np.ndarray  # covariates by rows
     fixed: np.ndarray  # columns by rows: those that are always in the regression
@@ -45,14 +46,32 @@ class Work(NamedTuple):
     columns: np.ndarray
     weighted: np.ndarray
     cross: np.ndarray
+    at_anchors: np.ndarray
 
 
-@kernel
+@inner_kernel
 def n_pieces(work: Work) -> int:
     return work.regression.size[0] - len(work.rows.fixed)
 
 
-@kernel
+@array_kernel
+def _inner_products(columns: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
+    """Take four columns at a time. BLAS is no faster, and its threads would fight the chains'."""
+    for block in range(len(columns) // 4):
+        k = 4 * block
+        first, second, third, fourth = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
+        a = b = c = d = vector.dtype.type(0.0)
+        for i in range(len(vector)):
+            a += first[i] * vector[i]
+            b += second[i] * vector[i]
+            c += third[i] * vector[i]
+            d += fourth[i] * vector[i]
+        out[k], out[k + 1], out[k + 2], out[k + 3] = a, b, c, d
+    for k in range(len(columns) // 4 * 4, len(columns)):
+        out[k] = inner_product(columns[k], vector)
+
+
+@inner_kernel
 def measure(work: Work, precision: float) -> Column:
     """Return the inner products of the column after the last."""
     size, weights, weighted = work.regression.size[0], work.weights, work.weighted
@@ -60,11 +79,11 @@ def measure(work: Work, precision: float) -> Column:
     for i in range(len(values)):
         weighted[i] = weights[i] * values[i]
     absorb(work.clusters, weights, weighted)
-    np.dot(work.columns[: size + 1], weighted, work.cross[: size + 1])
-    return Column(work.cross, work.cross[size], np.dot(values, work.scores), precision)
+    _inner_products(work.columns[: size + 1], weighted, work.cross)
+    return Column(work.cross, work.cross[size], inner_product(values, work.scores), precision)
 
 
-@kernel
+@inner_kernel
 def candidate(work: Work) -> Column:
     """Compute the candidate's column, and return its inner products."""
     slot, rows = n_pieces(work), work.rows
@@ -72,9 +91,8 @@ def candidate(work: Work) -> Column:
     block = int(piece[0, BLOCK])
     fill(piece, rows.x, values)
     if rows.anchors.shape[1]:
-        at_anchors = np.empty(len(rows.masses))
-        fill(piece, rows.anchors, at_anchors)
-        work.centers[slot] = average(at_anchors, rows.anchors, rows.masses, work.masks[block])
+        fill(piece, rows.anchors, work.at_anchors)
+        work.centers[slot] = average(work.at_anchors, rows.anchors, rows.masses, work.masks[block])
     else:
         work.centers[slot] = average(values, rows.x, rows.masses, work.masks[block])
     split = find_split(rows.bins, piece)
@@ -87,13 +105,13 @@ def candidate(work: Work) -> Column:
     return column
 
 
-@kernel
+@inner_kernel
 def column_of(work: Work, slot: int) -> int:
     """Return a piece's number in the regression. NONE stays NONE."""
     return NONE if slot == NONE else len(work.rows.fixed) + slot
 
 
-@kernel
+@inner_kernel
 def keep(work: Work, column: Column, slot: int) -> None:
     """Put the candidate in place of a piece, or after the last if `slot` is NONE."""
     algebra.add(work.regression, column, column_of(work, slot))
@@ -101,28 +119,37 @@ def keep(work: Work, column: Column, slot: int) -> None:
         _move(work, n_pieces(work), slot)
 
 
-@kernel
+@inner_kernel
+def admit(work: Work) -> None:
+    """Put the candidate after the last piece, without a decision."""
+    keep(work, candidate(work), np.int64(NONE))
+
+
+@inner_kernel
 def discard(work: Work, slot: int) -> None:
     """Remove a piece. The last one takes its slot."""
     algebra.remove(work.regression, column_of(work, slot))
     _move(work, n_pieces(work), slot)
 
 
-@kernel
+@inner_kernel
 def _move(work: Work, source: int, target: int) -> None:
     copy_piece(work.pieces[source], work.pieces[target])
     work.centers[target] = work.centers[source]
-    old, new = work.columns[column_of(work, source)], work.columns[column_of(work, target)]
-    for i in range(len(old)):
-        new[i] = old[i]
+    _copy(work.columns[column_of(work, source)], work.columns[column_of(work, target)])
 
 
-@kernel
+@inner_kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inner_kernel
 def load(work: Work, precisions: np.ndarray, count: int) -> None:
     """Enter the fixed columns and the first `count` pieces into an empty regression."""
     for k in range(len(precisions)):
-        for i in range(len(work.weights)):
-            work.columns[k, i] = work.rows.fixed[k, i]
+        _copy(work.rows.fixed[k], work.columns[k])
         algebra.add(work.regression, measure(work, precisions[k]), np.int64(NONE))
     for _ in range(count):
-        keep(work, candidate(work), np.int64(NONE))
+        admit(work)
