@@ -55,6 +55,16 @@ class Observations(Record):
             weights=None if self.weights is None else self.weights[rows],
         )
 
+    def sample(self, rng: np.random.Generator, n_rows: int) -> "Observations":
+        """Return about `n_rows` random rows, or all if there are no more."""
+        if len(self.x) <= n_rows:
+            return self
+        if self.weights is None:
+            return self.take(rng.choice(len(self.x), n_rows, replace=False))
+        # Keeping or dropping all copies of a row together would add noise that the data lack.
+        copies = rng.binomial(self.weights, n_rows / self.weights.sum())
+        return self.unweighted().take(np.repeat(np.arange(len(copies)), copies))
+
     def unweighted(self) -> "Observations":
         """Return one copy of each row."""
         if self.weights is None:
@@ -76,7 +86,7 @@ class Observations(Record):
         """Say in one line what was fitted, what counted as an event and what was dropped."""
         rows, events = counted(len(self.x), "row"), counted(int(self.successes.sum()), "event")
         if self.weights is not None:
-            rows += f" with weights that add up to {self.weights.sum():,}"
+            rows += f" ({self.weights.sum():,} with their weights)"
         if self.labels is not None:
             sizes = np.bincount(self.labels, self.trials, len(self.classes))
             shown = (f"{n:,.0f} {label!r}" for n, label in zip(sizes, self.classes, strict=True))

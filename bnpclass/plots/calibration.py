@@ -14,9 +14,8 @@ N_DRAWS = 400
 
 def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) -> pd.DataFrame:
     """Group rows by predicted rate, and compare each group's rate with replicated data."""
-    rng, data = np.random.default_rng(0), posterior.observations
-    if len(data.x) > MAX_ROWS:
-        data = data.take(rng.choice(len(data.x), MAX_ROWS, replace=False))
+    rng = np.random.default_rng(0)
+    data = posterior.observations.sample(rng, MAX_ROWS)
     data = data.take(data.trials > 0)
     predicted = posterior.mean(data.x)
     # Within a flat stretch the prediction follows the noise a little. Sorting rows by such small

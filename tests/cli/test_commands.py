@@ -129,7 +129,7 @@ def test_text_covariates_predict_as_they_were_fitted(table):
 def test_a_fit_remembers_its_codes_for_missing_values_and_its_units(capsys):
     Path("table.csv").write_text("dose,state,n\n1 mg,well,9\n2 mg,ill,8\n-999,ill,3\n")
     assert run(FIT + " --weights n --missing-value=-999 --missing drop --method exact") == 0
-    assert "2 rows with weights that add up to 17" in capsys.readouterr().out
+    assert "2 rows (17 with their weights)" in capsys.readouterr().out
     for cell, status, message in [("-999", 1, "'-999' in"), ("2 g", 1, "in mg"), ("2", 0, "")]:
         Path("new.csv").write_text(f"dose\n{cell}\n")
         assert run("predict out new.csv") == status

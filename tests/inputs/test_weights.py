@@ -53,8 +53,7 @@ def test_predictive_checks_see_the_expanded_rows(pair):
 def test_weights_are_saved_and_described(pair, tmp_path):
     pair[0].save(tmp_path / "fit.nc")
     assert bnp.load(tmp_path / "fit.nc").observations.describe() == (
-        "4 rows with weights that add up to 40, 20 events (y = 'True' counted as 1); "
-        "no rows dropped."
+        "4 rows (40 with their weights), 20 events (y = 'True' counted as 1); no rows dropped."
     )
 
 
@@ -63,6 +62,13 @@ def test_admissions_are_read_as_they_come():
         ["Gender", "Dept"], "Admit", data=ADMISSIONS, weights="Freq", positive="Admitted"
     )
     assert (data.successes.sum(), data.trials.sum(), data.has_labels) == (1755, 4526, True)
+
+
+def test_a_sample_of_weighted_rows_is_one_of_the_expanded_rows():
+    data = read_observations(np.arange(2000) // 2, [0, 1] * 1000, weights=[900, 100] * 1000)
+    sample = data.sample(np.random.default_rng(0), 1000)
+    assert sample.trials.max() == 1
+    assert sample.successes.mean() == pytest.approx(0.1, abs=4 * np.sqrt(0.09 / 1000))
 
 
 def test_weights_repeat_rows_of_counts():
