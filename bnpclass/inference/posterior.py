@@ -47,7 +47,15 @@ class Posterior(Record):
     @property
     def is_latent(self) -> bool:
         """Whether f is a term in a user's model, with real values and no outcome that we know."""
-        return getattr(self.family, "is_latent", False)
+        return self.observations.is_latent
+
+    def require_outcome(self, purpose: str, remedy: str) -> None:
+        """Refuse `purpose` for a latent term."""
+        if self.is_latent:
+            raise ValueError(
+                f"{purpose} needs a binomial outcome, but {self.outcome_name!r} is a term in your "
+                f"own model. {remedy}"
+            )
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -36,6 +36,8 @@ class Observations(Record):
     labels: np.ndarray | None = None  # with three or more classes, each row's index into them
     # How many identical rows each stands for. `successes` and `trials` already count them all.
     weights: np.ndarray | None = None
+    # The rows of a term in a user's model: `outcome` is its name, and each is one empty trial.
+    is_latent: bool = False
 
     @property
     def has_labels(self) -> bool:
@@ -85,6 +87,8 @@ class Observations(Record):
     def describe(self) -> str:
         """Say in one line what was fitted, what counted as an event and what was dropped."""
         rows, events = counted(len(self.x), "row"), counted(int(self.successes.sum()), "event")
+        if self.is_latent:
+            return f"{rows}. Results are on the scale of {self.outcome}, which is centered on them."
         if self.weights is not None:
             rows += f" ({self.weights.sum():,} with their weights)"
         if self.labels is not None:

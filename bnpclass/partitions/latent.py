@@ -38,10 +38,6 @@ class LatentFamily(Protocol):
     """The members that a latent term needs beyond those of `Family`."""
 
     @property
-    def is_latent(self) -> bool:
-        """Whether `evaluate` returns f itself, and not a probability."""
-
-    @property
     def sigma(self) -> float:
         """The size of a large change in f: 1 on the scale of log odds."""
 

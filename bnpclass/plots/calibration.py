@@ -14,6 +14,7 @@ N_DRAWS = 400
 
 def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) -> pd.DataFrame:
     """Group rows by predicted rate, and compare each group's rate with replicated data."""
+    posterior.require_outcome("The calibration check", "Use pm.sample_posterior_predictive.")
     rng = np.random.default_rng(0)
     data = posterior.observations.sample(rng, MAX_ROWS)
     data = data.take(data.trials > 0)

@@ -34,9 +34,10 @@ def plot_curve(
         at, band = decode(x[:, 0]), posterior.band(x, ci_prob)
         ax.plot(at, posterior.mean(x), color="C0", lw=2, label="posterior mean")
         ax.fill_between(at, *band, color="C0", alpha=0.25, lw=0, label=label)
-    _observed_rates(posterior, ax, bins)
     rug(posterior, ax)
-    rate_limits(ax, band)
+    if not posterior.is_latent:
+        _observed_rates(posterior, ax, bins)
+        rate_limits(ax, band)
     return legend(ax)
 
 

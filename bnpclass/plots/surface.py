@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import CenteredNorm, Normalize
 from sklearn.decomposition import KernelPCA
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
@@ -50,7 +50,7 @@ def plot_surface(
     width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
     label = probability_label(posterior.observations)
     panels: list[tuple[np.ndarray, str, str, dict[str, Any]]] = [
-        (mean, "Posterior mean", label, {"cmap": _COLORS, "norm": _scale(mean)}),
+        (mean, "Posterior mean", label, {"cmap": _COLORS, "norm": _scale(posterior, mean)}),
         (width, "Uncertainty", f"width of the {100 * ci_prob:g}% interval", {"vmin": 0}),
     ]
     axes = new_panels(ax, 1, 2, (5.2, 4.2))
@@ -85,9 +85,11 @@ def plot_partitions(
     for source, draws in sources.items():
         f = average_over_rows(posterior, draws, row, columns, grid)
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
+    reach = max(abs(f).max() for _, _, f in shown)
+    low, high = (-reach, reach) if posterior.is_latent else (0, 1)
     axes = new_panels(ax, 2, n_draws, (3.2, 2.9))
     for panel, (source, count, f) in zip(axes.flat, shown, strict=False):
-        mesh = _paint(posterior, panel, columns, ticks, f, cmap=_COLORS, vmin=0, vmax=1)
+        mesh = _paint(posterior, panel, columns, ticks, f, cmap=_COLORS, vmin=low, vmax=high)
         if family.marginalized:
             _outline_cells(panel, ticks, f)
         where = "" if row.shape[1] == 2 else " (a slice)"
@@ -110,7 +112,14 @@ def plot_embedding(posterior: Posterior, ax: Axes | None = None) -> Axes:
         places = scaling.fit_transform(-(squares + squares.T) / 4)
     mean, ax = posterior.mean(data.x[rows]), new_axes(ax)
     dots = ax.scatter(
-        places[:, 0], places[:, 1], 18, mean, cmap=_COLORS, norm=_scale(mean), ec="0.4", lw=0.3
+        places[:, 0],
+        places[:, 1],
+        18,
+        mean,
+        cmap=_COLORS,
+        norm=_scale(posterior, mean),
+        ec="0.4",
+        lw=0.3,
     )
     ax.figure.colorbar(dots, ax=ax, label=probability_label(data))
     ax.set(xlabel="first principal coordinate", ylabel="second principal coordinate")
@@ -145,9 +154,11 @@ def _typical_row(posterior: Posterior) -> np.ndarray:
     return rows[[deviations.sum(axis=1).argmin()]]
 
 
-def _scale(probabilities: np.ndarray) -> Normalize:
+def _scale(posterior: Posterior, values: np.ndarray) -> Normalize:
     """Use the whole range from 0 to 1, unless the outcome is rare or common everywhere."""
-    least, greatest = probabilities.min(), probabilities.max()
+    if posterior.is_latent:
+        return CenteredNorm()
+    least, greatest = values.min(), values.max()
     return Normalize(least if least > 0.75 else 0.0, greatest if greatest < 0.25 else 1.0)
 
 
@@ -191,7 +202,10 @@ def _scatter_data(posterior: Posterior, ax: Axes, columns: np.ndarray) -> None:
     rows = np.flatnonzero(data.trials)
     rows = rows[evenly_spaced(len(rows), MAX_POINTS)]
     across, up = _decoded(posterior, columns, data.x[np.ix_(rows, columns)].T)
-    rates = data.successes[rows] / data.trials[rows]
     size = np.clip(4000 / max(len(rows), 1), 4, 20)
+    if data.is_latent:
+        ax.scatter(across, up, size / 3, "k", lw=0)
+        return
+    rates = data.successes[rows] / data.trials[rows]
     ax.scatter(across, up, size, rates, cmap="gray_r", vmin=0, vmax=1, edgecolors="k", lw=0.25)
     ax.set_title(f"{ax.get_title()}\n(data: black for events, white for none)", size=10)

@@ -10,6 +10,8 @@ def plain(text: str) -> str:
 
 def probability_label(observations: Observations) -> str:
     """Return the axis label for f, which names the label that was counted as 1."""
+    if observations.is_latent:
+        return plain(observations.outcome)
     if not observations.has_labels:
         return plain(f"P({observations.outcome})")
     return plain(f"P({observations.outcome} = {observations.positive})")

@@ -66,7 +66,7 @@ class TermPrior(Prior):
             trials=1,
             pairwise=is_pairwise(self),
         )
-        data = replace(data, outcome=name)
+        data = replace(data, outcome=name, is_latent=True)
         family = self.freeze_term(data)
         f = add_predictor(name, self, family, data, self.declare(family), x, is_latent=True)
         return pm.Deterministic(name, f, dims=dims)

@@ -23,6 +23,7 @@ MAX_KEPT_UNITS = 10**7  # rows with their weights: past this, it has nothing poi
 
 def loo(posterior: Posterior) -> Any:
     """Return PSIS-LOO, with the heights integrated out where the family allows it."""
+    posterior.require_outcome("loo()", "Use pm.compute_log_likelihood(idata), then az.loo(idata).")
     data = posterior.observations
     if posterior.family.marginalized:
         parts = _marginal_parts(posterior)

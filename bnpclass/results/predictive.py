@@ -19,6 +19,7 @@ SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 
 def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataTree:
     """Add simulated outcomes and pointwise log likelihoods to the posterior's groups."""
+    posterior.require_outcome("posterior_predictive()", "Use pm.sample_posterior_predictive.")
     if posterior.observations.weights is not None:
         posterior = _expanded(posterior, posterior.observations.weights)
     if random_seed is None and (settings := posterior.settings):

@@ -23,6 +23,10 @@ def contrast(
     """Return a row per measure of the rate at `a` against that at `b`."""
     if kind is not None and kind not in MEASURES:
         raise ValueError(f"kind must be one of {', '.join(MEASURES)}, not {kind!r}.")
+    if kind not in (None, "difference"):
+        remedy = "Under a log or logit link, exp of the difference is a ratio or an odds ratio."
+        posterior.require_outcome(f"kind={kind!r}", remedy)
+    kind, level = ("difference", "f") if posterior.is_latent else (kind, "rate")
     low, high = interval_probabilities(ci_prob)
     rate_a, rate_b = _average_rate(posterior, a), _average_rate(posterior, b)
     # Points in one cell have the same height, up to the rounding of an average.
@@ -41,8 +45,8 @@ def contrast(
             "upper": upper,
             "probability_greater": np.mean(rate_a > rate_b),
             "probability_equal": is_equal.mean(),
-            "rate_a": rate_a.mean(),
-            "rate_b": rate_b.mean(),
+            f"{level}_a": rate_a.mean(),
+            f"{level}_b": rate_b.mean(),
         }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("kind")
     table.attrs["ci_prob"] = ci_prob
@@ -67,10 +71,12 @@ def _average_rate(posterior: Posterior, points: Any) -> np.ndarray:
     if _is_outside(posterior, x):
         warnings.warn(
             "Some points lie outside the domain, where f just continues from its edge. The data "
-            "say nothing of the rate there: compare points within the range of x.",
+            "say nothing of it there: compare points within the range of x.",
             stacklevel=4,
         )
     total = sum(
         posterior.evaluate(x[block]).sum(axis=1) for block in blocks(len(x), posterior.n_draws)
     )
+    if posterior.is_latent:
+        return np.asarray(total) / len(x)
     return np.clip(total / len(x), np.finfo(float).tiny, 1 - 2**-53)

@@ -49,10 +49,10 @@ class _Voice(NamedTuple):
     ci_prob: float
 
     def fill(self, template: str) -> str:
-        subject = "f" if self.is_latent else f"the {rate_name(self.data)}"
+        subject = self.data.outcome if self.is_latent else f"the {rate_name(self.data)}"
         return template.format(
             subject=subject,
-            Subject="The term f" if self.is_latent else "T" + subject[1:],
+            Subject=f"The term {subject}" if self.is_latent else "T" + subject[1:],
             name=self.data.covariates.names[0],
             line="a straight line" if self.is_latent else "a straight line in the log odds",
         )

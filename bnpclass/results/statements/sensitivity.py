@@ -74,6 +74,7 @@ def refit_all(
     posterior: Posterior, priors: Mapping[str, Prior] | None
 ) -> Iterator[tuple[str, Posterior]]:
     """Yield the posterior "as fitted", and then that under each other prior."""
+    posterior.require_outcome("Fitting again", "Sample your model again under another prior.")
     data = posterior.observations
     if priors is None:
         priors = alternatives(posterior.prior)

@@ -23,6 +23,11 @@ def spread(posterior: Posterior) -> list[str]:
         weights=data.trials[rows],
         method="inverted_cdf",  # never a rate between those of two groups
     )
+    if posterior.is_latent:
+        return [
+            f"The estimate of {data.outcome} runs from about {lowest:.3g} to {highest:.3g} over "
+            f"the rows, and the middle 90% of them lie from {low:.3g} to {high:.3g}."
+        ]
     flat, prior_flat = posterior.count_probabilities()[least], np.exp(posterior.log_prior[least])
     # Only a prior that allows a single cell can weigh the evidence against one.
     is_refuted = prior_flat >= 0.01 and flat <= min(0.05, prior_flat / 10)
