@@ -12,6 +12,7 @@ import pandas as pd
 import bnpclass as bnp
 from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
 from bnpclass.cli.frames import read_frame, read_like_fit, remember
+from bnpclass.cli.messages import flag_for, with_flags_in_warnings
 from bnpclass.cli.writing import make_folder, with_curve, write_csv
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.covariates import Covariates
@@ -134,8 +135,7 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
     prior_class = getattr(bnp, PRIORS[choice])
     for name in settings:
         if ("n_jumps" if name == "mean_jumps" else name) not in _fields(prior_class):
-            flag = "cutoff" if name == "cutoffs" else name.replace("_", "-")
-            raise ValueError(f"--{flag} does not apply to --prior {choice}.")
+            raise ValueError(f"{flag_for(name)} does not apply to --prior {choice}.")
     if "domain" in settings:
         settings["domain"] = _read_places("--domain", "two numbers", options.domain, covariates)
     if "cutoffs" in settings:
@@ -174,7 +174,7 @@ def _write_results(
             if name not in written and (folder / name).is_file():
                 warnings.warn(f"{folder / name} is from an earlier fit.", stacklevel=1)
     if not options.quiet:
-        print(result, flush=True)
+        print(with_flags_in_warnings(repr(result), result.warnings), flush=True)
     _note(options, f"Wrote {', '.join(str(folder / name) for name in written)}.")
 
 

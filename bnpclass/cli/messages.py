@@ -2,12 +2,14 @@
 
 import shlex
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from bnpclass.base.messages import Mention, Message
 from bnpclass.cli.arguments import PRIORS
 
 _PRIOR_FLAGS = {name: flag for flag, name in PRIORS.items()}
+_RENAMED = {"cutoffs": "cutoff", "random_seed": "seed"}
 
 
 def in_flags(message: Exception | str) -> str:
@@ -34,11 +36,23 @@ def show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     print(f"bnpclass: warning: {in_flags(message)}", file=sys.stderr)
 
 
+def flag_for(name: str) -> str:
+    """Return the flag that sets an option of the library's."""
+    return "--" + _RENAMED.get(name, name).replace("_", "-")
+
+
+def with_flags_in_warnings(text: str, warnings: Iterable[str]) -> str:
+    """Respell the warnings that a printed fit repeats."""
+    for warning in warnings:
+        text = text.replace(warning, in_flags(warning))
+    return text
+
+
 def _flag(mention: Mention) -> str:
-    flag, value = mention.name.replace("_", "-"), mention.value
-    if flag == "prior":
+    flag, value = flag_for(mention.name), mention.value
+    if mention.name == "prior":
         return f"--prior {_PRIOR_FLAGS.get(value, value)}"
     if value is None or isinstance(value, bool):
-        return f"--no-{flag}" if value is False else f"--{flag}"
+        return flag.replace("--", "--no-") if value is False else flag
     values = value if isinstance(value, tuple) else [value]
-    return f"--{flag} {shlex.join(map(str, values))}"
+    return f"{flag} {shlex.join(map(str, values))}"

@@ -136,6 +136,14 @@ def test_a_fit_remembers_its_codes_for_missing_values_and_its_units(capsys):
         assert message in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("default::UserWarning")
+@pytest.mark.usefixtures("quick_report")
+def test_a_warnings_remedy_is_in_flags_wherever_it_is_printed(capsys):
+    assert run(FIT + " --draws 10 --tune 10") == 0
+    for text in capsys.readouterr():
+        assert "such as --draws 1000 and --tune 10, or with --method exact." in text
+
+
 def test_an_unwritable_folder_is_named_before_the_fit(monkeypatch, capsys):
     def deny(**options):  # permissions would not stop a superuser
         raise PermissionError(13, "Permission denied", "out/tmp1234")

@@ -1,5 +1,7 @@
 """What a fit of several covariates shows, in words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced
@@ -12,6 +14,9 @@ _MIN_GAIN = 5.0  # in log predictive density, over a constant rate
 
 def spread(posterior: Posterior) -> list[str]:
     """Say whether the rate differs between rows, and over what range. The conclusion is first."""
+    if posterior.observations.weights is not None:  # every k-th row could hold one outcome only
+        sample = posterior.observations.sample(np.random.default_rng(0), _N_ROWS)
+        posterior = replace(posterior, observations=sample)
     data, least = posterior.observations, posterior.family.min_count
     rows = np.flatnonzero(data.trials)
     if len(rows) == 0:
