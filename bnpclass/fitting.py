@@ -114,6 +114,8 @@ def fit(
     given = {"adjust": adjust, "by": by, "groups": groups, "offset": offset}
     if roles := {role: value for role, value in given.items() if value is not None}:
         prior = _exposure_prior(prior, next(iter(roles)))
+    if prior is None and missing == "keep":
+        prior = Piecewise()
     observations = read_observations(
         x,
         y,
@@ -123,6 +125,7 @@ def fit(
         positive=positive,
         missing=missing,
         pairwise=is_pairwise(prior),
+        any_table=isinstance(prior, Piecewise) and not roles,
         roles=roles,
     )
     if prior is None:

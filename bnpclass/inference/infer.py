@@ -21,11 +21,13 @@ from bnpclass.partitions.family import Draws, Family, Parameters, Solution
 from bnpclass.priors.counts import count_table, given_capacity
 from bnpclass.priors.heights import heights_prior
 from bnpclass.priors.prior import Prior
+from bnpclass.priors.tables import settled
 
 
 def infer(prior: Prior, observations: Observations, settings: Settings) -> Posterior:
     """Compute the posterior of a prior that has no hyperprior."""
-    family, count_prior, solution = prior.freeze(observations), count_table(prior), None
+    family, solution = prior.freeze(observations), None
+    count_prior = count_table(settled(prior, family))
     alpha, beta = (float(current_value(value)) for value in heights_prior(prior, observations))
     settings = settings.completed(family)
     if settings.method == "exact":
@@ -33,7 +35,7 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
         family, solution, states = _solve(prior, family, observations, parameters, settings)
         stats = {"observed_logp": states.pop("observed_logp")}
     else:
-        sampler = family.sampler(observations.x, observations.successes, observations.trials)
+        sampler = family.sampler(observations.x, observations.outcomes, observations.trials)
         parameters = Parameters(count_prior.head(family.capacity + 1), alpha, beta)
         check_connected(family, parameters.log_prior)
         states, stats = run_chains(family, sampler, parameters, settings)
@@ -98,7 +100,7 @@ def _tree(states: Draws, stats: Draws, observations: Observations) -> xr.DataTre
     groups = {
         "posterior": states,
         "sample_stats": stats,
-        "observed_data": {"y": observations.successes},
+        "observed_data": {"y": observations.outcomes},
         "constant_data": constant_data(observations),
     }
     rows = pd.RangeIndex(len(observations.x))  # takes no memory, unlike ArviZ's own numbering

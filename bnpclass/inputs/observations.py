@@ -46,6 +46,11 @@ class Observations(Record):
             return not self.is_counts
         return np.array_equal(self.trials, self.weights)
 
+    @property
+    def outcomes(self) -> np.ndarray:
+        """Each row's successes or, with several classes, its label."""
+        return self.successes if self.labels is None else self.labels
+
     def take(self, rows: Any) -> "Observations":
         """Return some rows under the same encoding. A distance matrix keeps all its columns."""
         return replace(

@@ -15,13 +15,17 @@ from bnpclass.priors.heights import HeightOptions, has_unit_shapes, overall_rate
 from bnpclass.priors.line import LineOptions, freeze_axis
 from bnpclass.priors.metric import MetricOptions
 from bnpclass.priors.outliers import crowded_share, wild_values
+from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
+from bnpclass.priors.tables import advise_classes, is_table
 
 
 def advise(prior: Prior, observations: Observations) -> list[str]:
     """Return the warnings that apply to a prior, by the kinds of option that it has."""
     if isinstance(roles := observations.covariates, Roles):
         return advise_adjusted(observations, roles)
+    if isinstance(prior, Piecewise) and is_table(observations):
+        return advise_classes(observations)
     advice, family_class = [], prior.family_class
     if isinstance(prior, HeightOptions) and not family_class.learns_baseline:
         advice += _rare_outcome(prior, observations)

@@ -49,8 +49,9 @@ def decode(values: np.ndarray, count: int, n_blocks: int, n_levels: np.ndarray) 
             factor[DIRECTION] = 1.0 if value[DIRECTION] >= 0.0 else -1.0
             if has_width(factor[SHAPE]):
                 factor[WIDTH] = value[WIDTH]
-            elif factor[SHAPE] == SUBSET:
-                factor[LEVELS] = _whole(value[LEVELS], 2.0 ** n_levels[int(factor[COVARIATE])] - 1)
+            size = n_levels[int(factor[COVARIATE])]
+            n_choices = 2.0**size if factor[SHAPE] == SUBSET else max(size, 1.0)
+            factor[LEVELS] = _whole(value[LEVELS], n_choices - 1.0)
     return pieces
 
 

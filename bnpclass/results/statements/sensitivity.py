@@ -11,9 +11,11 @@ from bnpclass.inference.infer import infer
 from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.tables.family import TableFamily
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.prior import Prior
+from bnpclass.priors.tables import table_alternatives
 from bnpclass.results.diagnostics import problems
 
 N_POINTS = 1000
@@ -77,7 +79,8 @@ def refit_all(
     posterior.require_outcome("Fitting again", "Sample your model again under another prior.")
     data = posterior.observations
     if priors is None:
-        priors = alternatives(posterior.prior)
+        is_table = isinstance(posterior.family, TableFamily)
+        priors = (table_alternatives if is_table else alternatives)(posterior.prior)
     elif (
         not isinstance(priors, Mapping)
         or "as fitted" in priors

@@ -1,0 +1,222 @@
+"""What the pieces and the fixed columns read from a table, frozen to the training rows.
+
+Factors read positions in [0, 1], which are ranks, or the codes of a category. After the
+covariates come the landmarks: distances to training rows, and directions between pairs of them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from bnpclass.base.records import Record
+from bnpclass.inputs.covariates import Covariates
+
+MAX_FLAGS = 8  # a category with more levels gets a group of effects in place of columns
+MAX_CODES = 24  # a factor tells so many levels apart; the rarest share the last code
+N_LANDMARKS = 128
+_N_KNOTS = 256
+_CLIP = 4.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Feature(Record):
+    """One covariate. A category's value is its level's number, and an unseen level comes last."""
+
+    start: int  # its first encoded column
+    n_levels: int  # zero unless it is a category
+    is_ordered: bool
+    knots: np.ndarray  # observed values in order: all of them, or quantiles
+    shares: np.ndarray  # of the rows with a value, at each knot or nearest to it from below
+    mean: float
+    deviation: float
+    missing_share: float
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.n_levels > 2 and not self.is_ordered
+
+    @property
+    def varies(self) -> bool:
+        return len(self.knots) > 1 or 0 < self.missing_share < 1
+
+    @property
+    def is_wide(self) -> bool:
+        return self.is_nominal and self.n_levels > MAX_FLAGS
+
+    @property
+    def n_codes(self) -> int:
+        return min(self.n_levels + 1, MAX_CODES) if self.is_nominal else 0
+
+    def positions(self, values: np.ndarray) -> np.ndarray:
+        """Return what a factor reads."""
+        if self.is_nominal:
+            frequency = np.bincount(self.knots.astype(int), self.shares, self.n_levels + 1)
+            ranks = np.argsort(np.argsort(-frequency, kind="stable"))
+            codes = np.minimum(ranks, MAX_CODES - 1)[np.nan_to_num(values).astype(int)]
+            return np.where(np.isnan(values), np.nan, codes)
+        if len(self.knots) < 2:
+            return values * 0.0
+        ranks = np.cumsum(self.shares) - self.shares / 2
+        return np.interp(self._known(values), self.knots, (ranks - ranks[0]) / np.ptp(ranks))
+
+    def slopes(self, values: np.ndarray) -> list[np.ndarray]:
+        """Return its fixed columns, which are zero at a missing value or an unseen level."""
+        if self.is_wide or len(self.knots) < 2:
+            columns = []
+        elif self.is_nominal:
+            is_known = values < self.n_levels
+            pairs = zip(self.knots, self.shares, strict=True)
+            columns = [is_known * _FLAG * ((values == level) - share) for level, share in pairs]
+        elif len(self.knots) == 2:
+            columns = [2 * np.nan_to_num(self.positions(values) - self.shares[1])]
+        else:
+            scores = (self._known(values) - self.mean) / self.deviation
+            columns = [np.nan_to_num(scores).clip(-_CLIP, _CLIP)]
+        if 0 < self.missing_share < 1:
+            columns.append(2 * (np.isnan(values) - self.missing_share))
+        return columns
+
+    def _known(self, values: np.ndarray) -> np.ndarray:
+        return np.where(values == self.n_levels, self.mean, values) if self.n_levels else values
+
+
+_FLAG = np.sqrt(2)  # so that two levels differ as much as those of a binary covariate
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Design(Record):
+    """The features, and the landmarks in the space of the standardized measurements."""
+
+    features: tuple[Feature, ...]
+    has_intercept: bool
+    trend: bool
+    landmarks: np.ndarray
+    landmark_ranges: np.ndarray  # the least and the largest of each distance and direction
+
+    @cached_property
+    def measured(self) -> list[int]:
+        """The features that distances are taken over."""
+        return [j for j, one in enumerate(self.features) if not one.n_levels and len(one.knots) > 2]
+
+    @cached_property
+    def wide(self) -> list[int]:
+        return [j for j, one in enumerate(self.features) if one.is_wide and self.trend]
+
+    @cached_property
+    def n_columns(self) -> int:
+        """The number of fixed columns, whose coefficients come before the levels' effects."""
+        return self.columns(np.empty((len(self.features), 0))).shape[0]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each fixed coefficient's scale: -1 for the intercept, 0 for slopes, then by category."""
+        sizes = [self.has_intercept, self.n_columns - self.has_intercept]
+        sizes += [self.features[j].n_levels for j in self.wide]
+        return np.repeat(np.arange(-1, len(sizes) - 1), sizes)
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        """Turn encoded points into a row per feature, which the other methods take."""
+        return np.array([read_values(x, one.start, one.n_levels) for one in self.features])
+
+    def positions(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """Return what factors read, with a row per feature and then two per landmark."""
+        result = np.empty((len(values) + 2 * len(self.landmarks), values.shape[1]), dtype)
+        for j, feature in enumerate(self.features):
+            result[j] = feature.positions(values[j])
+        if len(self.landmarks):
+            lower, upper = self.landmark_ranges[:, :, None]
+            for start in range(0, values.shape[1], 4096):
+                found = survey(self.landmarks, self.standardized(values[:, start : start + 4096]))
+                result[len(values) :, start : start + 4096] = (found - lower) / (upper - lower)
+        return result
+
+    def standardized(self, values: np.ndarray) -> np.ndarray:
+        """Return points in the landmarks' space, with a row per point."""
+        return np.array([self.features[j].slopes(values[j])[0] for j in self.measured]).T
+
+    def columns(self, values: np.ndarray) -> np.ndarray:
+        """Return the fixed columns, each as a row."""
+        columns = [np.ones(values.shape[1])] * self.has_intercept
+        for feature, row in zip(self.features, values, strict=True):
+            columns += feature.slopes(row) * self.trend
+        return np.array(columns).reshape(len(columns), values.shape[1])
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        """Return, per wide category, the index of each point's fixed coefficient, or else -1."""
+        levels = np.empty((len(self.wide), values.shape[1]), np.int64)
+        for row, j in enumerate(self.wide):
+            first = np.searchsorted(self.groups, row + 1)
+            levels[row] = np.where(values[j] < self.features[j].n_levels, first + values[j], -1)
+        return levels
+
+
+def read_values(x: np.ndarray, start: int, n_levels: int) -> np.ndarray:
+    """Return a covariate's numbers, or a category's levels from its flags."""
+    if not n_levels:
+        return x[:, start]
+    return n_levels + x[:, start : start + n_levels] @ np.arange(-n_levels, 0.0)
+
+
+def survey(landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return the distances to each landmark, and then the projections on each step to the next."""
+    directions = np.roll(landmarks, 1, axis=0) - landmarks
+    return np.vstack([cdist(landmarks, points), directions @ points.T])
+
+
+def learn_design(
+    covariates: Covariates,
+    x: np.ndarray,
+    masses: np.ndarray,
+    *,
+    has_intercept: bool,
+    trend: bool,
+    has_landmarks: bool,
+) -> Design:
+    """Freeze the design to distinct rows and their weights. The outcome plays no part."""
+    starts = np.searchsorted(covariates.sources, np.arange(len(covariates.columns)))
+    features = tuple(
+        _learn_feature(x, masses, int(start), len(column.categories), column.is_ordered)
+        for start, column in zip(starts, covariates.columns, strict=True)
+    )
+    fields = {"features": features, "has_intercept": has_intercept, "trend": trend}
+    design = Design(**fields, landmarks=np.empty((0, 0)), landmark_ranges=np.empty((2, 0)))
+    if not has_landmarks or len(design.measured) < 2:
+        return design
+    rows = np.random.default_rng(0).permutation(len(x))[:10_000]
+    points = design.standardized(design.values(x[rows]))
+    landmarks = points[np.sort(np.unique(points, axis=0, return_index=True)[1])[:N_LANDMARKS]]
+    found = np.sort(survey(landmarks, points), axis=1)
+    tail = len(points) // 100
+    lower, upper = found[:, tail], found[:, -1 - tail]
+    lower[: len(landmarks)] = found[: len(landmarks), 1]
+    ranges = np.array([lower, np.maximum(upper, lower + 1e-6)])
+    return Design(**fields, landmarks=landmarks, landmark_ranges=ranges)
+
+
+def _learn_feature(
+    x: np.ndarray, masses: np.ndarray, start: int, n_levels: int, is_ordered: bool
+) -> Feature:
+    values = read_values(x, start, n_levels)
+    is_present = ~np.isnan(values)
+    knots, index = np.unique(values[is_present], return_inverse=True)
+    shares = np.bincount(index, masses[is_present]) / masses[is_present].sum().clip(1e-300)
+    mean = float(shares @ knots)
+    # Scaled first, since the squares of a covariate such as 1e200 would overflow.
+    unit = np.abs(knots - mean).max(initial=0) or 1.0
+    deviation = unit * np.sqrt(shares @ ((knots - mean) / unit) ** 2)
+    if len(knots) > _N_KNOTS and not n_levels:
+        kept = np.cumsum(shares).searchsorted(np.arange(_N_KNOTS) / _N_KNOTS)
+        kept = np.unique(np.concatenate([kept, kept + 1, [len(knots) - 1]]).clip(0, len(knots) - 1))
+        knots, shares = knots[kept], np.add.reduceat(shares, kept)
+    return Feature(
+        start=start,
+        n_levels=n_levels,
+        is_ordered=is_ordered,
+        knots=knots,
+        shares=shares,
+        mean=mean,
+        deviation=float(deviation),
+        missing_share=float(masses[~is_present].sum() / masses.sum()),
+    )
