@@ -188,7 +188,12 @@ class Fit:
         return contrast.contrast(self._posterior, a, b, kind, ci_prob)
 
     def crossing(
-        self, p: Any = 0.5, *, direction: str | None = None, ci_prob: float = CI_PROB
+        self,
+        p: Any = 0.5,
+        *,
+        direction: str | None = None,
+        relative: bool = False,
+        ci_prob: float = CI_PROB,
     ) -> pd.DataFrame:
         """Return where the curve reaches `p` within the range of the data, as for an ED50.
 
@@ -196,17 +201,21 @@ class Fit:
         values on the wrong side of `p`. The location is summarized over the draws that cross in
         `direction`, "increasing" or "decreasing", by default the more probable.
 
+        With `relative`, `p` is the share of the way from the curve's value at the least x to its
+        value at the greatest, as for an EC50 between a baseline and a plateau.
+
         Returns
         -------
         pandas.DataFrame
-            A row per `p`: the `median`, an interval from `lower` to `upper` in observed values,
-            and the probabilities of no crossing, of several, and of one the opposite way only.
+            A row per `p`: the `median`, an interval from `lower` to `upper`, and the
+            probabilities of no crossing, of several, and of one the opposite way only. Steps and
+            ranks cannot locate between observed values, so their interval is widened to those.
 
         Examples
         --------
         >>> fit.crossing([0.5, 0.75])
         """
-        return crossing.crossing(self._posterior, p, direction, ci_prob)
+        return crossing.crossing(self._posterior, p, direction, ci_prob, relative)
 
     def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
         """Fit again under other priors, and return how far the answer moves.

@@ -11,13 +11,15 @@ from bnpclass.partitions.axis import Axis, with_trials
 from bnpclass.partitions.geometry import divides_by_spread
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
 from bnpclass.priors.confounding import advise_adjusted
-from bnpclass.priors.heights import HeightOptions, has_unit_shapes, overall_rate
+from bnpclass.priors.heights import HeightOptions, far_rate, has_unit_shapes, overall_rate
 from bnpclass.priors.line import LineOptions, freeze_axis
 from bnpclass.priors.metric import MetricOptions
 from bnpclass.priors.outliers import crowded_share, wild_values
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import advise_classes, is_table
+
+_MAX_RATE_RATIO = 6.0  # centered heights exceed this multiple of their mean one time in 400
 
 
 def advise(prior: Prior, observations: Observations) -> list[str]:
@@ -28,7 +30,7 @@ def advise(prior: Prior, observations: Observations) -> list[str]:
         return advise_classes(observations)
     advice, family_class = [], prior.family_class
     if isinstance(prior, HeightOptions) and not family_class.learns_baseline:
-        advice += _rare_outcome(prior, observations)
+        advice += _rare_outcome(prior, observations) + _thin_tail(prior, observations)
     if isinstance(prior, LineOptions) and observations.x.shape[1] == 1:
         advice += _crowded_values(prior, observations)
     if isinstance(prior, MetricOptions):
@@ -49,6 +51,20 @@ def _rare_outcome(options: HeightOptions, observations: Observations) -> list[st
             + mention("Set {base_rate='auto'} in the prior to center it.")
         ]
     return []
+
+
+def _thin_tail(options: HeightOptions, observations: Observations) -> list[str]:
+    if options.base_rate in (None, "auto"):
+        return []
+    rate = float(options.base_rate)
+    far = far_rate(observations, rate)
+    if far is None or max(far / rate, (1 - far) / (1 - rate)) < _MAX_RATE_RATIO:
+        return []
+    template = (
+        "Part of the data has a rate near {:.3g}%, which {base_rate} all but rules out, so the "
+        "curve is pulled away from it. Set {base_rate='auto'}, which makes room for it."
+    )
+    return [mention(template, 100 * far, base_rate=rate)]
 
 
 def _crowded_values(options: LineOptions, observations: Observations) -> list[str]:

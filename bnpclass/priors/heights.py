@@ -10,6 +10,11 @@ from pytensor.tensor import TensorVariable
 from bnpclass.base.limits import MAX_SHAPE, MIN_SHAPE
 from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
+from bnpclass.priors.hot_spots import highest_rate
+
+# Beta(1, 0.25) has a mass of 1e-4 that floating point cannot tell from a height of exactly 1.
+LEAST_SHAPE = 0.25
+_REACH = 2.0  # centered heights exceed this multiple of their mean about one time in seven
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -65,9 +70,33 @@ def heights_prior(options: object, observations: Observations) -> tuple[Any, Any
             for value in (options.alpha, options.beta)
         )
         return alpha, beta
-    rate = overall_rate(observations) if options.base_rate == "auto" else float(options.base_rate)
+    if options.base_rate != "auto":
+        return centered_shapes(float(options.base_rate))
+    rate = overall_rate(observations)
+    if (peak := far_rate(observations, rate)) is None:
+        return centered_shapes(rate)
+    # The tail reaches the far rate, and the other shape keeps as much mass as it can at the rest.
+    rare = min(rate, 1 - rate)
+    tail = centered_shapes(min(peak if rate < 0.5 else 1 - peak, 0.5))[1]
+    shapes = min(max(tail * rare / (1 - rare), LEAST_SHAPE), 1.0), tail
+    return shapes if rate < 0.5 else shapes[::-1]
+
+
+def centered_shapes(rate: float) -> tuple[float, float]:
+    """Return the alpha and beta whose mean is `rate`, and of which the smaller is 1."""
     odds = min(max(rate, 1 - rate) / min(rate, 1 - rate), MAX_SHAPE)
     return (1.0, odds) if rate < 0.5 else (odds, 1.0)
+
+
+def far_rate(observations: Observations, rate: float) -> float | None:
+    """Return a rate in part of the data that heights centered on `rate` would hold back."""
+    limit = _REACH * min(rate, 1 - rate)
+    if limit >= 1:
+        return None
+    if rate < 0.5:
+        return highest_rate(observations, observations.successes, limit)
+    peak = highest_rate(observations, observations.trials - observations.successes, limit)
+    return None if peak is None else 1 - peak
 
 
 def overall_rate(observations: Observations) -> float:

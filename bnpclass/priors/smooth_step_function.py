@@ -14,12 +14,10 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS, SmoothJumpFamily, choose_resolution
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
-from bnpclass.priors.heights import HeightOptions, check_heights, heights_prior
+from bnpclass.priors.heights import LEAST_SHAPE, HeightOptions, check_heights, heights_prior
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
 from bnpclass.priors.prior import Prior
 
-# Beta(1, 0.25) has a mass of 1e-4 that floating point cannot tell from a height of exactly 1.
-_MIN_SHAPE = 0.25
 _MIN_WIDTHS = (0.01, 0.1)  # the range of the default `min_width`
 
 
@@ -94,9 +92,9 @@ class SmoothStepFunction(Prior, LineOptions, HeightOptions):
                 "Widths are fractions of the domain with 0 < min_width < max_width, not "
                 f"{lower!r} and {upper!r}. To make all widths zero, set sharp_probability=1."
             )
-        if min(self.alpha, self.beta) < _MIN_SHAPE:
+        if min(self.alpha, self.beta) < LEAST_SHAPE:
             raise ValueError(
-                f"alpha and beta must be at least {_MIN_SHAPE}, not {self.alpha} and {self.beta}: "
+                f"alpha and beta must be at least {LEAST_SHAPE}, not {self.alpha} and {self.beta}: "
                 "smaller values put heights too near 0 or 1 to sample. "
                 + mention(
                     "For a rare outcome, set {base_rate}. {StepFunction} takes any alpha and beta."

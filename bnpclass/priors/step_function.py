@@ -36,7 +36,8 @@ class StepFunction(Prior, LineOptions, HeightOptions):
         The Beta prior of the heights.
     base_rate : float or "auto", optional
         Center the heights on a rate p: Beta(1, (1 - p) / p) below one half, mirrored above.
-        "auto" takes the overall rate in the data.
+        "auto" takes the overall rate in the data, and lengthens the tail if part of the data has a
+        rate far from it.
     domain : (lower, upper), optional
         Where jumps may fall. By default, the range of x over the rows with trials.
     scale : {"linear", "log", "rank"}

@@ -9,6 +9,8 @@ from bnpclass.base.limits import MAX_EXACT_VALUES
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.priors.advice import advise
+from bnpclass.results.checks.bands import missed_band
+from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
 from bnpclass.results.curves import category_labels
 
 _SAMPLE_DIMS = ["chain", "draw"]  # whatever the user has set for ArviZ
@@ -59,10 +61,13 @@ def summary(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
 
 
 def advice(posterior: Posterior) -> list[str]:
-    """Return where the prior suits the data badly."""
+    """Return where the prior or the binomial model suits the data badly."""
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
-    return advise(posterior.prior, posterior.observations)
+    found = advise(posterior.prior, posterior.observations)
+    if ratio := overdispersion(posterior):  # its outliers would pass for missed bands
+        return [*found, overdispersion_warning(ratio)]
+    return found + missed_band(posterior)
 
 
 def problems(posterior: Posterior) -> list[str]:

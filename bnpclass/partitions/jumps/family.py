@@ -6,7 +6,7 @@ import numpy as np
 
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Draws, Jumps, LineFamily, Parameters, Solved, State
-from bnpclass.partitions.jumps import exact, moves
+from bnpclass.partitions.jumps import bands, exact, moves
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,7 +26,8 @@ class JumpFamily(LineFamily):
         return {"n_jumps": count, "jumps": rng.random(self.capacity)}
 
     def sampler(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> "JumpSampler":
-        return JumpSampler(moves.Gaps.between(self.axis.tally(x, successes, trials)))
+        tallies = self.axis.tally(x, successes, trials)
+        return JumpSampler(moves.Gaps.between(tallies), bands.find_boxes(tallies))
 
     def cells(self, state: State, x: np.ndarray) -> np.ndarray:
         jumps = np.sort(state["jumps"][: state["n_jumps"]])
@@ -85,26 +86,28 @@ def sorted_jumps(draws: Draws) -> np.ndarray:
 @dataclass(frozen=True)
 class JumpSampler:
     gaps: moves.Gaps
+    boxes: np.ndarray
 
     def chain(self, state: State, parameters: Parameters) -> "JumpChain":
-        return JumpChain(self.gaps, state, parameters)
+        return JumpChain(self, state, parameters)
 
     def n_proposals(self, typical_count: float) -> int:
         return int(100 + 50 * typical_count)
 
 
 class JumpChain:
-    def __init__(self, gaps: moves.Gaps, state: State, parameters: Parameters) -> None:
-        self.gaps, self.parameters = gaps, parameters
+    def __init__(self, sampler: JumpSampler, state: State, parameters: Parameters) -> None:
+        self.gaps, self.boxes, self.parameters = sampler.gaps, sampler.boxes, parameters
         self.count = int(state["n_jumps"])
         jumps = np.sort(state["jumps"][: self.count])
-        self.edges = moves.build_edges(*gaps, jumps, len(state["jumps"]))
+        self.edges = moves.build_edges(*self.gaps, jumps, len(state["jumps"]))
         self.tally = np.zeros((len(moves.MOVES), 2), dtype=np.int64)
 
     def advance(self, rng: np.random.Generator, n_proposals: int, power: float) -> float:
         self.count, log_likelihood = moves.advance(
             rng,
             *self.gaps,
+            self.boxes,
             self.edges,
             self.count,
             *self.parameters,

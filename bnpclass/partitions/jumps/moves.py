@@ -11,6 +11,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.axis import Tallies
+from bnpclass.partitions.jumps.bands import draw_band, log_band_ratio
 from bnpclass.partitions.kernels import (
     BetaPrior,
     accept,
@@ -20,8 +21,11 @@ from bnpclass.partitions.kernels import (
     pick,
 )
 
+MOVES: tuple[str, ...]
 MOVES = ("birth", "death", "move", "far_move", "split", "merge", "pair_birth", "pair_death")
-BIRTH, DEATH, MOVE, FAR_MOVE, SPLIT, MERGE, PAIR_BIRTH, PAIR_DEATH = range(len(MOVES))
+MOVES += ("band_birth", "band_death")
+BIRTH, DEATH, MOVE, FAR_MOVE, SPLIT, MERGE, PAIR_BIRTH, PAIR_DEATH = range(8)
+BAND_BIRTH, BAND_DEATH = 8, 9
 
 # Columns of `edges`, whose rows are the left end, the jumps in order, and the right end.
 # The first three are also the columns of `Gaps.table`, whose rows are the gaps' left ends.
@@ -208,6 +212,23 @@ def pair_death(edges: np.ndarray, count: int, left: int, spacing: float) -> Prop
 
 
 @kernel
+def band_move(
+    rng: np.random.Generator, boxes: np.ndarray, edges: np.ndarray, count: int, kind: int
+) -> Proposal:
+    """Add a jump or a pair where the data point, or remove one that lies there."""
+    size = 1 + pick(rng, 2)
+    if kind == BAND_BIRTH and len(boxes):
+        size, first, last = draw_band(rng, boxes)
+        log_ratio = log_band_ratio(boxes, size, first, last, count + size)
+        return Proposal(cell_of(edges, count, first), 0, size, first, last, log_ratio)
+    if kind == BAND_BIRTH or count < size:
+        return Proposal(0, 0, 0, 0.0, 0.0, -np.inf)
+    left = pick(rng, count - size + 1)
+    first, last = edges[left + 1, POSITION], edges[left + size, POSITION]
+    return Proposal(left, size, 0, 0.0, 0.0, -log_band_ratio(boxes, size, first, last, count))
+
+
+@kernel
 def choose_move(uniform: float) -> int:
     """Pick a kind of move. Each is as likely as its reverse, whatever the count."""
     if uniform < 0.3:
@@ -216,6 +237,8 @@ def choose_move(uniform: float) -> int:
         return SPLIT if uniform < 0.45 else MERGE
     if uniform < 0.7:
         return PAIR_BIRTH if uniform < 0.65 else PAIR_DEATH
+    if uniform < 0.74:
+        return BAND_BIRTH if uniform < 0.72 else BAND_DEATH
     return MOVE if uniform < 0.97 else FAR_MOVE
 
 
@@ -319,6 +342,7 @@ def advance(
     table: np.ndarray,
     buckets: np.ndarray,
     spacing: float,
+    boxes: np.ndarray,
     edges: np.ndarray,
     count: int,
     log_prior: np.ndarray,
@@ -342,15 +366,19 @@ def advance(
             if accept(rng, power * change + log_ratio, tally, kind):
                 copy_rows(spare, np.int64(0), edges, np.int64(0), count + 2)
             continue
-        proposal = propose(rng, gaps, edges, count, kind)
+        is_guided = kind >= BAND_BIRTH
+        if is_guided:
+            proposal = band_move(rng, boxes, edges, count, kind)
+        else:
+            proposal = propose(rng, gaps, edges, count, kind)
         new_count = count + proposal.n_new - proposal.n_old
         log_ratio = proposal.log_ratio if new_count < len(log_prior) else -np.inf
         if log_ratio > -np.inf:
             log_ratio += log_prior[new_count] - log_prior[count]
             log_ratio += power * stage(gaps, edges, staged, proposal, prior)
-            if proposal.n_old == 0:
+            if proposal.n_old == 0 and not is_guided:
                 log_ratio -= math.log(location_density(staged[1, GAP], n_gaps))
-            elif proposal.n_new == 0:
+            elif proposal.n_new == 0 and not is_guided:
                 log_ratio += math.log(location_density(edges[proposal.left + 1, GAP], n_gaps))
         if accept(rng, log_ratio, tally, kind):
             count = commit(edges, count, staged, proposal)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnpclass.partitions.family import Draws, Jumps, LineFamily, Parameters, State
+from bnpclass.partitions.jumps.bands import find_boxes
 from bnpclass.partitions.smooth_jumps import curves, moves
 from bnpclass.partitions.smooth_jumps.curves import HEIGHT, LOCATION, WIDTH, Grid
 from bnpclass.partitions.smooth_jumps.guide import HeightPrior
@@ -57,10 +58,11 @@ class SmoothJumpFamily(LineFamily):
     def sampler(
         self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray
     ) -> "SmoothJumpSampler":
-        fine = curves.make_grid(self.axis.tally(x, successes, trials), self.resolution)
+        tallies = self.axis.tally(x, successes, trials)
+        fine = curves.make_grid(tallies, self.resolution)
         # Data can place a ramp to about 1 / sqrt(n), so a useful rough grid keeps pace with that.
         coarse = curves.coarsen(fine, max(48, int(math.sqrt(trials.sum()) / 2)))
-        return SmoothJumpSampler(self, fine, coarse)
+        return SmoothJumpSampler(self, fine, coarse, find_boxes(tallies))
 
     def curves(self, draws: Draws) -> np.ndarray:
         """Return each draw as a curve in the sense of `curves.py`, padded to the largest count."""
@@ -122,6 +124,7 @@ class SmoothJumpSampler:
     family: SmoothJumpFamily
     fine: Grid
     coarse: Grid
+    boxes: np.ndarray
 
     def chain(self, state: State, parameters: Parameters) -> "SmoothJumpChain":
         return SmoothJumpChain(self, state, parameters)
@@ -151,6 +154,7 @@ class SmoothJumpChain:
             self.curve,
             self.sampler.fine,
             self.sampler.coarse,
+            self.sampler.boxes,
             self.log_prior,
             self.sampler.family.width_prior,
             self.heights,

@@ -11,13 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.partitions.jumps.bands import draw_band, log_band_ratio
 from bnpclass.partitions.kernels import accept, log_beta, pick
 from bnpclass.partitions.smooth_jumps.curves import HEIGHT, LOCATION, WIDTH, Grid, log_likelihood
 from bnpclass.partitions.smooth_jumps.guide import HeightPrior, guide_heights, guide_shapes
 
+MOVES: tuple[str, ...]
 MOVES = ("birth", "death", "move", "resize", "switch", "glide", "redraw", "nudge")
-BIRTH, DEATH, MOVE, RESIZE, SWITCH, GLIDE, REDRAW, NUDGE = range(8)
-_CUMULATIVE_SHARES = (0.21, 0.42, 0.65, 0.71, 0.81, 0.9, 0.97, 1.0)
+MOVES += ("band_birth", "band_death")
+BIRTH, DEATH, MOVE, RESIZE, SWITCH, GLIDE, REDRAW, NUDGE, BAND_BIRTH, BAND_DEATH = range(10)
+_CUMULATIVE_SHARES = (0.21, 0.42, 0.65, 0.71, 0.81, 0.9, 0.97, 1.0, 1.06, 1.12)
 _DRAW, _SCORE = np.True_, np.False_  # Python's literals would compile each guide twice
 _SCREEN_LIMIT = 5.0  # so that a coarse grid that is far off cannot hold the chain back
 
@@ -51,12 +54,17 @@ def _width_given(rng: np.random.Generator, prior: WidthPrior, zeros: int, jumps:
 
 
 @kernel
+def _count_sharp(curve: np.ndarray) -> int:
+    zeros = 0
+    for row in range(1, len(curve)):
+        zeros += curve[row, WIDTH] == 0.0
+    return zeros
+
+
+@kernel
 def draw_width(rng: np.random.Generator, prior: WidthPrior, others: np.ndarray) -> float:
     """Draw a width from its prior, given the other jumps of a curve."""
-    zeros = np.int64(0)
-    for row in range(1, len(others)):
-        zeros += others[row, WIDTH] == 0.0
-    return _width_given(rng, prior, zeros, len(others) - 1)
+    return _width_given(rng, prior, _count_sharp(others), len(others) - 1)
 
 
 @kernel
@@ -134,6 +142,65 @@ def death(curve: np.ndarray, row: int, log_prior: np.ndarray, prior: HeightPrior
     """Remove a jump: the reverse of `birth`."""
     log_ratio = -_log_birth_ratio(len(curve) - 2, log_prior, prior)
     return Proposal(_without(curve, row), row - 1, row, log_ratio)
+
+
+@kernel
+def _log_edge_ratio(
+    others: np.ndarray, width: float, log_prior: np.ndarray, widths: WidthPrior, prior: HeightPrior
+) -> float:
+    """Return the prior terms of one edge of a band. It is sharp wherever the prior allows that."""
+    log_ratio = _log_birth_ratio(len(others) - 1, log_prior, prior)
+    if widths.sharp == 0.0:
+        return log_ratio
+    chance = widths.sharp + widths.learning * _count_sharp(others)
+    chance /= 1.0 + widths.learning * (len(others) - 1)
+    return log_ratio + math.log(chance) if width == 0.0 else math.nan
+
+
+@kernel
+def band_birth(
+    rng: np.random.Generator,
+    curve: np.ndarray,
+    boxes: np.ndarray,
+    log_prior: np.ndarray,
+    widths: WidthPrior,
+    heights: HeightPrior,
+) -> Proposal:
+    """Add a jump, or two neighbors, where the data point."""
+    size, first, last = draw_band(rng, boxes)
+    count = len(curve) - 1 + size
+    if count >= len(log_prior) or last < first:
+        return _refused(curve)
+    new, row, log_ratio = curve, 0, log_band_ratio(boxes, size, first, last, count)
+    for edge in range(size):
+        width = draw_width(rng, widths, new) if widths.sharp == 0.0 else 0.0
+        log_ratio += _log_edge_ratio(new, width, log_prior, widths, heights)
+        new, row = _with(new, last if edge else first, width)
+    if new[row - size + 1, LOCATION] != first:  # another jump lies between the two
+        return _refused(curve)
+    return Proposal(new, row - size, row + 1, log_ratio)
+
+
+@kernel
+def band_death(
+    rng: np.random.Generator,
+    curve: np.ndarray,
+    boxes: np.ndarray,
+    log_prior: np.ndarray,
+    widths: WidthPrior,
+    heights: HeightPrior,
+) -> Proposal:
+    """Remove a jump or two neighbors: the reverse of `band_birth`."""
+    size, count = 1 + pick(rng, 2), len(curve) - 1
+    if count < size:
+        return _refused(curve)
+    row = 1 + pick(rng, count - size + 1)
+    first, last = curve[row, LOCATION], curve[row + size - 1, LOCATION]
+    new, log_ratio = curve, -log_band_ratio(boxes, size, first, last, count)
+    for edge in range(size):
+        new = _without(new, row)
+        log_ratio -= _log_edge_ratio(new, curve[row + edge, WIDTH], log_prior, widths, heights)
+    return Proposal(new, row - 1, row, log_ratio) if log_ratio > -math.inf else _refused(curve)
 
 
 @kernel
@@ -250,6 +317,7 @@ def _propose(
     kind: int,
     curve: np.ndarray,
     grid: Grid,
+    boxes: np.ndarray,
     log_prior: np.ndarray,
     widths: WidthPrior,
     heights: HeightPrior,
@@ -260,6 +328,10 @@ def _propose(
     row = 1 + pick(rng, len(curve) - 1)
     if kind == BIRTH:
         proposal = birth(rng, curve, log_prior, widths, heights)
+    elif kind == BAND_BIRTH:
+        proposal = band_birth(rng, curve, boxes, log_prior, widths, heights)
+    elif kind == BAND_DEATH:
+        proposal = band_death(rng, curve, boxes, log_prior, widths, heights)
     elif kind == NUDGE:
         proposal = nudge(rng, curve, heights)
     elif kind == REDRAW:
@@ -286,6 +358,7 @@ def sweep(
     curve: np.ndarray,
     fine: Grid,
     coarse: Grid,
+    boxes: np.ndarray,
     log_prior: np.ndarray,
     widths: WidthPrior,
     heights: HeightPrior,
@@ -300,11 +373,14 @@ def sweep(
     """
     screened = len(coarse.knots) < len(fine.knots)
     exact, rough = log_likelihood(fine, curve), log_likelihood(coarse, curve)
+    total_share = _CUMULATIVE_SHARES[BAND_DEATH if len(boxes) else NUDGE]
     for _ in range(n_proposals):
-        kind, share = np.int64(0), rng.random()
+        kind, share = np.int64(0), total_share * rng.random()
         while share >= _CUMULATIVE_SHARES[kind]:
             kind += 1
-        new, log_ratio = _propose(rng, kind, curve, coarse, log_prior, widths, heights, power)
+        new, log_ratio = _propose(
+            rng, kind, curve, coarse, boxes, log_prior, widths, heights, power
+        )
         new_exact = new_rough = log_likelihood(coarse, new) if log_ratio > -math.inf else math.nan
         decisive = log_ratio + power * (new_rough - rough)
         if screened and decisive > -math.inf:

@@ -7,43 +7,42 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced, interval_probabilities
+from bnpclass.partitions.axis import Axis
+from bnpclass.results.checks.smoothness import has_only_steps
 
 N_POINTS = 1000
 
 
-def crossing(posterior: Posterior, p: Any, direction: str | None, ci_prob: float) -> pd.DataFrame:
-    """Return a row per level in `p`."""
+def crossing(
+    posterior: Posterior, p: Any, direction: str | None, ci_prob: float, relative: bool = False
+) -> pd.DataFrame:
+    """Return a row per level in `p`, which if `relative` is a share of each draw's whole change."""
     axis = posterior.family.require_axis("crossing()")
     if direction not in (None, "increasing", "decreasing"):
         raise ValueError(f"direction must be 'increasing' or 'decreasing', not {direction!r}.")
     levels = list(np.ravel(p))
     if not levels or not all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels):
         raise ValueError(f"p must be a probability between 0 and 1, such as 0.5, not {p!r}.")
-    low, high = interval_probabilities(ci_prob)
+    quantiles = interval_probabilities(ci_prob)
     data = posterior.observations
     observed = np.sort(data.x[data.trials > 0, 0])
     if len(observed) == 0:
         raise ValueError("crossing() needs data with at least one trial.")
-    x, weights = _grid(observed, on_ranks=axis.ranks is not None)
+    x, weights = _grid(observed, axis)
     f = posterior.evaluate(x[:, None])
+    is_blind = axis.ranks is not None or has_only_steps(posterior)
 
     rows = []
     for level in levels:
-        row, draws, cuts = _summarize(f >= level, weights, direction)
+        excess = f - (f[:, :1] + level * (f[:, -1:] - f[:, :1]) if relative else level)
+        row, draws, cuts = _summarize(excess >= 0, weights, direction)
         if len(cuts):
-            lower = x[np.quantile(cuts, low, method="lower")]
-            upper = x[np.quantile(cuts, high, method="higher") + 1]
-            # The data cannot place a crossing inside a gap, so the interval covers whole gaps.
-            lower = observed[np.searchsorted(observed, lower, side="right") - 1]
-            upper = observed[np.searchsorted(observed, upper)]
-            before, after = f[draws, cuts], f[draws, cuts + 1]
-            row |= {
-                "median": np.median(
-                    x[cuts] + np.diff(x)[cuts] * (level - before) / (after - before)
-                ),
-                "lower": lower,
-                "upper": upper,
-            }
+            before, after = excess[draws, cuts], excess[draws, cuts + 1]
+            places = x[cuts] + np.diff(x)[cuts] * before / (before - after)
+            lower, upper = np.quantile(places, quantiles)
+            if is_blind:
+                lower, upper = _whole_gaps(observed, x, cuts, quantiles)
+            row |= {"median": np.median(places), "lower": lower, "upper": upper}
         rows.append(row)
     columns = ["median", "lower", "upper", "direction"]
     columns += ["probability_none", "probability_several", "probability_opposite"]
@@ -54,7 +53,17 @@ def crossing(posterior: Posterior, p: Any, direction: str | None, ci_prob: float
     return table
 
 
-def _grid(observed: np.ndarray, on_ranks: bool) -> tuple[np.ndarray, np.ndarray]:
+def _whole_gaps(
+    observed: np.ndarray, x: np.ndarray, cuts: np.ndarray, quantiles: tuple[float, float]
+) -> tuple[float, float]:
+    """Return an interval in observed values, for a prior that cannot locate between them."""
+    lower = x[np.quantile(cuts, quantiles[0], method="lower")]
+    upper = x[np.quantile(cuts, quantiles[1], method="higher") + 1]
+    first = np.searchsorted(observed, lower, side="right") - 1
+    return observed[first], observed[np.searchsorted(observed, upper)]
+
+
+def _grid(observed: np.ndarray, axis: Axis) -> tuple[np.ndarray, np.ndarray]:
     """Return points that follow both the data and their range, and a weight for each.
 
     Only observed values have weight, so that an excursion in an empty stretch counts for nothing.
@@ -62,8 +71,8 @@ def _grid(observed: np.ndarray, on_ranks: bool) -> tuple[np.ndarray, np.ndarray]
     """
     distinct = observed[np.append(True, np.diff(observed) > 0)]
     anchors = distinct[evenly_spaced(len(distinct), 2 * N_POINTS)]
-    even = np.linspace(observed[0], observed[-1], 0 if on_ranks else N_POINTS)
-    x = np.union1d(anchors, even)
+    even = np.linspace(*axis.to_unit(observed[[0, -1]]), N_POINTS if axis.ranks is None else 0)
+    x = np.union1d(anchors, axis.from_unit(even[1:-1]).clip(observed[0], observed[-1]))
     return x, np.isin(x, anchors).astype(np.int16)
 
 
