@@ -144,6 +144,7 @@ class Family(Record, ABC):
     is_line: ClassVar[bool] = False  # whether it has an axis
     marginalized: ClassVar[bool] = True  # whether the heights integrate out
     learns_baseline: ClassVar[bool] = False  # if so, a rare outcome needs no centered heights
+    models_rows: ClassVar[bool] = True  # whether f is each row's own rate, and not an average
     is_solvable: ClassVar[bool] = False  # whether it has `solve`
     tempering: ClassVar[bool] = False  # whether `BirthDeathMove` tempers by default
     default_draws: ClassVar[int] = 1000

@@ -16,6 +16,8 @@ from bnpclass.report.blocks import Block, Picture, Table, Text
 from bnpclass.report.overview import method_line, summary_table
 from bnpclass.report.pieces import piece_table
 from bnpclass.results import diagnostics as convergence
+from bnpclass.results.checks.dispersion import overdispersion
+from bnpclass.results.checks.smoothness import is_smooth
 from bnpclass.results.statements import finding as findings
 from bnpclass.results.statements import sensitivity as refits
 from bnpclass.results.statements import thresholds as windows
@@ -63,6 +65,10 @@ def estimate(posterior: Posterior, ci_prob: float) -> list[Block]:
 def thresholds(posterior: Posterior, ci_prob: float) -> list[Block]:
     if posterior.family.list_jumps(posterior.thinned(1)) is None:
         return []
+    if overdispersion(posterior):
+        return [Text("None is listed, since overdispersed counts give jumps by chance.")]
+    if is_smooth(posterior):
+        return [Text("None is listed, since a smooth curve explains the data as well.")]
     table = windows.thresholds(posterior, ci_prob=ci_prob)
     covariates = posterior.observations.covariates
     if "kind" in table:

@@ -21,6 +21,8 @@ class StandardizedLine(PiecewiseFamily):
 
     whole: AdjustedFamily
 
+    models_rows = False
+
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         return self.whole.standardized(draws, x)
 
@@ -51,6 +53,7 @@ class StandardizedLevels(Family):
     count_name = "n_pieces"
     capacity_option = "max_pieces"
     marginalized = False
+    models_rows = False
     n_heights = 0
 
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:

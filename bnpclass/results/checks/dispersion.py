@@ -38,7 +38,7 @@ class Angles(NamedTuple):
 def overdispersion(posterior: Posterior) -> float | None:
     """Return the variance of the counts over the binomial variance, if it is clearly larger."""
     data = posterior.observations
-    if data.labels is not None or not data.trials.any() or not _has_counts(data):
+    if not is_binomial(posterior) or not data.trials.any() or not _has_counts(data):
         return None
     if ratio := _among_replicates(data):
         return ratio
@@ -46,6 +46,12 @@ def overdispersion(posterior: Posterior) -> float | None:
         return _about_the_fit(posterior)
     x, successes, trials = _by_value(data)
     return _along_x(_angles(x, successes, trials)) or _among_neighbors(successes, trials)
+
+
+def is_binomial(posterior: Posterior) -> bool:
+    """Return whether the model says that each row's count is binomial with the rate f."""
+    is_latent = getattr(posterior.family, "is_latent", False)
+    return posterior.family.models_rows and not is_latent and posterior.observations.labels is None
 
 
 def has_line(data: Observations) -> bool:

@@ -80,7 +80,7 @@ def _log_evidence_of_curves(tallies: Tallies, rate: float) -> float:
     )
     basis = np.column_stack([np.ones(len(u)), u - 0.5, np.cos(np.pi * np.outer(u, waves + 1))])
     evidences = [
-        _laplace(
+        log_evidence(
             basis * np.append([2.0, slope], wiggle / waves**2), logit(rate), successes, failures
         )
         for slope in _SLOPES
@@ -89,7 +89,7 @@ def _log_evidence_of_curves(tallies: Tallies, rate: float) -> float:
     return float(logsumexp(evidences) - np.log(len(evidences)))
 
 
-def _laplace(
+def log_evidence(
     design: np.ndarray, offset: float, successes: np.ndarray, failures: np.ndarray
 ) -> float:
     """Return the log evidence of a logistic regression with standard normal coefficients."""

@@ -12,6 +12,8 @@ from bnpclass.inference.posterior import (
 )
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Jumps
+from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.checks.smoothness import is_smooth
 from bnpclass.results.statements.forms import form_finding
 from bnpclass.results.statements.thresholds import CROWDED, MIN_ABRUPT, raises_odds, thresholds
 from bnpclass.results.statements.wording import (
@@ -35,6 +37,8 @@ def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     data = posterior.observations
     if data.x.shape[1] != 1 or data.covariates.is_pairwise:
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
+    if ratio := overdispersion(posterior):
+        return _overdispersed(data, ratio)
     if (outline := posterior.family.outline(posterior.draws)) is not None:
         return form_finding(posterior, outline, ci_prob)
     jumps = posterior.family.list_jumps(posterior.draws)
@@ -65,6 +69,8 @@ def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding
         )
     if jumps is not None and can_tell:
         return _trend_or_undecided(data, profile, table, jumps, ci_prob)
+    if is_smooth(posterior):
+        return _smooth(data, profile, ci_prob)
     return Finding(
         "not established",
         (
@@ -74,6 +80,27 @@ def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding
             "This prior fixes in advance whether changes are sharp: a jump may be a step in a "
             "trend. To test for a threshold, fit again with SmoothStepFunction() or, on the "
             "command line, --prior smooth-step.",
+        ),
+    )
+
+
+def _overdispersed(data: Observations, ratio: float) -> Finding:
+    lead = (
+        "The counts vary more than binomial ones, so this fit cannot say how the "
+        f"{rate_name(data)} changes with {data.covariates.names[0]}."
+    )
+    return Finding("not established", (lead, overdispersion_warning(ratio)))
+
+
+def _smooth(data: Observations, profile: Profile, ci_prob: float) -> Finding:
+    return Finding(
+        "smooth curve",
+        (
+            f"The {rate_name(data)} changes with {data.covariates.names[0]}, and a smooth curve "
+            "explains the data at least as well as steps do.",
+            extremes_sentence(data, profile, ci_prob),
+            "This prior can follow a slope only with a staircase, so its steps are no evidence of "
+            "a threshold. Fit again with Piecewise() or, on the command line, --prior piecewise.",
         ),
     )
 

@@ -12,6 +12,7 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilit
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Jumps, Outline, blocks
+from bnpclass.results.checks.dispersion import breaks, overdispersion
 from bnpclass.results.statements.outlines import cutoff_rows, reach_probabilities
 from bnpclass.results.statements.windows import PlacedJumps, find_windows
 
@@ -27,6 +28,7 @@ _CLEAR_DEVIATIONS = 3.5
 _MAX_CROWDING = 4.0  # the middle of a normal sample stays below this up to a million rows
 CROWDED = "crowded values can make a trend look abrupt: try scale='rank'"
 NO_RAMPS = "without ramps, a smooth curve gives jumps and kinks too"
+OVERDISPERSED = "the counts are overdispersed, so these probabilities are too high: use groups="
 CUTOFF = "at a given cutoff"
 
 _PLACES = ["lower", "upper", "window_lower", "window_upper"]
@@ -81,10 +83,22 @@ def thresholds(
         table["note"] = CROWDED if is_crowded else "unless abrupt, a step in a trend"
     else:
         table = table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
+    if len(table) and (ratio := overdispersion(posterior)):
+        table = _beyond_scatter(table, breaks(data, ratio))
     for name in _PLACES:
         table[name] = data.covariates.decode(table[name].to_numpy())
     table.attrs["ci_prob"] = ci_prob
     return table
+
+
+def _beyond_scatter(table: pd.DataFrame, changes: np.ndarray) -> pd.DataFrame:
+    """Keep the given cutoffs, and the windows that hold a change too large for overdispersion."""
+    before, upto = (
+        np.searchsorted(changes, table[end], side="right")
+        for end in ("window_lower", "window_upper")
+    )
+    kept = table[(upto > before) | (table["note"] == CUTOFF)]
+    return kept.assign(note=OVERDISPERSED).reset_index(drop=True)
 
 
 def raises_odds(posterior: float, prior: float, factor: float = MIN_BAYES_FACTOR) -> bool:

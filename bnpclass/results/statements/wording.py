@@ -13,7 +13,7 @@ _N_POINTS = 300
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is "no change", "gradual trend", "threshold" or "not established".
+    """`kind` is "no change", "gradual trend", "threshold", "smooth curve" or "not established".
 
     For a piecewise prior it is one of `forms.FORMS`, or "not established".
     """
