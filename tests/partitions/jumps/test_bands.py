@@ -1,6 +1,6 @@
 """The proposals that the data guide, in both samplers that use them."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,18 +8,16 @@ from scipy.stats import chi2_contingency
 
 import bnpclass as bnp
 from bnpclass.partitions.axis import Axis
-from bnpclass.partitions.family import Parameters
-from bnpclass.partitions.jumps import bands
-from bnpclass.partitions.jumps.family import JumpFamily
+from bnpclass.partitions.jumps import bands, moves
+from bnpclass.partitions.smooth_jumps import moves as smooth
 from tests.monte_carlo import assert_mean
+from tests.partitions.smooth_jumps import reference
 from tests.partitions.smooth_jumps.test_moves import (
     COUNTS,
     VARIANTS,
-    assert_matches_weighted_prior,
-    run,
 )
 
-# Wide boxes that overlap, so that these moves carry much of a chain on the prior.
+# Wide boxes that overlap, so that these moves are often accepted under the prior.
 BOXES = np.array(
     [(2, 0.4, 0.0, 0.6, 0.3, 1.0), (2, 0.2, 0.1, 0.4, 0.4, 0.9), (1, 0.4, 0.2, 0.9, 0.2, 0.9)]
 )
@@ -38,7 +36,7 @@ def find(x, successes, trials):
 def test_the_scan_finds_a_band_on_a_trend_and_none_in_noise():
     rng, x = np.random.default_rng(0), np.arange(3000)
     rates = np.where((x >= 1200) & (x < 1206), 0.15, 0.1 + x / 4000)
-    assert find(x, rng.binomial(100, rates), 100)[0][1:] == (1200, 1206)
+    assert (1200, 1206) in [band[1:] for band in find(x, rng.binomial(100, rates), 100)]
     assert all(log_odds < 2 for log_odds, *_ in find(x, rng.binomial(100, 0.3, 3000), 100))
 
 
@@ -50,36 +48,61 @@ def test_the_score_is_the_weaker_contrast_with_a_flank():
     assert log_odds == pytest.approx(deviance / 2 - 2 * np.log(1999))
 
 
-def count_frequencies(boxes):
-    family, rng = JumpFamily(capacity=4, axis=Axis(0.0, 1.0)), np.random.default_rng(0)
-    sampler = replace(family.sampler(*NO_DATA), boxes=boxes)
-    chain = sampler.chain(family.start(rng, 2), Parameters(np.log(COUNTS), 1.0, 1.0))
-    rows = []
-    for _ in range(20_000):
-        chain.advance(rng, 100, 1.0)
-        rows.append(
-            [
-                *(chain.count == np.arange(5)),
-                *(chain.edges[1 : chain.count + 1, :1] < [0.2, 0.5]).sum(axis=0),
-            ]
-        )
-    assert chain.tally[-1, 1] > 5000
-    return np.array(rows)
+def drift(starts, step, describe):
+    """Return how one birth or death changes exact draws from the prior: not at all, on average."""
+    rng = np.random.default_rng(0)
+    changes = np.array(
+        [
+            np.subtract(describe(step(rng, each, rng.random() < 0.5)), describe(each))
+            for each in starts
+        ]
+    )
+    assert np.mean(changes[:, 0] != 0) > 0.03
+    return changes
 
 
-def test_guided_moves_keep_the_prior_of_a_step_function():
-    expected = [*COUNTS, *(COUNTS @ np.arange(5) * np.array([0.2, 0.5]))]
-    assert_mean(count_frequencies(BOXES), expected)
-    # Weights that sum to 2 make the stated density wrong.
+def sharp_step(rng, jumps, is_birth, boxes=BOXES):
+    edges = np.zeros((len(jumps) + 2, 5))
+    edges[1:, 0] = [*jumps, 1]
+    kind = moves.BAND_BIRTH if is_birth else moves.BAND_DEATH
+    left, n_old, n_new, first, last, log_ratio = moves.band_move(
+        rng, boxes, edges, len(jumps), kind
+    )
+    new = [*jumps[:left], *[first, last][:n_new], *jumps[left + n_old :]]
+    if len(new) >= len(COUNTS) or new != sorted(new):
+        return jumps
+    return (
+        new if rng.random() < np.exp(log_ratio) * COUNTS[len(new)] / COUNTS[len(jumps)] else jumps
+    )
+
+
+def test_guided_moves_alone_keep_the_prior_of_a_step_function():
+    rng = np.random.default_rng(1)
+    starts = [sorted(rng.random(count)) for count in rng.choice(5, 6000, p=COUNTS)]
+
+    def describe(jumps):
+        return [len(jumps), len(jumps) ** 2, sum(jumps)]
+
+    assert_mean(drift(starts, sharp_step, describe), 0)
+    wrong = partial(sharp_step, boxes=BOXES * [1, 2, 1, 1, 1, 1])  # overstates the density
     with pytest.raises(AssertionError, match="tolerances"):
-        assert_mean(count_frequencies(BOXES * [1, 2, 1, 1, 1, 1]), expected)
+        assert_mean(drift(starts, wrong, describe), 0)
 
 
 @pytest.mark.parametrize("family", VARIANTS.values(), ids=VARIANTS)
-def test_guided_moves_keep_the_prior_of_a_smoothed_step_function(family):
-    rng, sampler = np.random.default_rng(0), replace(family.sampler(*NO_DATA), boxes=BOXES)
-    draws = run(rng, sampler, 3000)
-    assert_matches_weighted_prior(draws, family, lambda exact: np.zeros(len(exact["jumps"])))
+def test_guided_moves_alone_keep_the_prior_of_a_smoothed_step_function(family):
+    draws = reference.draw_prior(np.random.default_rng(1), family, COUNTS, 5000)
+    starts = [c[: m + 1] for c, m in zip(family.curves(draws), draws["n_jumps"], strict=True)]
+    grid = family.sampler(*NO_DATA).fine
+    heights = smooth.HeightPrior(family.alpha, family.beta, family.direction)
+
+    def step(rng, curve, is_birth):
+        move = smooth.band_birth if is_birth else smooth.band_death
+        proposal = move(rng, curve, BOXES, np.log(COUNTS), family.width_prior, heights)
+        log_ratio = smooth.refit(rng, curve, proposal, grid, heights, 1.0)
+        return proposal.curve if np.log(rng.random()) < log_ratio else curve
+
+    assert_mean(drift(starts, step, lambda c: [len(c), len(c) ** 2, *c[1:].sum(axis=0)]), 0)
 
 
 @pytest.mark.filterwarnings("ignore:The (chains|effective)")

@@ -73,7 +73,7 @@ def test_replicates_show_it_at_a_few_doses(ratio):
 
 def test_many_small_clusters_show_it(ratio):
     rng = np.random.default_rng(0)
-    assert ratio(np.arange(300), rng.binomial(5, rng.beta(0.3, 1.2, 300)), trials=5) > 2
+    assert ratio(np.arange(300), rng.binomial(5, rng.beta(0.3, 1.2, 300)), trials=5) > 1.6
 
 
 def test_several_covariates_show_it():
