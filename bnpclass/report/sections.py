@@ -35,18 +35,20 @@ _CAPTIONS = {
 
 
 def finding(posterior: Posterior, ci_prob: float) -> list[Block]:
-    if posterior.family.is_line:
-        lead, *rest = findings.finding(posterior, ci_prob).sentences
-        others = "other variables"
-    else:
-        lead, *rest = spread(posterior)
-        others = "variables outside the fit"
+    others = "other variables" if posterior.family.is_line else "variables outside the fit"
     caveat = (
         f"This is an unadjusted association: it takes no account of {others}, and by itself it "
         "shows no cause. The rows are assumed independent: repeated measures or clusters would "
         "make the intervals too narrow."
     )
-    return [Text(lead, "lead"), *map(Text, rest), Text(caveat, "note")]
+    return [*sentences(posterior, ci_prob), Text(caveat, "note")]
+
+
+def sentences(posterior: Posterior, ci_prob: float) -> list[Block]:
+    """Return the finding without its caveat."""
+    is_line = posterior.family.is_line
+    lead, *rest = findings.finding(posterior, ci_prob).sentences if is_line else spread(posterior)
+    return [Text(lead, "lead"), *map(Text, rest)]
 
 
 def estimate(posterior: Posterior, ci_prob: float) -> list[Block]:
@@ -201,6 +203,8 @@ def settings(posterior: Posterior) -> list[Block]:
         "alpha, beta": heights,
         "capacity": posterior.family.capacity,
     }
+    if posterior.is_latent or "heights" not in posterior.draws:
+        del rows["alpha, beta"]
     if posterior.settings is None:
         rows["sampling"] = "by the user, with pm.sample()"
     else:

@@ -33,7 +33,7 @@ def label_free(posterior: Posterior) -> xr.Dataset:
     else:
         labels = [f"point {number + 1}" for number in range(len(probes))]
     for label, values in zip(labels, posterior.evaluate(probes).T, strict=True):
-        quantities[f"f({label})"] = values
+        quantities[f"{posterior.outcome_name if posterior.is_latent else 'f'}({label})"] = values
     own = {posterior.prefix + name for name in posterior.names}
     for name, variable in posterior.idata["posterior"].data_vars.items():
         if name not in own and variable.ndim == 2:
@@ -62,6 +62,8 @@ def summary(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
 
 def advice(posterior: Posterior) -> list[str]:
     """Return where the prior or the binomial model suits the data badly."""
+    if posterior.is_latent:  # only the covariates can be judged
+        return advise(posterior.prior, posterior.observations)
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
     found = advise(posterior.prior, posterior.observations)
@@ -107,8 +109,8 @@ def problems(posterior: Posterior) -> list[str]:
     stats = posterior.idata["sample_stats"]
     if "diverging" in stats and (n_diverging := int(stats["diverging"].sum())):
         found.append(
-            f"NUTS diverged in {n_diverging} draws. Use a tighter hyperprior, or sample the model "
-            "yourself with nuts={'target_accept': 0.95}."
+            f"NUTS diverged in {n_diverging} draws. Use tighter priors on its variables, or call "
+            "pm.sample with nuts={'target_accept': 0.95}."
         )
     return found
 
