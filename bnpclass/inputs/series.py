@@ -30,7 +30,9 @@ def as_series(vector: Any) -> pd.Series:
 
 def is_foreign_vector(values: Any) -> bool:
     """Whether this is a column of a library other than NumPy and pandas."""
-    return not isinstance(values, pd.Series) and nw.dependencies.is_into_series(_chunked(values))
+    if isinstance(values, pd.Series) or not nw.dependencies.is_into_series(_chunked(values)):
+        return False
+    return nw.from_native(_chunked(values), series_only=True).dtype != nw.Array  # that is a matrix
 
 
 def _chunked(values: Any) -> Any:
@@ -48,11 +50,17 @@ def _from_narwhals(series: nw.Series) -> pd.Series:
     dtype = series.dtype
     if isinstance(dtype, nw.Enum):
         return pd.Series(pd.Categorical(series.to_list(), dtype.categories, ordered=True))
+    if (
+        dtype == nw.Categorical
+        and nw.is_ordered_categorical(series)
+        and series.implementation.is_pyarrow()
+    ):
+        levels = series.cat.get_categories().drop_nulls().unique(maintain_order=True).to_list()
+        return pd.Series(pd.Categorical(series.to_list(), levels, ordered=True))
     if dtype == nw.Categorical:
         return pd.Series(series.to_list(), dtype="category")
-    if not (
-        dtype.is_integer() or dtype.is_float() or dtype in (nw.Boolean, nw.Datetime, nw.Duration)
-    ):
+    is_number = (dtype.is_integer() or dtype.is_float()) and dtype not in (nw.Int128, nw.UInt128)
+    if not (is_number or dtype in (nw.Boolean, nw.Datetime, nw.Duration)):
         return pd.Series(series.to_list(), dtype=object)
     present = series.drop_nulls().to_numpy()
     masked = np.ma.array(np.zeros(len(series), present.dtype), mask=True)
@@ -100,8 +108,12 @@ def _typed(values: pd.Series) -> pd.Series:
         return values if values.dtype.kind == "M" else to_dates(values)
     if content in ("timedelta", "timedelta64"):
         return pd.to_timedelta(values)
-    blanks = [label for label in values.dropna().unique() if not label_text(label)]
+    blanks = [label for label in values.dropna().unique() if _is_blank(label)]
     return values.mask(values.isin(blanks)) if blanks else values
+
+
+def _is_blank(label: Any) -> bool:
+    return not label_text(label) or pd.isna(label) is True
 
 
 def _exact_integers(values: pd.Series) -> pd.Series:

@@ -104,8 +104,18 @@ def test_local_times_at_a_change_of_the_clocks_are_explained(time, message):
         read_observations(NOONS, [0, 1]).covariates.encode(time)
 
 
-def test_an_enum_keeps_its_order():
-    levels = pl.Series(["low", "high"], dtype=pl.Enum(["low", "high"]))
+def test_a_polars_column_of_arrays_is_a_matrix():
+    assert_array_equal(read_observations(pl.Series(np.eye(2)), [0, 1]).x, np.eye(2))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pl.Series(["high", "low"], dtype=pl.Enum(["low", "high"])),
+        pa.array(pd.Categorical(["high", "low"], ["low", "high"], ordered=True)),
+    ],
+)
+def test_ordered_categories_keep_their_order(levels):
     assert read_observations(levels, [0, 1]).covariates.columns[0].categories == ("low", "high")
 
 
