@@ -1,7 +1,7 @@
 """The `Fit` that `adjust`, `by`, `groups` or `offset` give. `Fit` documents each method."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,18 @@ from bnpclass.results.adjusted.coefficients import coefficients
 from bnpclass.results.adjusted.difference import difference
 from bnpclass.results.adjusted.loo import adjusted_loo
 from bnpclass.results.adjusted.standardized import Standardized
-from bnpclass.results.statements import crossing, thresholds, views
+
+
+def _for_each_curve(method: Callable[..., Any], needs_shape: bool = True) -> Any:
+    """Turn a method of `Fit` into one that applies to each standardized curve."""
+
+    @wraps(method)
+    def standardized(self: "AdjustedFit", *arguments: Any, **options: Any) -> Any:
+        if needs_shape:
+            self._curves.require_curve(f"{method.__name__}()")
+        return self._curves.each(lambda view: method(Fit(view), *arguments, **options))
+
+    return standardized
 
 
 class AdjustedFit(Fit):
@@ -58,34 +69,16 @@ class AdjustedFit(Fit):
         points = self._curves.points(x)
         return self._curves.each(lambda view: curves.curve_draws(view, points))
 
-    def count_probabilities(self) -> xr.DataArray:
-        return self._curves.each(views.count_probabilities)
-
-    def decomposition(self, x: Any = None) -> xr.Dataset:
-        points = self._curves.points(x)
-        return self._curves.each(lambda view: views.decomposition(view, points))
-
-    def jump_probabilities(self, *, bins: int = 100) -> xr.Dataset:
-        self._curves.require_curve("Locating jumps")
-        return self._curves.each(lambda view: views.jump_probabilities(view, bins))
-
-    def thresholds(
-        self, *, ci_prob: float = CI_PROB, min_probability: float = thresholds.MIN_PROBABILITY
-    ) -> pd.DataFrame:
-        self._curves.require_curve("thresholds()")
-        options = {"ci_prob": ci_prob, "min_probability": min_probability}
-        return self._curves.each(lambda view: thresholds.thresholds(view, **options))
+    count_probabilities = _for_each_curve(Fit.count_probabilities, needs_shape=False)
+    decomposition = _for_each_curve(Fit.decomposition)
+    jump_probabilities = _for_each_curve(Fit.jump_probabilities)
+    thresholds = _for_each_curve(Fit.thresholds)
+    crossing = _for_each_curve(Fit.crossing)
 
     def contrast(
         self, a: Any, b: Any, *, kind: str | None = None, ci_prob: float = CI_PROB
     ) -> pd.DataFrame:
         return self._curves.contrast(a, b, kind, ci_prob)
-
-    def crossing(
-        self, p: Any = 0.5, *, direction: str | None = None, ci_prob: float = CI_PROB
-    ) -> pd.DataFrame:
-        self._curves.require_curve("crossing()")
-        return self._curves.each(lambda view: crossing.crossing(view, p, direction, ci_prob))
 
     def coefficients(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         return coefficients(self._curves, ci_prob)

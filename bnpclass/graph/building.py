@@ -10,12 +10,14 @@ from pytensor.tensor import TensorVariable
 import bnpclass.graph.latent_step
 import bnpclass.graph.step  # noqa: F401
 from bnpclass.base.records import Record
+from bnpclass.graph.adjusted import add_cluster_effects
 from bnpclass.graph.data import as_tensor
 from bnpclass.graph.distributions import heights_dist, mark, outcome_dist, whole_trials
 from bnpclass.graph.latent_terms import Predictor
 from bnpclass.graph.ops import Probability
 from bnpclass.graph.pieces import table_of
 from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.adjusted.family import AdjustedFamily
 from bnpclass.partitions.family import Family
 
 Variables = dict[str, TensorVariable]
@@ -46,6 +48,8 @@ def add_likelihood(
         outcome = outcome_dist(n, f)
     else:
         log_odds = add_predictor(name, prior, family, observations, variables, x, is_latent=False)
+        if isinstance(family, AdjustedFamily) and family.cluster_spans:
+            log_odds += add_cluster_effects(family, x)
         outcome = pm.Binomial.dist(whole_trials(n), logit_p=log_odds)
     observed = as_tensor(y, observations.successes)
     return model.register_rv(

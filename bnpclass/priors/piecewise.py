@@ -11,9 +11,12 @@ from pytensor.tensor import TensorVariable
 from bnpclass.base.limits import check_whole
 from bnpclass.graph.pieces import piece_variables
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.family import Family
 from bnpclass.partitions.piecewise.family import SHAPES, PiecewiseFamily
 from bnpclass.partitions.piecewise.line import DEGREES, summarize
+from bnpclass.priors.adjusted import freeze_adjusted
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
@@ -88,7 +91,9 @@ class Piecewise(LineOptions, TermPrior):
         if self.cutoffs is not None:
             object.__setattr__(self, "cutoffs", _read_cutoffs(self.cutoffs, self.scale))
 
-    def freeze(self, observations: Observations) -> PiecewiseFamily:
+    def freeze(self, observations: Observations) -> Family:
+        if isinstance(roles := observations.covariates, Roles):
+            return freeze_adjusted(self, observations, roles, freeze_line)
         return freeze_line(self, observations)
 
     def freeze_term(self, observations: Observations) -> PiecewiseFamily:

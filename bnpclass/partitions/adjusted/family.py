@@ -23,9 +23,18 @@ from bnpclass.partitions.family import Draws, Family, State, blocks
 from bnpclass.partitions.piecewise import moves
 from bnpclass.partitions.piecewise.family import PiecewiseFamily
 from bnpclass.partitions.piecewise.kernel import by_covariate, draw_pieces
+from bnpclass.partitions.piecewise.latent import LatentPieces
 from bnpclass.partitions.piecewise.line import DEGREES, LineKernel
 from bnpclass.partitions.piecewise.piece_prior import Block, Covariate, PiecePrior, tabulate
-from bnpclass.partitions.piecewise.pieces import BLOCK, JUMP, KINK, NO_MASK, RAMP, sum_pieces
+from bnpclass.partitions.piecewise.pieces import (
+    BLOCK,
+    JUMP,
+    KINK,
+    NO_MASK,
+    RAMP,
+    find_centers,
+    sum_pieces,
+)
 
 LEVEL_RATIO = 0.25  # P(M + 1) / P(M) for the pieces that one level of `by` adds to the shared ones
 _INTERCEPT = 5.0
@@ -53,6 +62,7 @@ class AdjustedFamily(Family):
     moves = moves.MOVES
     marginalized = False
     learns_baseline = True
+    sigma = 1.0  # the size of a large change in the log odds
     derived_names = ("centers", "baselines", "baseline_shares")
 
     @property
@@ -138,17 +148,23 @@ class AdjustedFamily(Family):
         return tabulate([shared, *levels, adjusters], covariates, self.capacity)
 
     def kernel(self, x: np.ndarray, log_counts: np.ndarray) -> LineKernel:
-        """Return the kernel of the training rows, without the clusters."""
+        """Return the kernel whose rows are `x`, without the clusters."""
         return LineKernel(
             self.piece_prior(log_counts),
             self.positions(x),
             self.fixed(x),
             self.fixed_scales,
+            anchors=None if x is self.anchors else self.positions(self.anchors),
             masses=self.masses,
             offset=self.offset(x) if self.roles.playing("offset") else None,
         )
 
-    def start(self, rng: np.random.Generator, count: int) -> State:
+    def latent_kernel(self, x: np.ndarray) -> LatentPieces:
+        """Return the kernel for the rows of a PyMC model, whose clusters NUTS samples."""
+        return LatentPieces(self.kernel(x, _NO_PIECES))
+
+    def start(self, rng: np.random.Generator, count: Any) -> State:
+        """Draw everything but the clusters from the prior, given each block's count."""
         state, scales = draw_pieces(rng, self.piece_prior(_NO_PIECES), count), self.fixed_scales
         return state | {"fixed_coefficients": scales * rng.standard_t(DEGREES, len(scales))}
 
@@ -164,21 +180,26 @@ class AdjustedFamily(Family):
     def sum_pieces(self, draws: Draws, positions: np.ndarray, kept: Any = True) -> np.ndarray:
         """Return the sum of the pieces flagged in `kept`, given positions by covariate."""
         masks = np.array([NO_MASK, *range(1, self.n_curves), NO_MASK])
-        pieces, centers = map(np.ascontiguousarray, (draws["pieces"], draws["centers"]))
-        counts = draws["n_pieces"].astype(np.int64)
+        counts, pieces = draws["n_pieces"].astype(np.int64), np.ascontiguousarray(draws["pieces"])
+        if (centers := draws.get("centers")) is None:  # a PyMC model's variables lack them
+            centers = find_centers(counts, pieces, masks, self._anchor_positions, self.masses)
         return sum_pieces(counts, pieces, draws["coefficients"] * kept, centers, masks, positions)
 
     def predictor(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        """Return the log odds with shape (draws, points). A new cluster adds nothing."""
+        """Return the log odds without the clusters' effects, with shape (draws, points)."""
         f = self.sum_pieces(draws, by_covariate(self.positions(x)))
         f += draws["fixed_coefficients"] @ self.fixed(x).T
-        f += self.offset(x)
+        return f + self.offset(x)
+
+    def log_odds(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return the whole log odds. A new cluster adds nothing."""
+        f = self.predictor(draws, x)
         for span, index in zip(self.cluster_spans, self.clusters(x), strict=True):
             f += draws["cluster_effects"][:, span][:, index] * (index != NEW_CLUSTER)
         return f
 
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        f, is_new = self.predictor(draws, x), x[:, self.roles.features("groups")] == NEW_CLUSTER
+        f, is_new = self.log_odds(draws, x), x[:, self.roles.features("groups")] == NEW_CLUSTER
         if not is_new.any():
             return expit(f, out=f)
         nodes, weights = roots_hermitenorm(_N_NODES)
@@ -244,6 +265,10 @@ class AdjustedFamily(Family):
         for k, column in enumerate(self.roles.playing("groups")):
             quantities[f"sd({column.name})"] = draws["cluster_sd"][:, k]
         return quantities
+
+    @cached_property
+    def _anchor_positions(self) -> np.ndarray:
+        return by_covariate(self.positions(self.anchors))
 
     def _baselines(self, kernel: LineKernel, state: State, f: np.ndarray) -> State:
         """Condense the rows' log odds less the exposure's part."""

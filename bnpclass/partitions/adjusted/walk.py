@@ -42,9 +42,11 @@ class AdjustedWalk(SurrogateWalk):
             room = min(_MOST_AT_START, len(table) - 1 - sum(counts))
             counts.append(draw_count(rng, table[: room + 1]))
         n_blocks = int(np.isfinite(tables[:, 1:]).any(axis=1).sum())
+        # With few rows proposals are cheap, and the count wanders over a wider range.
+        effort = np.clip(np.sqrt(8000 / len(data.trials)), 1, 5)
 
         def n_proposals(typical_count: float) -> int:
-            return int(10 * n_blocks + 5 * typical_count)
+            return int(effort * (10 * n_blocks + 5 * typical_count))
 
         whole = ClusteredKernel(kernel, data.clusters) if data.clusters else kernel
         likelihood = binomial_likelihood(data.successes, data.trials)

@@ -80,7 +80,7 @@ def _leave_out_clusters(
     for block in blocks(posterior.n_draws, 4 * len(index)):
         draws = {name: array[block] for name, array in posterior.draws.items()}
         effects, sd = draws["cluster_effects"][:, own], draws["cluster_sd"][:, [grouping]]
-        rest = family.predictor(draws, data.x) - effects[:, index]
+        rest = family.log_odds(draws, data.x) - effects[:, index]
         values[block] = _integrate(data.successes, data.trials, members, rest, effects, sd)
     values += log_coefficients(data.successes, data.trials) @ members
     parts = (values[:, block] for block in blocks(units.size, posterior.n_draws))
