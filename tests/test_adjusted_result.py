@@ -42,7 +42,7 @@ def table():
         }
     )
     log_odds = 0.08 * (age - 50) + 3 * ((frame["dose"] > 2) & (frame["sex"] == "m")) - 1
-    log_odds += frame["known"] + rng.normal(0, 0.8, 15)[site]
+    log_odds += frame["known"] + 0.8 * stats.zscore(rng.normal(size=15), ddof=1)[site]
     return frame.assign(y=(rng.random(n) < expit(log_odds)).astype(int))
 
 
