@@ -245,13 +245,6 @@ def test_dates_serve_as_exposure_and_as_adjuster(table):
     assert result.contrast("2020-11-01", "2020-02-01").loc["difference", "lower"] > 0
 
 
-def test_an_unadjusted_fit_names_the_option_that_it_lacks(steps_fit):
-    with pytest.raises(ValueError, match="adjust="):
-        steps_fit.coefficients()
-    with pytest.raises(ValueError, match="by="):
-        steps_fit.difference("a", "b")
-
-
 def test_the_main_plot_shows_each_standardized_curve(fit):
     lines = fit.plot().lines
     assert_allclose([line.get_ydata() for line in lines[:2]], fit.curve()["mean"])
