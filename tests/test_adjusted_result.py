@@ -267,7 +267,7 @@ def test_the_command_line_fits_reports_and_predicts(table, tmp_path, monkeypatch
     assert "<b>east" not in page
     rows = table[:4].assign(site=[100, 101, 7, 8])
     rows.to_csv("new.csv", index=False)
-    assert main("predict out new.csv --out p.csv --quiet".split()) == 0
+    assert main(["predict", "out", "new.csv", "--out", "p.csv", "--quiet"]) == 0
     assert_allclose(pd.read_csv("p.csv")["mean"], result.predict(rows))
 
 
