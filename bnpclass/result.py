@@ -13,6 +13,7 @@ import pymc as pm
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bnpclass.base.messages import mention
 from bnpclass.inference.models import rebuild_model
 from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inference.storage import save_posterior
@@ -216,6 +217,39 @@ class Fit:
         >>> fit.crossing([0.5, 0.75])
         """
         return crossing.crossing(self._posterior, p, direction, ci_prob, relative)
+
+    def coefficients(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        """For a fit with `adjust` or `groups`, return the adjusters' effects and the clusters' sd.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per term, with the `mean`, `sd`, `lower` and `upper` of its log odds ratio, and
+            the `odds_ratio` with its interval. A number's is its average slope per unit, and a
+            category's is against its first level. A `note` marks a term that needs care.
+
+        Examples
+        --------
+        >>> bnp.fit("dose", "cured", data=frame, adjust="age", groups="clinic").coefficients()
+        """
+        raise ValueError(mention("coefficients() needs a fit with {adjust=} or {groups=}."))
+
+    def difference(self, a: Any, b: Any, x: Any = None, *, ci_prob: float = CI_PROB) -> xr.Dataset:
+        """For a fit with `by`, return the curve of level `a` minus that of level `b`.
+
+        Both are standardized over all rows, so the adjusters do not confound their difference.
+
+        Returns
+        -------
+        xarray.Dataset
+            `mean`, `lower`, `upper` and `probability_greater` at each point, and one number,
+            `probability_shapes_differ`: that the log odds are not parallel, from even prior odds.
+
+        Examples
+        --------
+        >>> bnp.fit("dose", "cured", data=frame, by="sex").difference("female", "male")
+        """
+        raise ValueError(mention("difference() compares curves, so it needs a fit with {by=}."))
 
     def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
         """Fit again under other priors, and return how far the answer moves.

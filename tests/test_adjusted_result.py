@@ -296,3 +296,10 @@ def test_the_model_has_the_fits_likelihood_and_its_posterior(table):
     assert_allclose(pointwise["y"].sum(axis=2), logp)
     ours, theirs = (trace["posterior"]["cluster_sd"] for trace in (result.idata, idata))
     assert abs(ours.mean() - theirs.mean()) < 0.5 * ours.std()
+
+
+def test_an_unadjusted_fit_names_the_option_that_it_lacks(steps_fit):
+    with pytest.raises(ValueError, match="adjust="):
+        steps_fit.coefficients()
+    with pytest.raises(ValueError, match="by="):
+        steps_fit.difference("a", "b")
