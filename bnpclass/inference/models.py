@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import pymc as pm
+import pytensor
 
 from bnpclass.graph.building import add_likelihood
 from bnpclass.inference.posterior import Posterior
@@ -20,13 +22,20 @@ def build_model(
 ) -> pm.Model:
     """Add the term of a call of `fit` to a model, with data in `x`, `successes` and `trials`."""
     with model:
-        data = {name: pm.Data(name, value) for name, value in constant_data(observations).items()}
-        successes = pm.Data("successes", observations.successes)
+        data = {name: _add_data(name, value) for name, value in constant_data(observations).items()}
+        successes = _add_data("successes", observations.successes)
         given = data["x"], successes, data.get("trials")
         add_likelihood(
             "y", prior, family, observations, prior.declare(family), heights_prior, given
         )
     return model
+
+
+def _add_data(name: str, value: np.ndarray) -> Any:
+    """Add data as they are. `pm.Data` would cut counts to 32 bits, unlike those in the trace."""
+    shared = pytensor.shared(np.array(value), name)
+    pm.modelcontext(None).register_data_var(shared)
+    return shared
 
 
 def rebuild_model(posterior: Posterior) -> pm.Model:

@@ -178,3 +178,11 @@ def test_an_unblocked_step_is_refused():
 )
 def test_vector_parameters_are_printed(count, shown):
     assert shown in repr(bnp.StepFunction(n_jumps=count))
+
+
+def test_the_model_of_a_fit_predicts_from_its_trace_with_huge_counts():
+    trials = np.full(2, 2**33)
+    fit = bnp.fit([0, 1], trials // [4, 2], trials=trials, method="exact", draws=5, **QUIET)
+    simulated = pm.sample_posterior_predictive(fit.idata, fit.model, var_names=["y"], **QUIET)
+    rates = simulated.posterior_predictive["y"].mean(("chain", "draw")) / trials
+    np.testing.assert_allclose(rates, [0.25, 0.5], rtol=1e-3)

@@ -21,8 +21,11 @@ def crossing(
     if direction not in (None, "increasing", "decreasing"):
         raise ValueError(f"direction must be 'increasing' or 'decreasing', not {direction!r}.")
     levels = list(np.ravel(p))
-    if not levels or not all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels):
-        raise ValueError(f"p must be a probability between 0 and 1, such as 0.5, not {p!r}.")
+    least, most, meant = 0.0, 1.0, "a probability between 0 and 1, such as 0.5"
+    if posterior.is_latent and not relative:
+        least, most, meant = -np.inf, np.inf, f"a value of {posterior.outcome_name}"
+    if not levels or not all(isinstance(v, Real) and least < float(v) < most for v in levels):
+        raise ValueError(f"p must be {meant}, not {p!r}.")
     quantiles = interval_probabilities(ci_prob)
     data = posterior.observations
     observed = np.sort(data.x[data.trials > 0, 0])
