@@ -16,7 +16,6 @@ from pytensor.graph.traversal import ancestors
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorType, TensorVariable
 from pytensor.tensor.random.type import RandomType
-from pytensor.xtensor.type import XTensorVariable
 
 from bnpclass.graph.counts import interpret
 
@@ -52,7 +51,7 @@ def current_value(value: Any) -> Any:
 
 def _unlabelled(value: Variable) -> TensorVariable:
     """Return a variable of `pymc.dims` as a plain tensor."""
-    return value.values if isinstance(value, XTensorVariable) else value
+    return value if isinstance(value, TensorVariable) else value.values
 
 
 def with_column_names(x: Any, value: Any) -> Any:

@@ -24,7 +24,8 @@ from bnpclass.partitions.latent import LatentKernel
 from bnpclass.partitions.piecewise.slots import draw_block_counts
 from bnpclass.partitions.transition import Adaptation, draw_count
 
-STAT_NAMES = ("observed_logp", "run_acceptance_rate", CHECKSUM)
+INFORMATION = "information"  # the curvature of the log likelihood for a shift of f by sigma
+STAT_NAMES = ("observed_logp", "run_acceptance_rate", INFORMATION, CHECKSUM)
 N_RUNS = 3  # per draw: a run costs less than the step of NUTS beside it
 # The other variables start far from where they belong, so the climb is repeated as they settle.
 _CLIMBS = (0, 20, 100)
@@ -176,7 +177,8 @@ class LatentMove(RestartingStep):
             if self.tune:
                 progress.adaptation.observe(values[reader.family.count_name])
             reader.write(point, reader.op.to_variables(self.rng, values), self.tune)
-            stats += [end.logp, rate, reader.checksum]
+            information = progress.surrogate.curvature.sum() * reader.family.sigma**2
+            stats += [end.logp, rate, information, reader.checksum]
         return point, [dict(zip(self.stat_names, stats, strict=True))]
 
     @staticmethod
