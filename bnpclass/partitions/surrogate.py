@@ -7,6 +7,7 @@ A poor Q costs speed and never correctness.
 
 A tethered run also conditions on z ~ Normal(f, 1 / (tether * w)), drawn anew each time. It takes
 smaller steps, with the same acceptance ratio, and gets a chain out of places where Q is wrong.
+Some use only a tiny power of Q, so that it does not drag a chain out of L's long flat tails.
 """
 
 from collections.abc import Callable
@@ -17,9 +18,16 @@ import numpy as np
 
 from bnpclass.partitions.family import State
 
-# The kinds of run: tether, share of the full number of proposals, and worth if accepted.
-_RUNS = ((0.0, 1.0, 1.0), (0.0, 0.2, 0.15), (1.0, 0.5, 0.1), (8.0, 0.5, 0.03))
-_WORTH = np.array([run[2] for run in _RUNS])
+# The kinds of run: power of Q, tether, share of the full number of proposals, worth if accepted.
+# The worse the first does, the less their worth counts in choosing among them.
+_RUNS = (
+    (1.0, 0.0, 1.0, 1.0),
+    (1.0, 0.0, 0.2, 0.1),
+    (1.0, 1.0, 0.5, 0.1),
+    (1.0, 8.0, 0.5, 0.03),
+    (0.01, 200.0, 1.0, 0.1),
+)
+_WORTH = np.array([run[3] for run in _RUNS])
 _MAX_STEP = 10.0  # in units of f's scale: the farthest that one row's Q may peak from r
 _N_CLIMBS = 10
 _MAX_NEWTON = 40
@@ -82,7 +90,7 @@ class Surrogate:
     curvature: np.ndarray
     guide: Any = None
     n_tuned: int = 0
-    acceptance: np.ndarray = field(default_factory=lambda: np.full(len(_RUNS), 0.5))
+    acceptance: np.ndarray = field(default_factory=lambda: np.full(len(_RUNS), 0.8))
 
 
 class Point(NamedTuple):
@@ -156,9 +164,11 @@ def step(
     if likelihood.is_changing:
         derivatives = likelihood.derivatives(surrogate.reference)
     weights, scores = _pseudo_data(likelihood, surrogate.reference, *derivatives)
-    totals = ((surrogate.acceptance + 0.05) * _WORTH).cumsum()
+    totals = ((surrogate.acceptance + 0.05) * _WORTH ** surrogate.acceptance[0]).cumsum()
     kind = int(totals.searchsorted(rng.random() * totals[-1]))
-    tether, share, _ = _RUNS[kind]
+    power, tether, share, _ = _RUNS[kind]
+    if power != 1:
+        weights, scores = power * weights, power * scores
     data = weights, scores
     if tether:
         pull = tether * weights

@@ -30,8 +30,8 @@ from bnpclass.partitions.piecewise.pieces import (
 
 SHAPES = {"jump": JUMP, "ramp": RAMP, "kink": KINK}
 # Scales of the Student-t priors, in units of `sigma`. Slopes are across the whole domain.
-_INTERCEPT, _SLOPE, _CUTOFF_JUMP, _CUTOFF_KINK = 5.0, 3.0, 3.0, 6.0
-_SCALES = (0.7, 3.0)
+_INTERCEPT, _SLOPE, _CUTOFF_JUMP, _CUTOFF_KINK = 5.0, 4.0, 3.0, 6.0
+_SCALES = (0.7, 6.0)
 _SHAPE_CONCENTRATION = 1.0
 _MASKS = np.array([NO_MASK])
 

@@ -11,12 +11,13 @@ from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.piecewise import bins as binning
 from bnpclass.partitions.piecewise.bins import NO_BINS, Bins
 from bnpclass.partitions.piecewise.kernel import PieceKernel
+from bnpclass.partitions.piecewise.leapfrog import LeapingWalk
 from bnpclass.partitions.piecewise.pieces import DIRECTION, LOCATION
 from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
 from bnpclass.partitions.surrogate import Run
 from bnpclass.partitions.transition import draw_count
 
-DEGREES = 3.0  # of freedom of the fixed columns' coefficients, so that a steep line stays a line
+DEGREES = 7.0  # of freedom of the fixed columns' coefficients, so that a steep line stays a line
 MAX_VALUES = 2048  # more distinct values than this are summed into bins
 
 
@@ -97,16 +98,19 @@ class LineSampler:
         likelihood = binomial_likelihood(successes, trials)
         state = kernel.start(rng, [draw_count(rng, parameters.log_prior)])
         if not len(bins.starts):
-            return SurrogateWalk(rng, kernel, likelihood, state, self._n_proposals)
+            return LeapingWalk(rng, kernel, likelihood, state, self._n_proposals)
 
         def parts(state: State, f: np.ndarray) -> tuple[float, float]:
             used = state["pieces"][: state["n_pieces"]]
             return binning.remainder(bins, used, state["coefficients"], f)
 
         likelihood = likelihood._replace(remainder=lambda *at: float(np.subtract(*parts(*at))))
-        return SurrogateWalk(
+        return LeapingWalk(
             rng, kernel, likelihood, state, self._n_proposals, lambda *at: parts(*at)[1]
         )
 
     def _n_proposals(self, typical_count: float) -> int:
-        return int(20 + 10 * typical_count)
+        # Many trials in a row pin the curve down, and then rival sets of pieces trade slowly.
+        n_rows, n_trials = len(self.summary.trials), self.summary.trials.sum()
+        effort = min(max((n_trials / n_rows) ** 0.5 / 3, 1), 4 + 2000 / (n_rows + 100))
+        return int(effort * (20 + 10 * typical_count))

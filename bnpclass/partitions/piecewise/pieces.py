@@ -39,7 +39,11 @@ def spread(piece: np.ndarray) -> float:
     """
     result = 1.0
     for d in range(order_of(piece)):
-        result *= KINK_SPREAD if piece[d, SHAPE] == KINK else max(1.0, 1.5 * piece[d, WIDTH])
+        result *= (
+            KINK_SPREAD
+            if piece[d, SHAPE] == KINK
+            else max(1.0, (2.0 if piece[d, SHAPE] == RAMP else 1.5) * piece[d, WIDTH])
+        )
     return result
 
 
