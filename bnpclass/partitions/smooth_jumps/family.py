@@ -132,7 +132,8 @@ class SmoothJumpSampler:
     def n_proposals(self, typical_count: float) -> int:
         # Many trials at each knot pin the curve down, and then rival sets of ramps trade slowly.
         trials = self.fine.successes[-1] + self.fine.failures[-1]
-        effort = min(max(math.sqrt(trials / max(len(self.fine.knots), 1)) / 3, 1), 8)
+        most = 2 if self.family.sharp_probability == 1 else 8
+        effort = min(max(math.sqrt(trials / max(len(self.fine.knots), 1)) / 3, 1), most)
         return int(effort * (30 + 12 * typical_count))
 
 
