@@ -296,6 +296,8 @@ def test_the_model_has_the_fits_likelihood_and_its_posterior(table):
     assert_allclose(pointwise["y"].sum(axis=2), logp)
     ours, theirs = (trace["posterior"]["cluster_sd"] for trace in (result.idata, idata))
     assert abs(ours.mean() - theirs.mean()) < 0.5 * ours.std()
+    with pytest.raises(ValueError, match="cannot be wrapped again"):
+        bnp.Fit.from_model(result.model, idata)
 
 
 def test_an_unadjusted_fit_names_the_option_that_it_lacks(steps_fit):

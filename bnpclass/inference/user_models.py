@@ -23,6 +23,7 @@ from bnpclass.inference.models import build_model
 from bnpclass.inference.posterior import Posterior, flatten
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.adjusted.family import AdjustedFamily
 from bnpclass.partitions.family import Draws, Family
 from bnpclass.priors.heights import heights_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors, tensor_options
@@ -40,6 +41,11 @@ def read_posterior(
     """Return the posterior of one term, on the data that were sampled."""
     term, idata = _choose_term(model, name), convert_to_datatree(idata)
     family, prefix = term.family, term.prefix
+    if isinstance(family, AdjustedFamily):
+        raise ValueError(
+            "The model of an adjusted fit cannot be wrapped again. Read its trace with ArviZ, or "
+            'write a model of your own around bnpclass.Piecewise().prior("f", x).'
+        )
     _check_trace(term, idata)
     stored = {
         key: values.to_numpy()

@@ -30,8 +30,7 @@ def plot_standardized(
         name = plain(f"{curves.by} {level}") if curves.by else "adjusted"
         shift = 0.5 * (number + 0.5) / len(curves.views) - 0.25
         bands.append(view.band(x, ci_prob))
-        label = f"{name}, with its {percent(ci_prob)} {_band_name(curves)}"
-        _draw(curves, ax, view.mean(x), bands[-1], shift, color=f"C{number}", label=label)
+        _draw(curves, ax, view.mean(x), bands[-1], shift, color=f"C{number}", label=name)
         if unadjusted is not None:
             mean, color = unadjusted.views[level].mean(x), f"C{number}" if curves.by else "0.3"
             style = {"color": color, "label": f"{name}, crude" if curves.by else "crude"}
@@ -41,6 +40,11 @@ def plot_standardized(
                 ax.plot(_places(curves) + shift + 0.06, mean, "o", mfc="none", **style)
         if curves.family.is_curved and curves.by is None:
             curve.rug(view, ax)
+    label = f"{percent(ci_prob)} {_band_name(curves)}"
+    if curves.family.is_curved:
+        ax.fill([], [], color="0.4" if curves.by else "C0", alpha=0.22, lw=0, label=label)
+    else:
+        ax.plot([], [], "|", color="0.4" if curves.by else "C0", ms=12, mew=2, label=label)
     curve.rate_limits(ax, np.array(bands))
     return curve.legend(ax)
 

@@ -7,9 +7,11 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
+from bnpclass.partitions.adjusted.adjusters import is_binary
 from bnpclass.partitions.axis import Axis, with_trials
 from bnpclass.partitions.geometry import divides_by_spread
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
+from bnpclass.priors.adjusted import exposure_only
 from bnpclass.priors.confounding import advise_adjusted
 from bnpclass.priors.heights import HeightOptions, far_rate, has_unit_shapes, overall_rate
 from bnpclass.priors.line import LineOptions, freeze_axis
@@ -25,7 +27,8 @@ _MAX_RATE_RATIO = 6.0  # centered heights exceed this multiple of their mean one
 def advise(prior: Prior, observations: Observations) -> list[str]:
     """Return the warnings that apply to a prior, by the kinds of option that it has."""
     if isinstance(roles := observations.covariates, Roles):
-        return advise_adjusted(observations, roles)
+        alone, found = exposure_only(observations, roles), advise_adjusted(observations, roles)
+        return found if is_binary(alone.x) else advise(prior, alone) + found
     if isinstance(prior, Piecewise) and is_table(observations):
         return advise_classes(observations)
     advice, family_class = [], prior.family_class

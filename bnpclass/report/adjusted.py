@@ -2,9 +2,10 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from bnpclass.inference.posterior import percent
+from bnpclass.inference.posterior import interval_probabilities, percent
 from bnpclass.plots import adjusted as plots
 from bnpclass.report import sections
 from bnpclass.report.blocks import Block, Picture, Table, Text
@@ -30,15 +31,22 @@ def content(curves: Standardized, ci_prob: float, sensitivity: bool) -> dict[str
     }
 
 
-def _label(curves: Standardized, level: str) -> str:
-    return f"For {curves.by} {level}: " if curves.by else ""
+def _labelled(curves: Standardized, level: str, blocks: list[Block]) -> list[Block]:
+    """Begin some blocks with the level of `by` that they are about."""
+    if curves.by is None:
+        return blocks
+    first, *rest = blocks
+    label = f"Where {curves.by} is {level}:"
+    if isinstance(first, Text):
+        return [Text(f"{label} {first.text[0].lower()}{first.text[1:]}", first.style), *rest]
+    return [Text(label), *blocks]
 
 
 def _finding(curves: Standardized, ci_prob: float) -> list[Block]:
     blocks: list[Block] = []
     for level, view in curves.views.items():
         lead, *rest = wording.sentences(curves, view, ci_prob)
-        blocks += [Text(_label(curves, level) + lead, "lead"), *map(Text, rest)]
+        blocks += _labelled(curves, level, [Text(lead, "lead"), *map(Text, rest)])
     return [*blocks, Text(wording.caveat(curves), "note")]
 
 
@@ -68,7 +76,7 @@ def _thresholds(curves: Standardized, ci_prob: float) -> list[Block]:
     blocks: list[Block] = []
     for level, view in curves.views.items():
         if own := sections.thresholds(view, ci_prob):
-            blocks += [Text(_label(curves, level))] * bool(curves.by) + own
+            blocks += _labelled(curves, level, own)
     if any(isinstance(block, Table) for block in blocks):
         blocks.append(Text("Changes are standardized. Events and trials are as observed.", "note"))
     return blocks
@@ -79,18 +87,11 @@ def _adjusters(curves: Standardized, ci_prob: float) -> list[Block]:
     table = table.iloc[: len(table) - len(curves.roles.playing("groups"))]
     if table.empty:
         return []
-    ratios = table.filter(like="odds_ratio").map(_ratio, na_action="ignore")
     shown = pd.DataFrame(
-        {
-            "adjuster": table.index,
-            "odds ratio": ratios["odds_ratio"].fillna(""),
-            f"{percent(ci_prob)} interval": [
-                "" if pd.isna(lower) else f"{lower} to {upper}"
-                for _, lower, upper in ratios.itertuples(index=False)
-            ],
-            "note": table["note"],
-        }
-    )
+        [_ratio_cells(*row) for row in table.filter(like="odds_ratio").to_numpy()],
+        columns=["odds ratio", f"{percent(ci_prob)} interval"],
+    ).assign(note=table["note"].to_numpy())
+    shown.insert(0, "adjuster", table.index)
     note = (
         "Each odds ratio is per unit of a number, with the exposure and the other adjusters held "
         "fixed. The model was chosen for the exposure, so these are not the adjusters' own causal "
@@ -99,18 +100,20 @@ def _adjusters(curves: Standardized, ci_prob: float) -> list[Block]:
     return [Table(shown if table["note"].any() else shown.drop(columns="note")), Text(note, "note")]
 
 
-def _ratio(ratio: float) -> str:
-    """Show at least two digits of a ratio's distance from one."""
-    digits = next((n for n in range(3, 8) if abs(ratio - 1) >= 10.0 ** (2 - n)), 8)
-    return f"{ratio:#.{digits}g}".rstrip(".")
+def _ratio_cells(ratio: float, lower: float, upper: float) -> tuple[str, str]:
+    """Write a ratio and its interval with three digits, or more if the interval is narrow."""
+    if not 0 < lower < upper < np.inf:
+        return "", ""
+    digits = int(np.clip(2 - np.floor(np.log10(np.log(upper / lower))), 3, 9))
+    texts = [f"{value:#.{digits}g}".rstrip(".") for value in (ratio, lower, upper)]
+    return texts[0], f"{texts[1]} to {texts[2]}"
 
 
 def _clusters(curves: Standardized, ci_prob: float) -> list[Block]:
     blocks: list[Block] = []
-    for column in curves.roles.playing("groups"):
-        mean, lower, upper = coefficients(curves, ci_prob).loc[
-            f"sd({column.name})", ["mean", "lower", "upper"]
-        ]
+    for k, column in enumerate(curves.roles.playing("groups")):
+        draws = curves.posterior.draws["cluster_sd"][:, k]
+        mean, lower, upper = draws.mean(), *np.quantile(draws, interval_probabilities(ci_prob))
         text = (
             f"The {len(column.categories):,} clusters of {column.name} differ with a standard "
             f"deviation of {mean:.2f} in the log odds ({percent(ci_prob)} interval {lower:.2f} to "
@@ -124,6 +127,5 @@ def _clusters(curves: Standardized, ci_prob: float) -> list[Block]:
 def _sensitivity(curves: Standardized) -> list[Block]:
     blocks: list[Block] = []
     for level, result in curves.sensitivity(None).items():
-        blocks += [Text(_label(curves, level))] * bool(curves.by)
-        blocks += sections.sensitivity(curves.views[level], result)
+        blocks += _labelled(curves, level, sections.sensitivity(curves.views[level], result))
     return blocks

@@ -43,7 +43,7 @@ class AdjustedWalk(SurrogateWalk):
             counts.append(draw_count(rng, table[: room + 1]))
         n_blocks = int(np.isfinite(tables[:, 1:]).any(axis=1).sum())
         # With few rows proposals are cheap, and the count wanders over a wider range.
-        effort = np.clip(np.sqrt(8000 / len(data.trials)), 1, 5)
+        effort = np.clip(np.sqrt(8000 / len(data.trials)), 0.6, 5)
 
         def n_proposals(typical_count: float) -> int:
             return int(effort * (10 * n_blocks + 5 * typical_count))

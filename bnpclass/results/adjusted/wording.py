@@ -36,7 +36,8 @@ def sentences(curves: Standardized, view: Posterior, ci_prob: float) -> Sequence
             f"{100 * value:{sign}.{digits}f}"
             for value in (values.mean(), *np.quantile(values, quantiles))
         )
-        return f"{mean}{unit} ({level} {lower} to {upper})"
+        mark = unit if unit == "%" else ""
+        return f"{mean}{unit} ({level} {lower}{mark} to {upper}{mark})"
 
     comparisons = [
         f"With {name} {label} it is {estimate(risk, '', '%')}, a difference of "
