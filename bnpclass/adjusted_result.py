@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bnpclass.classes_result import ClassesFit
 from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inputs.columns import column_names, listing
 from bnpclass.inputs.roles import Roles
@@ -118,5 +119,7 @@ class AdjustedFit(Fit):
 
 def present(posterior: Posterior) -> Fit:
     """Return the `Fit` that suits a posterior."""
+    if posterior.observations.labels is not None:
+        return ClassesFit(posterior)
     is_adjusted = isinstance(posterior.observations.covariates, Roles)
     return AdjustedFit(posterior) if is_adjusted else Fit(posterior)

@@ -57,6 +57,7 @@ def fit(
         Covariates, or their names in `data`. For ``metric="precomputed"``, a distance matrix.
     y : array_like or str
         Outcomes: 0/1, booleans, yes/no, or two labels with `positive`. With `trials`, counts.
+        `Piecewise` also takes three or more classes.
     data : DataFrame or mapping, optional
         Where names are looked up.
     trials : array_like, int or str, optional
@@ -75,8 +76,9 @@ def fit(
         A known part of each row's log odds.
     positive : optional
         The label that counts as 1.
-    missing : {"raise", "drop"}
-        What to do about rows with missing values.
+    missing : {"raise", "drop", "keep"}
+        What to do about rows with missing values. "keep" uses those that lack only covariates,
+        in fitting and predicting, and selects `Piecewise`.
     prior : optional
         By default `StepFunction()` for one ordered covariate, and `Voronoi()` otherwise.
     method : {"mcmc", "exact"}

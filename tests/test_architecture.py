@@ -10,8 +10,8 @@ PACKAGE = Path(bnpclass.__file__).parent
 # A module may import from its own entry and from earlier ones.
 ORDER = [
     *["old_paths", "base", "datasets", "inputs", "partitions", "graph", "priors", "inference"],
-    *["results", "plots", "report", "result", "adjusted_result", "fitting", "estimator"],
-    *["cli", "__main__"],
+    *["results", "plots", "report", "result", "classes_result", "adjusted_result", "fitting"],
+    *["estimator", "cli", "__main__"],
 ]
 TREES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

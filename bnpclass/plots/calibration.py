@@ -1,12 +1,15 @@
 """A posterior predictive check that serves rows and counts alike."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from scipy.special import logit
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
-from bnpclass.plots.axes import new_axes
+from bnpclass.plots.axes import new_axes, new_panels
+from bnpclass.plots.text import plain
+from bnpclass.results.classes import for_class
 
 MAX_ROWS = 10_000
 N_DRAWS = 400
@@ -41,9 +44,19 @@ def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) 
 
 
 def plot_calibration(
-    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB, bins: int = 10
-) -> Axes:
-    """Draw observed against predicted rates, with the range of replicated data."""
+    posterior: Posterior, ax: Any = None, *, ci_prob: float = CI_PROB, bins: int = 10
+) -> Any:
+    """Draw observed against predicted rates, with the range of replicated data, for each class."""
+    if posterior.observations.labels is not None:
+        classes = posterior.observations.classes
+        axes = new_panels(ax, -(-len(classes) // 3), 3, (3.6, 3.1))
+        for panel, label in zip(axes.flat, classes, strict=False):
+            plot_calibration(for_class(posterior, label), panel, ci_prob=ci_prob, bins=bins)
+            panel.set(title=plain(str(label)), ylabel="observed rate")
+            panel.get_legend().set_visible(panel is axes.flat[0])
+        for panel in axes.flat[len(classes) :] if ax is None else ():
+            panel.set_visible(False)
+        return axes
     table, ax = calibration(posterior, ci_prob, bins), new_axes(ax)
     label = f"{100 * ci_prob:g}% of replicated data"
     ax.vlines(table["predicted"], table["lower"], table["upper"], lw=5, alpha=0.4, label=label)

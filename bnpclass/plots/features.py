@@ -6,21 +6,18 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.plots.axes import new_panels
-from bnpclass.plots.dependence import (
-    N_DRAWS,
-    is_two_valued,
-    named_covariates,
-    partial_dependence,
-    ranked_covariates,
-    relevance_shares,
-)
+from bnpclass.plots.dependence import named_covariates, ranked_covariates, relevance_shares
 from bnpclass.plots.text import plain, probability_label
+from bnpclass.results.dependence import dependence_draws, settings_of
+from bnpclass.results.statements.drivers import value_labels
 
 MAX_PANELS = 6
 MAX_BARS = 25
+_N_VALUES = 30
 
 
 def plot_relevance(
@@ -50,45 +47,111 @@ def plot_partial_dependence(
     ax: Any = None,
     *,
     features: Sequence[str] | None = None,
+    by: str | None = None,
     ci_prob: float = CI_PROB,
 ) -> Any:
     """Draw f against each of some covariates, averaged over the training values of the others.
 
-    By default the covariates are the most relevant ones.
+    By default the covariates are the most relevant ones. There is a line for each of several
+    classes or, with `by`, for each of a few values of that covariate.
     """
-    ends, covariates = interval_probabilities(ci_prob), posterior.observations.covariates
-    chosen = (
-        named_covariates(posterior, features) or ranked_covariates(posterior)[:MAX_PANELS] or [0]
-    )
+    data, others = posterior.observations, named_covariates(posterior, by)
+    chosen = named_covariates(posterior, features) or ranked_covariates(posterior)
+    chosen = [index for index in chosen if index not in others][: None if features else MAX_PANELS]
+    chosen = chosen or [0]
+    if chosen[0] in others:
+        raise ValueError(f"by={by!r} needs another covariate to draw against, in features=.")
+    grids = [_few_settings(posterior, index) for index in others]
     n_columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
-    axes = new_panels(ax, -(-len(chosen) // n_columns), n_columns, (3.6, 3.1), sharey=True)
+    size = (3.6, 3.1) if len(chosen) > 1 else (6.0, 3.8)
+    axes = new_panels(ax, -(-len(chosen) // n_columns), n_columns, size, sharey=True)
+    names = [str(label) for label in data.classes] if data.labels is not None else []
+    label = probability_label(data) if data.labels is None else plain(f"P({data.outcome})")
     for panel, index in zip(axes.flat, chosen, strict=False):
-        covariate, columns = covariates.columns[index], np.flatnonzero(covariates.sources == index)
-        values = posterior.observations.x[:, columns[0]]
-        is_category = covariate.kind == "category"
-        is_binary = not is_category and is_two_valued(values)
-        grid = np.unique(values) if is_binary else np.linspace(values.min(), values.max(), 50)
-        grid = np.eye(len(columns)) if is_category else grid
-        f = partial_dependence(posterior, columns, grid.reshape(len(grid), -1), N_DRAWS, n_rows=100)
-        mean, (lower, upper) = f.mean(axis=0), np.quantile(f, ends, axis=0)
-        label = f"{100 * ci_prob:g}% pointwise interval"
-        if is_category or is_binary:
-            ticks = covariate.categories or covariates.format(grid, columns[0])
-            panel.vlines(range(len(mean)), lower, upper, label=label)
-            panel.plot(mean, "o", label="posterior mean")
-            panel.set_xticks(range(len(mean)), map(plain, ticks), rotation=30 * is_category)
-            panel.margins(x=0.2)
-        else:
-            at, deciles = map(covariate.decode, (grid, np.quantile(values, np.arange(1, 10) / 10)))
-            panel.fill_between(at, lower, upper, alpha=0.25, lw=0, label=label)
-            panel.plot(at, mean, label="posterior mean")
-            bottom = panel.get_xaxis_transform()
-            panel.plot(deciles, [0.02] * 9, "k|", transform=bottom, label="deciles of the data")
-            panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
-        panel.set_xlabel(plain(covariate.name if is_category else covariate.feature_names[0]))
+        grid = settings_of(posterior, index, _N_VALUES)
+        f = dependence_draws(posterior, [index, *others], [grid, *grids])
+        if others:
+            output = np.ptp(f.mean(axis=0), axis=(0, 1)).argmax()
+            f, names = f[..., output], value_labels(posterior, others[0], grids[0])
+            if data.labels is not None:  # the class that moves most
+                panel.set_title(probability_label(data.for_class(output)), size=10)
+        _draw_panel(posterior, panel, index, grid, f, names, ci_prob)
     for panel in axes[:, 0]:
-        panel.set_ylabel(probability_label(posterior.observations))
-    axes.flat[0].legend(frameon=False, fontsize="x-small")
+        panel.set_ylabel(label)
+    if names:
+        handles = [Patch(color=_color(line, len(names))) for line in range(len(names))]
+        axes[0, -1].legend(
+            handles,
+            map(plain, names),
+            title=plain(by or data.outcome),
+            frameon=False,
+            fontsize="small",
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+        )
+    else:
+        axes.flat[0].legend(frameon=False, fontsize="x-small")
     for panel in axes.flat[len(chosen) :] if ax is None else ():
         panel.set_visible(False)
     return axes if ax is None else ax
+
+
+def _few_settings(posterior: Posterior, index: int) -> np.ndarray:
+    """Return a category's most frequent levels, or a low, a middle and a high value."""
+    data = posterior.observations
+    if data.covariates.columns[index].kind != "category":
+        return settings_of(posterior, index, 3)
+    sizes = np.nansum(data.x[:, data.covariates.sources == index], axis=0)
+    return np.eye(len(sizes))[np.sort(np.argsort(-sizes)[:MAX_PANELS])]
+
+
+def _draw_panel(
+    posterior: Posterior,
+    panel: Axes,
+    index: int,
+    grid: np.ndarray,
+    f: np.ndarray,
+    names: list[str],
+    ci_prob: float,
+) -> None:
+    """Draw f by draw, value and line: as curves, or as points for levels and for missing values."""
+    data, covariate = posterior.observations, posterior.observations.covariates.columns[index]
+    is_category, is_known = covariate.kind == "category", ~np.isnan(grid[:, 0])
+    is_curve = not is_category and is_known.sum() > 2
+    means, (lowers, uppers) = f.mean(axis=0), np.quantile(f, interval_probabilities(ci_prob), 0)
+    band = f"{100 * ci_prob:g}% pointwise interval"
+    # Missing values stand at the right edge, in the coordinates of the panel.
+    where = {"transform": panel.get_yaxis_transform()} if is_curve else {}
+    for line, (mean, lower, upper) in enumerate(zip(means.T, lowers.T, uppers.T, strict=True)):
+        color, shift = _color(line, len(names)), (line + 0.5) / f.shape[2] - 0.5
+        if is_curve:
+            at, alpha = covariate.decode(grid[is_known, 0]), 0.15 if names else 0.25
+            ends = lower[is_known], upper[is_known]
+            panel.fill_between(at, *ends, color=color, alpha=alpha, lw=0, label=band)
+            panel.plot(at, mean[is_known], color=color, label="posterior mean")
+        shown = ~is_known | (not is_curve)
+        if shown.any():
+            at = [0.94 + 0.08 * shift] if is_curve else np.arange(len(grid)) + 0.6 * shift
+            labels = (None, "missing") if is_curve else (band, "posterior mean")
+            panel.vlines(at, lower[shown], upper[shown], color=color, label=labels[0], **where)
+            panel.plot(at, mean[shown], "o", ms=5, color=color, label=labels[1], **where)
+    if is_curve:
+        values = data.x[:, np.searchsorted(data.covariates.sources, index)]
+        deciles = covariate.decode(np.nanquantile(values, np.arange(1, 10) / 10))
+        bottom = panel.get_xaxis_transform()
+        panel.plot(deciles, [0.02] * 9, "k|", transform=bottom, label="deciles of the data")
+        panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
+        if not is_known.all():
+            left, right = panel.get_xlim()
+            panel.set_xlim(left, right + 0.12 * (right - left))
+            panel.text(0.99, 0.01, "missing", size=7, ha="right", transform=panel.transAxes)
+    else:
+        ticks = map(plain, value_labels(posterior, index, grid))
+        style = {"rotation": 90, "size": min(9, 200 / len(grid))} if len(grid) > 6 else {}
+        panel.set_xticks(range(len(grid)), ticks, **{"rotation": 30 * is_category} | style)
+        panel.set_xlim(-0.6, len(grid) - 0.4)
+    panel.set_xlabel(plain(covariate.name if is_category else covariate.feature_names[0]))
+
+
+def _color(line: int, n_lines: int) -> Any:
+    return f"C{line}" if n_lines <= 10 else plt.get_cmap("turbo")(line / (n_lines - 1))

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from bnpclass.inference.posterior import Posterior
-from bnpclass.plots import calibration, counts, curve, features, surface
+from bnpclass.plots import calibration, counts, curve, features, importance, surface
+from bnpclass.partitions.tables.family import TableFamily
 from bnpclass.plots.dependence import is_two_valued, numeric_covariates
 
 _VORONOI_KINDS: dict[str, Callable[..., Any]] = {
@@ -24,6 +27,7 @@ KINDS: dict[str, Callable[..., Any]] = {
     "evidence": counts.plot_evidence,
     "evidence_surface": counts.plot_evidence_surface,
     "calibration": calibration.plot_calibration,
+    "importance": importance.plot_importance,
     **_VORONOI_KINDS,
 }
 
@@ -34,8 +38,9 @@ def main_kind(posterior: Posterior) -> str:
         return "curve"
     if posterior.observations.covariates.is_pairwise:
         return "embedding"
-    is_plane = posterior.observations.x.shape[1] == len(numeric_covariates(posterior)) == 2
-    is_plane = is_plane and not any(map(is_two_valued, posterior.observations.x.T))
+    x, is_binary = posterior.observations.x, posterior.observations.labels is None
+    is_plane = is_binary and x.shape[1] == 2 and len(numeric_covariates(posterior)) == 2
+    is_plane = is_plane and not (np.isnan(x).any() or any(map(is_two_valued, x.T)))
     return "surface" if is_plane else "partial_dependence"
 
 
@@ -47,4 +52,8 @@ def plot(posterior: Posterior, kind: str | None, ax: Any, options: dict[str, Any
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
     if kind in _VORONOI_KINDS and posterior.family.is_line:
         raise ValueError(f"kind={kind!r} needs a Voronoi prior. For this fit, use kind='curve'.")
+    if isinstance(posterior.family, TableFamily):
+        if kind in ("partitions", "relevance"):
+            raise ValueError(f"kind={kind!r} needs a Voronoi prior. Use kind='importance'.")
+        kind = None if kind == "curve" and posterior.observations.x.shape[1] == 1 else kind
     return KINDS[kind or main_kind(posterior)](posterior, ax=ax, **options)

@@ -11,14 +11,8 @@ from sklearn.decomposition import KernelPCA
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
 from bnpclass.inference.prior_draws import prior_draws
 from bnpclass.plots.axes import new_axes, new_panels
-from bnpclass.plots.dependence import (
-    N_DRAWS,
-    average_over_rows,
-    background_rows,
-    named_covariates,
-    numeric_covariates,
-    partial_dependence,
-)
+from bnpclass.plots.dependence import named_covariates, numeric_covariates
+from bnpclass.results.dependence import N_DRAWS, average_over_rows, background_rows, partial_dependence
 from bnpclass.plots.text import plain, probability_label
 
 MAX_POINTS = 1500  # of the data that are drawn
@@ -45,7 +39,7 @@ def plot_surface(
         f = posterior.family.evaluate(posterior.thinned(2 * N_DRAWS), points)
         mean = posterior.mean(points)
     else:
-        f = partial_dependence(posterior, columns, grid, N_DRAWS // 2, n_rows=25)
+        f = partial_dependence(posterior, columns, grid, N_DRAWS // 2, n_rows=25)[:, :, 0]
         mean = f.mean(axis=0)
     width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
     label = probability_label(posterior.observations)
@@ -83,7 +77,7 @@ def plot_partitions(
     from_prior = prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
     sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": from_prior}
     for source, draws in sources.items():
-        f = average_over_rows(posterior, draws, row, columns, grid)
+        f = average_over_rows(posterior, draws, row, columns, grid)[:, :, 0]
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
     reach = max(abs(f).max() for _, _, f in shown)
     low, high = (-reach, reach) if posterior.is_latent else (0, 1)
@@ -144,7 +138,7 @@ def _plane(posterior: Posterior, features: Sequence[str] | None) -> np.ndarray:
 def _grid(posterior: Posterior, columns: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each axis's values, and all their pairs with the horizontal one running fastest."""
     values = posterior.observations.x[:, columns]
-    ticks = np.linspace(values.min(axis=0), values.max(axis=0), size).T
+    ticks = np.linspace(np.nanmin(values, axis=0), np.nanmax(values, axis=0), size).T
     return ticks, np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, 2)
 
 

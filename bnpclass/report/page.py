@@ -8,7 +8,7 @@ import jinja2
 from bnpclass.base.files import replacing
 from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.inputs.roles import Roles
-from bnpclass.report import adjusted, latent, sections
+from bnpclass.report import adjusted, latent, sections, tables
 from bnpclass.report.blocks import Block, Text
 from bnpclass.results.adjusted.standardized import Standardized
 
@@ -29,9 +29,7 @@ def write_report(
         content = {
             "Data": [Text(data.describe()), *(Text(text, "warning") for text in warnings)],
             **_found(posterior, ci_prob, sensitivity),
-            "Posterior predictive check": (
-                [] if posterior.is_latent else sections.calibration(posterior, ci_prob)
-            ),
+            "Posterior predictive check": _checked(posterior, ci_prob),
             "Diagnostics": sections.diagnostics(posterior, ci_prob),
             "Versions, seed and settings": sections.settings(posterior),
         }
@@ -45,15 +43,25 @@ def write_report(
         temporary.write_text(page, encoding="utf-8")
 
 
+def _checked(posterior: Posterior, ci_prob: float) -> list[Block]:
+    if posterior.observations.labels is not None:
+        return tables.calibration(posterior, ci_prob)
+    return [] if posterior.is_latent else sections.calibration(posterior, ci_prob)
+
+
 def _found(posterior: Posterior, ci_prob: float, sensitivity: bool) -> dict[str, list[Block]]:
     if isinstance(posterior.observations.covariates, Roles):
         return adjusted.content(Standardized(posterior), ci_prob, sensitivity)
     if posterior.is_latent:
         return latent.content(posterior, ci_prob)
-    heading = "Curve" if posterior.family.is_line else "Surface"
-    return {
-        "Finding": sections.finding(posterior, ci_prob),
-        heading: sections.estimate(posterior, ci_prob),
-        "Thresholds": sections.thresholds(posterior, ci_prob),
-        "Sensitivity to the prior": sections.sensitivity(posterior) if sensitivity else [],
-    }
+    if tables.applies(posterior):
+        found = tables.content(posterior, ci_prob)
+    else:
+        heading = "Curve" if posterior.family.is_line else "Surface"
+        found = {
+            "Finding": sections.finding(posterior, ci_prob),
+            heading: sections.estimate(posterior, ci_prob),
+            "Thresholds": sections.thresholds(posterior, ci_prob),
+        }
+    refits = sections.sensitivity(posterior) if sensitivity else []
+    return found | {"Sensitivity to the prior": refits}

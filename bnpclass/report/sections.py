@@ -35,13 +35,20 @@ _CAPTIONS = {
 
 
 def finding(posterior: Posterior, ci_prob: float) -> list[Block]:
+    return [*sentences(posterior, ci_prob), Text(caveat(posterior), "note")]
+
+
+def caveat(posterior: Posterior) -> str:
     others = "other variables" if posterior.family.is_line else "variables outside the fit"
-    caveat = (
+    return (
         f"This is an unadjusted association: it takes no account of {others}, and by itself it "
         "shows no cause. The rows are assumed independent: repeated measures or clusters would "
         "make the intervals too narrow."
     )
-    return [*sentences(posterior, ci_prob), Text(caveat, "note")]
+
+
+def caption(kind: str, ci_prob: float) -> Text:
+    return Text(_CAPTIONS[kind].format(level=percent(ci_prob)), "note")
 
 
 def sentences(posterior: Posterior, ci_prob: float) -> list[Block]:
@@ -54,14 +61,8 @@ def sentences(posterior: Posterior, ci_prob: float) -> list[Block]:
 def estimate(posterior: Posterior, ci_prob: float) -> list[Block]:
     kind = main_kind(posterior)
     options = {} if kind == "embedding" else {"ci_prob": ci_prob}
-    blocks: list[Block] = [
-        Picture.draw("The estimated rate", partial(KINDS[kind], posterior, **options)),
-        Text(_CAPTIONS[kind].format(level=percent(ci_prob)), "note"),
-    ]
-    if "relevance" in posterior.draws and len(posterior.observations.covariates.names) > 1:
-        plot = partial(KINDS["relevance"], posterior, ci_prob=ci_prob)
-        blocks.append(Picture.draw("Feature relevance", plot))
-    return blocks
+    picture = Picture.draw("The estimated rate", partial(KINDS[kind], posterior, **options))
+    return [picture, caption(kind, ci_prob)]
 
 
 def thresholds(posterior: Posterior, ci_prob: float) -> list[Block]:

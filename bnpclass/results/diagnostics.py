@@ -11,19 +11,20 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilit
 from bnpclass.priors.advice import advise
 from bnpclass.results.checks.bands import missed_band
 from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.classes import outputs
 from bnpclass.results.curves import category_labels
 
 _SAMPLE_DIMS = ["chain", "draw"]  # whatever the user has set for ArviZ
 N_PROBES = 9
 
 
-def label_free(posterior: Posterior) -> xr.Dataset:
+def label_free(posterior: Posterior, n_probes: int = N_PROBES) -> xr.Dataset:
     """Return the count, the log likelihood, f at fixed points and any hyperparameters."""
     family, covariates = posterior.family, posterior.observations.covariates
     logp = posterior.idata["sample_stats"][posterior.prefix + "observed_logp"].to_numpy()
     quantities = {family.count_name: posterior.counts, "observed_logp": logp}
     quantities |= family.label_free(posterior.draws)
-    probes = family.probes(posterior.observations.x, N_PROBES)
+    probes = family.probes(posterior.observations.x, n_probes)
     if covariates.is_indicator.all():
         probes = np.unique(probes, axis=0)[::-1]
         by_point = zip(*category_labels(covariates, probes).values(), strict=True)
@@ -32,12 +33,16 @@ def label_free(posterior: Posterior) -> xr.Dataset:
         labels = covariates.format(probes[:, 0])
     else:
         labels = [f"point {number + 1}" for number in range(len(probes))]
-    for label, values in zip(labels, posterior.evaluate(probes).T, strict=True):
-        quantities[f"{posterior.outcome_name if posterior.is_latent else 'f'}({label})"] = values
+    name = posterior.outcome_name if posterior.is_latent else "f"
+    for label, f in zip(labels, outputs(posterior, posterior.draws, probes).swapaxes(0, 1), strict=True):
+        likeliest = f.mean(axis=0).argmax()
+        if f.shape[1] > 1:
+            label += f": {posterior.observations.classes[likeliest]}"
+        quantities[f"{name}({label})"] = f[:, likeliest]
     own = {posterior.prefix + name for name in posterior.names}
-    for name, variable in posterior.idata["posterior"].data_vars.items():
-        if name not in own and variable.ndim == 2:
-            quantities[str(name)] = variable.to_numpy()
+    for key, variable in posterior.idata["posterior"].data_vars.items():
+        if key not in own and variable.ndim == 2:
+            quantities[str(key)] = variable.to_numpy()
     return xr.Dataset(
         {
             name: (("chain", "draw"), values.reshape(posterior.shape))
@@ -117,7 +122,8 @@ def problems(posterior: Posterior) -> list[str]:
 
 def _convergence(posterior: Posterior) -> tuple[pd.Series, pd.Series]:
     """Return R-hat and bulk ESS of the quantities that vary by more than rounding."""
-    values = label_free(posterior).to_dataarray("quantity")
+    n_probes = max(posterior.family.n_checked, N_PROBES)
+    values = label_free(posterior, n_probes).to_dataarray("quantity")
     spread = values.max(("chain", "draw")) - values.min(("chain", "draw"))
     values = values[spread > 1e-9 * abs(values).max(("chain", "draw"))]
     with np.errstate(divide="ignore", invalid="ignore"):

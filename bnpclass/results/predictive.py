@@ -13,6 +13,7 @@ from bnpclass.base.limits import check_array_size
 from bnpclass.inference.models import constant_data
 from bnpclass.inference.posterior import Posterior
 from bnpclass.partitions.family import blocks
+from bnpclass.results import classes
 
 SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 
@@ -29,7 +30,11 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataT
     simulated = np.empty((posterior.n_draws, len(data.x)), dtype=np.int64)
     log_likelihood = np.empty(simulated.shape)
     for block, f, logp in pointwise(posterior):
-        simulated[:, block], log_likelihood[:, block] = rng.binomial(data.trials[block], f), logp
+        log_likelihood[:, block] = logp
+        if data.labels is None:
+            simulated[:, block] = rng.binomial(data.trials[block], f)
+        else:
+            simulated[:, block] = classes.draw_classes(rng, f)
     for group, values in [("posterior_predictive", simulated), ("log_likelihood", log_likelihood)]:
         kept = posterior.idata[group].to_dataset() if group in posterior.idata.children else None
         added = by_row(posterior, values).to_dataset()
@@ -47,7 +52,7 @@ def _expanded(posterior: Posterior, weights: np.ndarray) -> Posterior:
     data = posterior.observations.unweighted().take(np.repeat(np.arange(len(weights)), weights))
     idata = posterior.idata.copy()
     groups = {
-        "observed_data": {posterior.outcome_name: data.successes},
+        "observed_data": {posterior.outcome_name: data.outcomes},
         "constant_data": constant_data(data),
     }
     for group, values in groups.items():
@@ -58,6 +63,9 @@ def _expanded(posterior: Posterior, weights: np.ndarray) -> Posterior:
 def pointwise(posterior: Posterior) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Yield blocks of rows, with draws of f and the log likelihood given them."""
     data = posterior.observations
+    if data.labels is not None:
+        yield from classes.pointwise(posterior)
+        return
     for block in blocks(len(data.x), posterior.n_draws):
         f = np.clip(posterior.evaluate(data.x[block]), np.finfo(float).tiny, 1 - 2**-53)
         successes, trials = data.successes[block], data.trials[block]

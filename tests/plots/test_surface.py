@@ -7,7 +7,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import bnpclass as bnp
-from bnpclass.plots import dependence, features, surface
+from bnpclass.plots import features, surface
+from bnpclass.results import dependence
 from bnpclass.plots.kinds import main_kind
 from bnpclass.results.statements.contrast import contrast
 
@@ -102,7 +103,7 @@ def test_distances_get_a_map_and_clear_refusals(many):
 @pytest.mark.parametrize("column", [0, 1])
 def test_partial_dependence_has_the_level_of_all_rows(many, column):
     grid = np.quantile(many.observations.x[:, [column]], [0.2, 0.8], axis=0)
-    sampled = dependence.partial_dependence(many, np.array([column]), grid, 40, n_rows=25)
+    sampled = dependence.partial_dependence(many, np.array([column]), grid, 40, n_rows=25)[:, :, 0]
     for value, f in zip(grid, sampled.T, strict=True):
         rows = many.observations.x.copy()
         rows[:, column] = value

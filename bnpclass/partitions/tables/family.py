@@ -199,7 +199,7 @@ class TableFamily(Family):
         return np.linspace(knots[0], knots[-1], n_points)[:, None] if is_line else x
 
     def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
-        probes = super().probes(x, n_points)
+        probes = super().probes(x, self.n_checked)[:n_points]
         return np.unique(probes[~np.isnan(probes)])[:, None] if x.shape[1] == 1 else probes
 
     @property

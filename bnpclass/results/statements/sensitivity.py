@@ -16,6 +16,7 @@ from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import table_alternatives
+from bnpclass.results import classes
 from bnpclass.results.diagnostics import problems
 
 N_POINTS = 1000
@@ -43,8 +44,8 @@ def compare(
     rows, means = {}, {}
     for label, whole in posteriors:
         other = view(whole)
-        means[label] = other.mean(x)
-        change = np.abs(means[label] - means["as fitted"])
+        means[label] = classes.mean(other, x)
+        change = np.abs(means[label] - means["as fitted"]).reshape(len(x), -1).max(axis=1)
         probabilities = other.count_probabilities()
         rows[label] = {
             "mean_change": np.average(change, weights=weights),
