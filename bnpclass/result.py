@@ -23,7 +23,8 @@ from bnpclass.plots.kinds import plot
 from bnpclass.priors.prior import Prior
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
-from bnpclass.results import curves, diagnostics, loo, predictive
+from bnpclass.results import curves, dependence, diagnostics, importance, loo, predictive
+from bnpclass.results.classes import class_labels
 from bnpclass.results.statements import contrast, crossing, sensitivity, thresholds, views
 
 
@@ -79,6 +80,11 @@ class Fit:
     def observations(self) -> Observations:
         """The checked data, with the label that counted as 1 in `positive`."""
         return self._posterior.observations
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The outcome's labels, in the order of `predict`'s columns. Of two, the event is last."""
+        return class_labels(self.observations)
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -251,6 +257,51 @@ class Fit:
         """
         raise ValueError(mention("difference() compares curves, so it needs a fit with {by=}."))
 
+    def importance(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        r"""Return how much each covariate matters, and each pair among the eight that matter most.
+
+        A covariate's importance is the mean change in a row's probability when it takes that
+        covariate from another row, :math:`x'`:
+
+        .. math:: I_j = E\,|f(x) - f(x'_j, x_{-j})|
+
+        A pair's is the mean error that comes of adding their two effects on the log odds. With
+        several classes, a change is the probability that passes from some classes to others.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per covariate (`order` 1) and per pair (`order` 2), with the `mean`, `lower` and
+            `upper`. Importance cannot be negative, so judge whether there is an effect at all by
+            `probability`: that the changes go the way of their posterior mean.
+
+        Examples
+        --------
+        >>> fit.importance().query("probability > 0.975")
+        """
+        return importance.importance(self._posterior, ci_prob)
+
+    def dependence(
+        self, column: Any, *, values: Any = None, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
+        r"""Return the mean rate if a covariate, or a list of two, had each value in every row.
+
+        .. math:: \bar f_j(v) = \frac{1}{n} \sum_i f(v, x_{i,-j})
+
+        By default `values` are the levels or some quantiles, and "missing" if it occurred. For a
+        pair, give a list for each. The average is estimated from a sample of rows and of draws.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `mean`, `lower` and `upper`, indexed by value and, if there are several, by class.
+
+        Examples
+        --------
+        >>> fit.dependence(["age", "sex"], values=[[20, 40, 60], None])
+        """
+        return dependence.dependence(self._posterior, column, values, ci_prob)
+
     def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
         """Fit again under other priors, and return how far the answer moves.
 
@@ -310,7 +361,8 @@ class Fit:
         kind : str, optional
             "count", "calibration" or "sensitivity" for any fit; "curve", "draws", "decomposition",
             "jumps", "evidence" or "evidence_surface" for one covariate; "surface", "partitions",
-            "relevance" or "partial_dependence" for several; "embedding" for distances.
+            "relevance", "importance" or "partial_dependence" for several; "embedding" for
+            distances.
         **options
             Those of the kind, such as `ci_prob`.
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior
-from bnpclass.plots import calibration, counts, curve, features, importance, surface
 from bnpclass.partitions.tables.family import TableFamily
+from bnpclass.plots import calibration, counts, curve, features, importance, surface
 from bnpclass.plots.dependence import is_two_valued, numeric_covariates
 
 _VORONOI_KINDS: dict[str, Callable[..., Any]] = {

@@ -12,8 +12,13 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, inte
 from bnpclass.inference.prior_draws import prior_draws
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import named_covariates, numeric_covariates
-from bnpclass.results.dependence import N_DRAWS, average_over_rows, background_rows, partial_dependence
 from bnpclass.plots.text import plain, probability_label
+from bnpclass.results.dependence import (
+    N_DRAWS,
+    average_over_rows,
+    background_rows,
+    partial_dependence,
+)
 
 MAX_POINTS = 1500  # of the data that are drawn
 MAX_PANELS = 6

@@ -16,11 +16,13 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Family
 from bnpclass.partitions.piecewise.family import SHAPES, PiecewiseFamily
 from bnpclass.partitions.piecewise.line import DEGREES, summarize
+from bnpclass.partitions.tables.family import TableFamily
 from bnpclass.priors.adjusted import freeze_adjusted
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
 from bnpclass.priors.prior import Prior
+from bnpclass.priors.tables import fixed_variables, freeze_table, is_table, settled
 from bnpclass.priors.term import TermPrior
 
 MAX_ORDER = 3
@@ -94,13 +96,17 @@ class Piecewise(LineOptions, TermPrior):
     def freeze(self, observations: Observations) -> Family:
         if isinstance(roles := observations.covariates, Roles):
             return freeze_adjusted(self, observations, roles, freeze_line)
-        return freeze_line(self, observations)
+        return (freeze_table if is_table(observations) else freeze_line)(self, observations)
 
-    def freeze_term(self, observations: Observations) -> PiecewiseFamily:
-        return freeze_line(self, observations, is_latent=True)
+    def freeze_term(self, observations: Observations) -> Family:
+        freeze = freeze_table if is_table(observations) else freeze_line
+        return freeze(self, observations, is_latent=True)
 
     def declare(self, family: Any) -> dict[str, TensorVariable]:
-        variables = piece_variables(family.piece_prior(np.zeros(1)), count_dist(self))
+        count = count_dist(settled(self, family))
+        variables = piece_variables(family.piece_prior(np.zeros(1)), count)
+        if isinstance(family, TableFamily):
+            return variables | fixed_variables(family)
         if len(family.fixed_scales):
             variables["fixed_coefficients"] = pm.StudentT.dist(DEGREES, sigma=family.fixed_scales)
         return variables

@@ -34,7 +34,9 @@ def label_free(posterior: Posterior, n_probes: int = N_PROBES) -> xr.Dataset:
     else:
         labels = [f"point {number + 1}" for number in range(len(probes))]
     name = posterior.outcome_name if posterior.is_latent else "f"
-    for label, f in zip(labels, outputs(posterior, posterior.draws, probes).swapaxes(0, 1), strict=True):
+    for label, f in zip(
+        labels, outputs(posterior, posterior.draws, probes).swapaxes(0, 1), strict=True
+    ):
         likeliest = f.mean(axis=0).argmax()
         if f.shape[1] > 1:
             label += f": {posterior.observations.classes[likeliest]}"

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 import bnpclass as bnp
 from bnpclass.plots import features, surface
-from bnpclass.results import dependence
 from bnpclass.plots.kinds import main_kind
+from bnpclass.results import dependence
 from bnpclass.results.statements.contrast import contrast
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chains disagree|effective sample|One chain)")

@@ -24,7 +24,7 @@ _MAX_SINGLE = 200_000  # trials up to which single precision resolves the prior 
 _SCHEDULE = [4, 4, 4, 2, 1, 5]  # how often each of the kernel's moves is tried
 _NAMES = (*MOVES, *moves.MORE_MOVES)
 _REPORTED = [*range(BAND_BIRTH), moves.RUN, moves.STRETCH]
-KNOBS = {"sweeps": 6, "base": 20, "per": 1.0, "easy": 1}
+KNOBS = {"sweeps": 4, "base": 20, "per": 1.0, "easy": 1}
 
 
 class Tallies(NamedTuple):
