@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnpclass.inference.posterior import CI_PROB
+from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.plots.kinds import plot
 from bnpclass.result import Fit
 from bnpclass.results import classes, curves
@@ -16,6 +16,8 @@ from bnpclass.results.statements import contrast, views
 
 class ClassesFit(Fit):
     """A `Fit` whose results gain a dimension or an index level, `class`."""
+
+    _posterior: Posterior
 
     def predict(self, x: Any) -> np.ndarray:
         """Return the probabilities, with a row per point and a column for each of `classes`."""
@@ -51,5 +53,5 @@ class ClassesFit(Fit):
         is_whole = label is None and kind != "surface"
         return plot(self._posterior if is_whole else self._of(label), kind, ax, options)
 
-    def _of(self, label: Any) -> Any:
+    def _of(self, label: Any) -> Posterior:
         return classes.for_class(self._posterior, label)

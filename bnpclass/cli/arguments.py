@@ -139,7 +139,12 @@ def _add_columns(add: Callable[..., Any]) -> None:
         metavar="COLUMN",
         help="a covariate: numbers, dates or text; repeat for several",
     )
-    add("--y", required=True, metavar="COLUMN", help="the outcome, or the count of successes")
+    add(
+        "--y",
+        required=True,
+        metavar="COLUMN",
+        help="the outcome or class, or the count of successes",
+    )
     add("--trials", metavar="COLUMN", help="the count of trials, where --y counts successes")
     add("--weights", metavar="COLUMN", help="how many identical rows each row stands for")
     add(
@@ -221,9 +226,9 @@ def _add_sampling(add: Callable[..., Any]) -> None:
 def _add_reading(add: Callable[..., Any]) -> None:
     add(
         "--missing",
-        choices=["raise", "drop"],
+        choices=["raise", "drop", "keep"],
         default="raise",
-        help="stop at missing values (the default), or drop their rows",
+        help="stop at missing values (the default), drop their rows, or keep those with an outcome",
     )
     add(
         "--missing-value",

@@ -54,9 +54,12 @@ def fit(options: Namespace) -> None:
     }
     data["data"] = read_frame(options, _column_kinds(options))
     roles = _given(options, ROLES[1:])
+    if options.missing == "keep":
+        options.prior = options.prior or "piecewise"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
-        covariates = read_observations(**data, roles=roles).covariates
+        any_table = options.prior == "piecewise" and not roles
+        covariates = read_observations(**data, any_table=any_table, roles=roles).covariates
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
     prior = _build_prior(options, covariates)
     make_folder(options.out)
@@ -86,7 +89,7 @@ def predict(options: Namespace) -> None:
     known = [label for column in covariates.columns for label in column.categories]
     options.not_missing = [*options.not_missing, *known]
     frame = read_like_fit(result.idata, options, kinds)
-    complete = frame[list(kinds)].notna().all(axis="columns")
+    complete = frame[list(kinds)].notna().all(axis="columns") | covariates.keeps_missing
     if not complete.any():
         raise ValueError("Every row has a missing covariate, so there is nothing to predict.")
     if not complete.all():

@@ -18,8 +18,14 @@ _RESULTS = ("mean", "lower", "upper")
 
 def with_curve(inputs: pd.DataFrame, curve: xr.Dataset) -> pd.DataFrame:
     """Append the mean and the interval, renaming any input column that has one of their names."""
-    renamed = inputs.rename(columns={name: f"{name}_input" for name in _RESULTS})
-    return renamed.assign(**{name: curve[name].to_numpy() for name in _RESULTS})
+    results = {name: curve[name].to_numpy() for name in _RESULTS}
+    if "class" in curve.dims:
+        results = {
+            f"{name}_{label}": values[:, index]
+            for index, label in enumerate(curve["class"].to_numpy())
+            for name, values in results.items()
+        }
+    return inputs.rename(columns={name: f"{name}_input" for name in results}).assign(**results)
 
 
 def make_folder(path: Path) -> None:

@@ -79,7 +79,7 @@ def plot_sensitivity(
 ) -> Axes:
     """Draw the mean under other priors: along the covariate, or else against the fitted mean."""
     _, x, means = result or sensitivity(posterior)
-    fitted, others = means["as fitted"], list(means.items())[1:]
+    (_, fitted), *others = ((label, mean.ravel()) for label, mean in means.items())
     if posterior.family.is_line:
         ax, at = frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])
         ax.plot(at, fitted, color="black", lw=2.5, label="as fitted")

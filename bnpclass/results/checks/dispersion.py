@@ -15,6 +15,7 @@ from scipy import stats
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.inputs.observations import Observations
+from bnpclass.priors.tables import is_table
 
 _MIN_DISPERSION = 1.5  # a variance ratio below this widens no interval by as much as a quarter
 _P_VALUE = 0.001
@@ -56,7 +57,7 @@ def is_binomial(posterior: Posterior) -> bool:
 
 def has_line(data: Observations) -> bool:
     """Return whether the rows lie along one covariate of numbers or dates."""
-    return data.x.shape[1] == 1 and not data.covariates.is_indicator.any()
+    return not is_table(data)
 
 
 def overdispersion_warning(ratio: float) -> str:
