@@ -82,7 +82,8 @@ def _leave_out_clusters(
         effects, sd = draws["cluster_effects"][:, own], draws["cluster_sd"][:, [grouping]]
         rest = family.log_odds(draws, data.x) - effects[:, index]
         values[block] = _integrate(data.successes, data.trials, members, rest, effects, sd)
-    values += log_coefficients(data.successes, data.trials) @ members
+    single, copies = data.unweighted(), 1 if data.weights is None else data.weights
+    values += (copies * log_coefficients(single.successes, single.trials)) @ members
     parts = (values[:, block] for block in blocks(units.size, posterior.n_draws))
     return loo_in_blocks(posterior, ((part, log_mean_exp(part)) for part in parts), units)
 
