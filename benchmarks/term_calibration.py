@@ -14,6 +14,7 @@ import bnpclass as bnp
 from benchmarks.calibration import uniformity
 from bnpclass.graph.latent_step import LatentMove
 from bnpclass.graph.latent_terms import find_latent_terms
+from bnpclass.partitions.piecewise.line import DEGREES
 
 N_DRAWS, THINNING, TUNE = 19, 6, 110
 ROWS = [0, 9, 19, 29]
@@ -29,9 +30,9 @@ def draw_terms(rng, family, x, size, counts=None):
     distance = rng.choice([-1, 1], (n, 1)) * (x - rng.random((n, 1)))
     width = np.exp(rng.uniform(*np.log(family.width_range), (n, 1)))
     t = np.clip(distance / width + 0.5, 0, 1)
-    ramp, kink = (3 * t**2 - 2 * t**3) * np.maximum(1, 1.5 * width), 4 * np.maximum(distance, 0)
+    ramp, kink = (3 * t**2 - 2 * t**3) * np.maximum(1, 2 * width), 4 * np.maximum(distance, 0)
     pieces = np.choose(shape, [distance > 0, ramp, kink]) * rng.normal(size=(n, 1))
-    f = np.outer(family.fixed_scales[0] * rng.standard_t(3, size), x)
+    f = np.outer(family.fixed_scales[0] * rng.standard_t(DEGREES, size), x)
     np.add.at(f, owner, pieces * np.exp(rng.uniform(*np.log(scale_range), (size, 1)))[owner])
     return counts, f - f.mean(axis=1, keepdims=True)
 

@@ -35,7 +35,7 @@ def add_likelihood(
 ) -> TensorVariable:
     """Register a term's variables and its binomial outcome. `data` is x, y and any trials."""
     model, (x, y, trials) = pm.modelcontext(None), data
-    for taken in {family.count_name, "heights"}:
+    for taken in (family.count_name, "heights", "pieces"):
         if model.name_for(taken) in model.named_vars:
             raise ValueError(
                 f"The model already has {taken!r}. Put a second term in a named submodel: "
@@ -73,7 +73,8 @@ def add_predictor(
     """
     model, prefix = pm.modelcontext(None), f"{name}_" if is_latent else ""
     op = Predictor(prior, family, observations, tuple(variables))
-    op.label, op.prefix = model.name_for(name), model.name_for(f"{prefix}.")[:-1]
+    op.label = model.name_for(name)
+    op.prefix = op.label.removesuffix(name) + prefix
     op.is_latent, op.table = is_latent, table_of(variables)
     for key, variable in variables.items():
         model.register_rv(mark(variable, op), prefix + key, default_transform=None)

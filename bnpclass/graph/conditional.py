@@ -1,7 +1,6 @@
 """All that the rest of a model says about one term, as a compiled function of its f."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pytensor.tensor as pt
@@ -15,30 +14,41 @@ from bnpclass.graph.data import substitute
 from bnpclass.graph.latent_terms import LatentTerm, predictors
 from bnpclass.graph.stepping import Point
 
-# The log likelihood and its gradient, at f.
-Evaluate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+class Values(NamedTuple):
+    """The parts of the model's logp at one f."""
+
+    logp: np.ndarray  # of the factors that hold f
+    gradient: np.ndarray  # of those, with respect to f
+    rest: np.ndarray  # the logp of the other factors that share a variable with them
+
+
+class Evaluate(Protocol):
+    def __call__(self, f: np.ndarray, key: str | None = None, shift: float = 0.0) -> Values:
+        """Evaluate at f, with `shift` added to the value variable named `key`."""
 
 
 class Conditional:
-    """The factors of the model's logp that hold a term, with an input in place of each term's f."""
+    """The factors of the model's logp that bear on a term, with an input for each term's f."""
 
     def __init__(self, term: LatentTerm, compile_kwargs: dict[str, Any] | None) -> None:
-        factors = [
-            factor
-            for factor in term.model.logp(sum=False)
-            if any(copy.owner.op is term.op for copy in predictors([factor]))
-        ]
+        model, factors = term.model, term.model.logp(sum=False)
         copies = predictors(factors)
-        self.others = {copy.owner.op: None for copy in copies if copy.owner.op is not term.op}
-        inputs = {op: pt.dvector(op.label) for op in (term.op, *self.others)}
+        inputs = {op: pt.dvector(op.label) for op in (term.op, *(c.owner.op for c in copies))}
         factors = substitute(factors, {copy: inputs[copy.owner.op] for copy in copies})
-        logp = sum((factor.sum() for factor in factors), start=pt.constant(np.float64(0)))
-        logp = rewrite_pregrad(logp)  # or the gradient of a saturated logit is NaN
-        outputs = [logp, _gradient(logp, inputs[term.op], term.name)]
+        parents = {factor: set(ancestors([factor])) for factor in factors}
+        f = inputs.pop(term.op)
+        own = [factor for factor in factors if f in parents[factor]]
+        shared = set(ancestors(own)).intersection(model.value_vars)
+        rest = [factor for factor in factors if factor not in own and shared & parents[factor]]
+        logp = rewrite_pregrad(_total(own))  # or the gradient of a saturated logit is NaN
+        outputs = [logp, _gradient(logp, f, term.name), _total(rest)]
         needed = set(ancestors(outputs))
-        self.values = [value for value in term.model.value_vars if value in needed]
+        self.shared = [value.name for value in model.value_vars if value in shared]
+        self.values = [value for value in model.value_vars if value in needed]
+        self.others = {op: other for op, other in inputs.items() if other in needed}
         self.function = compile_graph(
-            [*inputs.values(), *self.values],
+            [f, *self.values, *self.others.values()],
             outputs,
             on_unused_input="ignore",
             **compile_kwargs or {},
@@ -52,9 +62,23 @@ class Conditional:
 
     def at(self, point: Point, f_by_op: dict[Any, np.ndarray]) -> Evaluate:
         """Hold the other variables, and the other terms' f, at their present values."""
-        held = [f_by_op[op] for op in self.others]
-        held += [np.asarray(point[value.name], dtype=value.dtype) for value in self.values]
-        return lambda f: self.function(f, *held)
+        held = {value.name: np.asarray(point[value.name], value.dtype) for value in self.values}
+        others = [f_by_op[op] for op in self.others]
+
+        def evaluate(f: np.ndarray, key: str | None = None, shift: float = 0.0) -> Values:
+            values = held if key is None else held | {key: shifted(held[key], shift)}
+            return Values(*self.function(f, *values.values(), *others))
+
+        return evaluate
+
+
+def shifted(value: np.ndarray, shift: float) -> np.ndarray:
+    """Add a number to a value, which stays an array of its own type."""
+    return np.asarray(value + shift, dtype=value.dtype)
+
+
+def _total(factors: list[TensorVariable]) -> TensorVariable:
+    return sum((factor.sum() for factor in factors), start=pt.constant(np.float64(0)))
 
 
 def _gradient(logp: TensorVariable, f: TensorVariable, name: str) -> TensorVariable:

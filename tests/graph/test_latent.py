@@ -19,10 +19,12 @@ import bnpclass as bnp
 from benchmarks import term_calibration
 from benchmarks.term_calibration import draw_terms
 from bnpclass.graph.conditional import Conditional
-from bnpclass.graph.latent_step import LatentMove, LatentReader
+from bnpclass.graph.latent_moves import LatentReader
+from bnpclass.graph.latent_step import LatentMove
 from bnpclass.graph.latent_terms import find_latent_terms
 from bnpclass.graph.pieces import piece_variables
 from bnpclass.partitions.piecewise import pieces as p
+from bnpclass.partitions.piecewise.line import DEGREES
 from bnpclass.partitions.piecewise.piece_prior import Block, Covariate, tabulate
 from bnpclass.results.statements.finding import finding
 from tests.graph.test_step import QUIET, flat, sample
@@ -80,11 +82,20 @@ def test_a_wrong_ratio_fails(poisson, monkeypatch):
 
     def flattened(*arguments):
         evaluate = at(*arguments)
-        return lambda f: [value / 4 for value in evaluate(f)]
+        return lambda *where: (values := evaluate(*where))._replace(logp=values.logp / 4)
 
     monkeypatch.setattr(Conditional, "at", flattened)
     with poisson[0], pytest.raises(AssertionError, match="off by"):
         check_poisson(poisson[0], sample(400, tune=30, chains=1))
+
+
+def test_the_intercept_moves_with_a_term_that_only_some_rows_pin_down():
+    x = np.linspace(0, 1, 20)
+    with pm.Model():
+        log_rate = pm.Normal("a", 0, 3) + bnp.Piecewise().prior("f", x)
+        pm.Poisson("y", pt.exp(log_rate), observed=np.where(x < 0.5, np.arange(20) % 2, 500))
+        a = flat(sample(150, tune=40, chains=1).posterior["a"])
+    assert np.corrcoef(a[1:], a[:-1])[0, 1] < 0.8  # it is 0.99 if they take turns
 
 
 def test_no_data_give_the_prior_and_its_hyperprior():
@@ -145,8 +156,8 @@ def test_logp_is_the_true_density(poisson):
         6 * np.log(0.5),  # each piece's direction, and its value where x is missing
         stats.loguniform.logpdf(1.2, *family.width_range),
         stats.loguniform.logpdf(1.1, lower, upper),
-        stats.norm.logpdf(c, 0, np.append([1.1, 1.1 * 1.8, 1.1], np.ones(len(c) - 3))),
-        stats.t.logpdf(0.4, 3, scale=family.fixed_scales[0]),
+        stats.norm.logpdf(c, 0, np.append([1.1, 1.1 * 2.4, 1.1], np.ones(len(c) - 3))),
+        stats.t.logpdf(0.4, DEGREES, scale=family.fixed_scales[0]),
         stats.norm.logpdf(-0.2),
         stats.poisson.logpmf(COUNTS, np.exp(f - f.mean() - 0.2)),
     ]
@@ -207,7 +218,9 @@ def test_do_and_freeze(poisson):
     slope = np.linspace(-20, 40, 3000)
     f = np.outer(slope, X - 0.5)
     scale = find_latent_terms(model)[0].family.fixed_scales[0]
-    log_joint = stats.t.logpdf(slope, 3, scale=scale) + (COUNTS * f - np.exp(f + 0.5)).sum(axis=1)
+    log_joint = stats.t.logpdf(slope, DEGREES, scale=scale) + (COUNTS * f - np.exp(f + 0.5)).sum(
+        axis=1
+    )
     assert_mean(flat(quiet_fit(line, idata).draws(X)), softmax(log_joint) @ f)
     with pm.do(model, {"f": np.zeros(5)}):
         assert sample(3, tune=0, chains=1).posterior["a"].shape == (1, 3)
@@ -218,10 +231,10 @@ def test_do_and_freeze(poisson):
 def test_chains_start_apart_and_a_reused_step_repeats(monkeypatch):
     starts, move = [], LatentReader.move
 
-    def spy(self, rng, likelihood, at, progress, tune):
+    def spy(self, rng, point, state, f, progress, tune):
         if progress.surrogate is None:
-            starts.append(at.state["scales"][0])
-        return move(self, rng, likelihood, at, progress, tune)
+            starts.append(state["scales"][0])
+        return move(self, rng, point, state, f, progress, tune)
 
     monkeypatch.setattr(LatentReader, "move", spy)
     with pm.Model():

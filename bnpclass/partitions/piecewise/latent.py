@@ -23,6 +23,13 @@ class LatentPieces:
         result.kernel.prior = prior._replace(log_counts=log_counts)
         return result
 
+    def with_intercept(self, n_rows: int) -> "LatentPieces":
+        """Return the kernel with a Normal intercept, as the effect of one cluster of all rows."""
+        result = copy(self)
+        result.kernel = copy(self.kernel)
+        result.kernel.clusters = np.zeros(n_rows, dtype=np.int64)
+        return result
+
     def enter(self, values: State) -> State:
         return values | {"centers": self.kernel.centers(values)}
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from bnpclass.base.messages import mention
-from bnpclass.graph.latent_step import INFORMATION
 from bnpclass.inference.posterior import Posterior
 
 _LEAST_INFORMATION = 0.5  # two yes-or-no outcomes hold this much about log odds
@@ -14,7 +13,7 @@ _N_DRAWS = 100
 def wrong_units(posterior: Posterior) -> list[str]:
     """Warn where `sigma` is far smaller than the changes that the data show, or could show."""
     family, name = posterior.family, posterior.outcome_name
-    information = posterior.idata["sample_stats"][posterior.prefix + INFORMATION].median()
+    information = posterior.idata["sample_stats"][posterior.prefix + "information"].median()
     f = family.evaluate(posterior.thinned(_N_DRAWS), family.probes(posterior.observations.x, 20))
     extent, sigma = np.median(np.ptp(f, axis=1)), getattr(family, "sigma", 1.0)
     if extent > _LARGEST_RANGE * sigma:
