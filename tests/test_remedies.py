@@ -145,3 +145,17 @@ def test_piecewise_is_closer_where_a_smooth_curve_was_found():
     first, advised = (bnp.fit(x, events, trials=30, prior=p, **QUICK) for p in (None, Piecewise()))
     assert "Piecewise()" in finding(first._posterior).sentences[-1]
     assert error(advised, x, rates) < 0.7 * error(first, x, rates)
+
+
+def test_a_label_per_row_accounts_for_overdispersion():
+    rng, days = np.random.default_rng(0), np.arange(60)
+    events = rng.binomial(2000, rng.beta(20, 180, 60))
+    first = bnp.fit(days, events, trials=2000, **QUICK)
+    advised = bnp.fit(days, events, trials=2000, groups=days, **QUICK)
+    assert warns(first, "groups=") and not warns(advised, "binomial")
+    assert advised.thresholds().empty
+    covered = [
+        float(((band["lower"] < 0.1) & (band["upper"] > 0.1)).mean())
+        for band in (first.curve(days), advised.curve(days))
+    ]
+    assert covered[0] < 0.6 and covered[1] > 0.9
