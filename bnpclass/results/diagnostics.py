@@ -76,7 +76,7 @@ def advice(posterior: Posterior) -> list[str]:
     found = advise(posterior.prior, posterior.observations)
     if ratio := overdispersion(posterior):  # its outliers would pass for missed bands
         return [*found, overdispersion_warning(ratio)]
-    return found + missed_band(posterior)
+    return found or missed_band(posterior)  # an ill-suited prior explains a miss better
 
 
 def problems(posterior: Posterior) -> list[str]:

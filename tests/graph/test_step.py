@@ -245,7 +245,7 @@ def test_a_seed_gives_the_same_draws_however_chains_are_run():
         ({"alpha": 0}, "positive"),
         ({"base_rate": 0.1, "beta": 3}, "not both"),
         ({"base_rate": 5}, "between 0 and 1"),
-        ({"scale": "log"}, "'linear' or 'rank'"),
+        ({"scale": "sqrt"}, "'linear', 'log' or 'rank'"),
         ({"max_jumps": 10**9}, "10,000"),
     ],
 )

@@ -125,7 +125,7 @@ def test_extreme_data(x, y, trials, expected):
         ({"min_width": 0}, "sharp_probability=1"),
         ({"min_width": 0.5, "max_width": 0.2}, "min_width < max_width"),
         ({"beta": 0.01}, "at least 0.25"),
-        ({"scale": "log"}, "'linear' or 'rank'"),
+        ({"scale": "sqrt"}, "'linear', 'log' or 'rank'"),
     ],
 )
 def test_bad_options(options, message):

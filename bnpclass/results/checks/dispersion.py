@@ -51,8 +51,8 @@ def overdispersion(posterior: Posterior) -> float | None:
 
 def is_binomial(posterior: Posterior) -> bool:
     """Return whether the model says that each row's count is binomial with the rate f."""
-    is_latent = getattr(posterior.family, "is_latent", False)
-    return posterior.family.models_rows and not is_latent and posterior.observations.labels is None
+    has_two_classes = posterior.observations.labels is None
+    return posterior.family.models_rows and not posterior.is_latent and has_two_classes
 
 
 def has_line(data: Observations) -> bool:

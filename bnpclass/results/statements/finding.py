@@ -37,7 +37,7 @@ def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     data = posterior.observations
     if data.x.shape[1] != 1 or data.covariates.is_pairwise:
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
-    if ratio := overdispersion(posterior):
+    if (ratio := overdispersion(posterior)) and np.ptp(data.x):
         return _overdispersed(data, ratio)
     if (outline := posterior.family.outline(posterior.draws)) is not None:
         return form_finding(posterior, outline, ci_prob)
