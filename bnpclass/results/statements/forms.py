@@ -30,6 +30,8 @@ _LEADS = {
     "kink": "{Subject} probably has a kink: its slope against {name} changes at one place.",
     "jump": "{Subject} jumps with {name}: the data support a threshold.",
     "unsure of change": "The data do not establish whether {subject} changes with {name}.",
+    "unsure of bend": "{Subject} changes with {name}, and not as {line}. The data do not settle "
+    "whether by a curve, a kink or a jump.",
     "unsure of form": "{Subject} changes with {name}, but the data do not settle in what form.",
 }
 _CAVEATS = {
@@ -85,7 +87,9 @@ def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Find
         table["probability"] * table["probability_abrupt"] >= MIN_ABRUPT
     )
     claimed = table[is_sure & (table["note"] == "")]
-    probabilities = form_probabilities(posterior, outline)
+    windows = claimed.loc[claimed["kind"] == "kink", ["window_lower", "window_upper"]]
+    kinks = (voice.data.covariates.encode(list(ends)) for ends in windows.itertuples(index=False))
+    probabilities = form_probabilities(posterior, outline, kinks)
     verdict = _verdict(probabilities, claimed, outline, len(profile.x))
     kind = verdict if verdict in probabilities else "not established"
     listed = claimed.loc[claimed["change"].abs().nlargest(_MAX_LISTED).index].sort_index()
@@ -121,9 +125,9 @@ def _verdict(
     if line > 0.5 and n_values > 2:
         return "straight line"
     is_bent = flat + line <= 1 - _SURE and "ramp" in outline.shapes
-    if is_bent and probabilities["jump"] < 0.5:
+    if is_bent and probabilities["smooth curve"] > 0.5:
         return "smooth curve"
-    return "unsure of form"
+    return "unsure of bend" if is_bent else "unsure of form"
 
 
 def _place_sentence(voice: _Voice, row: Any) -> str:
@@ -163,8 +167,8 @@ def _odds_sentence(voice: _Voice, probabilities: dict[str, float], outline: Outl
     ]
     lead = "Apart from any jump and kink at a cutoff, the" if outline.cutoffs else "The"
     return (
-        f"{lead} probabilities of the forms are: {'; '.join(parts)}. A curve counts by its "
-        "sharpest feature, however small."
+        f"{lead} probabilities of the forms are: {'; '.join(parts)}. Any jump counts, however "
+        "small. A kink counts if it is the only bend or its place is clear."
     )
 
 

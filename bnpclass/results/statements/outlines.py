@@ -1,5 +1,7 @@
 """Probabilities that follow from the draws of a line plus pieces."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -15,17 +17,25 @@ _MIN_DRAWS = 10
 _MIDPOINTS = (np.arange(200) + 0.5) / 200
 
 
-def form_probabilities(posterior: Posterior, outline: Outline) -> dict[str, float]:
+def form_probabilities(
+    posterior: Posterior, outline: Outline, kinks: Iterable[np.ndarray] = ()
+) -> dict[str, float]:
     """Return the probability of each of `FORMS`, over the range of the data and apart from cutoffs.
 
-    A draw goes by its sharpest piece. The slope is never exactly zero in a draw, so a flat curve
-    enters as a further hypothesis, as probable beforehand as the straight line.
+    A draw goes by its sharpest piece. But a polygon can stand in for any curve, so a kink among
+    other bends counts only in one of the windows `kinks`, each a pair of encoded x. The slope is
+    never exactly zero, so a flat curve enters as a further hypothesis, with the line's prior mass.
     """
     data, axis = posterior.observations, posterior.family.require_axis("A finding")
     observed = data.x[data.trials > 0, 0]
     first, last = axis.to_unit(np.array([observed.min(), observed.max()]))
     kinds = np.where(_reaches(outline, first, last), outline.kinds, "")
-    has = [(kinds == kind).any(axis=1) for kind in ("jump", "kink", "ramp")]
+    stands_out = np.broadcast_to((kinds != "").sum(axis=1, keepdims=True) == 1, kinds.shape)
+    for window in kinks:
+        stands_out = stands_out | _reaches(outline, *axis.to_unit(window))
+    has = [
+        one.any(axis=1) for one in (kinds == "jump", (kinds == "kink") & stands_out, kinds != "")
+    ]
     weights = np.bincount(np.select(has, [4, 3, 2], 1), minlength=len(FORMS)).astype(float)
     if outline.slopes is None:
         weights[:2] = weights[1], 0.0

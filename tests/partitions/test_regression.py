@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from bnpclass.partitions import regression as algebra
+from bnpclass.partitions.regression import NONE, Column
+
+
+def evidence(columns, precisions, y):
+    """Return the log evidence by orthogonal factoring, which never squares the condition number."""
+    stacked = np.vstack([np.reshape(columns, (-1, len(y))).T, np.diag(np.sqrt(precisions))])
+    q, r = np.linalg.qr(stacked)
+    fitted = q[: len(y)].T @ y
+    return (np.log(precisions).sum() + fitted @ fitted) / 2 - np.log(abs(np.diag(r))).sum()
+
+
+@pytest.mark.parametrize(("scale", "tolerance"), [(1.0, 1e-10), (1e4, 1e-4)])
+def test_prices_are_changes_in_the_evidence_even_where_columns_coincide(scale, tolerance):
+    rng = np.random.default_rng(0)
+    pool, y = scale * rng.normal(size=(4, 6)), scale * rng.normal(size=6)
+    regression, columns, precisions = algebra.empty(9), [], []
+    for _ in range(200):
+        before, size = evidence(columns, precisions, y), len(columns)
+        index = int(rng.integers(size)) if size else NONE
+        if size == 8 or (size and rng.random() < 0.3):
+            price = algebra.price_removal(regression, index)
+            algebra.remove(regression, index)
+            for values in (columns, precisions):
+                values[index] = values[-1]
+                values.pop()
+        else:
+            new, precision = pool[rng.integers(4)], rng.uniform(0.1, 2)
+            index = index if rng.random() < 0.5 else NONE
+            column = Column(np.reshape(columns, (-1, 6)) @ new, new @ new, new @ y, precision)
+            price = algebra.price(regression, column, index)
+            algebra.add(regression, column, index)
+            slot = slice(size, None) if index == NONE else slice(index, index + 1)
+            columns[slot], precisions[slot] = [new], [precision]
+        after = evidence(columns, precisions, y)
+        assert_allclose(price, after - before, atol=tolerance)
+        assert_allclose(algebra.log_evidence(regression), after, atol=tolerance)
