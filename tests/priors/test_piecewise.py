@@ -57,7 +57,7 @@ def test_a_kink_and_a_jump_come_with_their_places(fits):
     assert kink["probability_kink"] > 0.5 > jump["probability_kink"]
     assert kink["probability"] > kink["prior_probability"] > 0
     assert (jump["lower"], jump["upper"]) == (5.75, 6)
-    assert fits["jump"].jump_probabilities(bins=40)["probability"].argmax() == 23
+    assert fits["jump"].jump_probabilities(bins=40)["probability"].argmax("bin") == 23
 
 
 def test_each_cutoff_has_a_row_with_the_jump_exactly_there(discontinuity):
