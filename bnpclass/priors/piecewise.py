@@ -138,7 +138,7 @@ def freeze_line(prior: Piecewise, data: Observations, is_latent: bool = False) -
 
 def width_range(n_trials: float) -> tuple[float, float]:
     """Return the ramps' widths, from about the narrowest that so many trials tell from a jump."""
-    return float(np.clip(np.sqrt(10 / max(n_trials, 1)), 0.01, 0.1)), 2.0
+    return float(np.clip(np.sqrt(30 / max(n_trials, 1)), 0.01, 0.1)), 2.0
 
 
 def freeze_cutoffs(prior: Piecewise, data: Observations, axis: Axis) -> tuple[float, ...]:

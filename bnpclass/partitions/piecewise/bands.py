@@ -29,7 +29,7 @@ from bnpclass.partitions.regression import NONE
 
 NO_GUIDE = np.empty((0, 6))
 _MAX_BANDS = 6
-_MIN_LOG_ODDS = -6.0  # below this a band is not worth proposals
+_MIN_LOG_ODDS = -4.0  # below this a band is not worth proposals
 
 
 def find_bands(
@@ -43,16 +43,21 @@ def find_bands(
     firsts = [np.arange(1 + n // 4, size - n - n // 4, 1 + n // 4) for n in lengths]
     first, length = np.concatenate(firsts), np.repeat(lengths, [len(one) for one in firsts])
     end, slack = first + length, length // 4
-    left, right = np.maximum(first - 4 * length, 0), np.minimum(end + 4 * length, size)
     edges = positions[np.array([first - 1 - slack, first + slack, end - 1 - slack, end + slack])]
-    inner, both = weight[end] - weight[first], weight[right] - weight[left]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        excess = score[end] - score[first] - inner / both * (score[right] - score[left])
-        log_odds = 0.5 * excess**2 / (inner * (1 - inner / both) + 0.25)
-        log_odds += np.log((edges[1] - edges[0]) * (edges[3] - edges[2]))
+    ends = np.array(
+        [np.maximum(first - 4 * length, 0), first, end, np.minimum(end + 4 * length, size)]
+    )
+    masses = np.diff(weight[ends], axis=0) + 1e-12
+    means = np.diff(score[ends], axis=0) / masses
+    sides = (means[1] - means[::2]) / np.sqrt(
+        1 / masses[1] + 1 / masses[::2] + 0.25 / masses[1] ** 2
+    )
+    # A band differs from both its sides in the same direction, which no trend or single step does.
+    log_odds = 0.5 * abs(sides).min(axis=0) ** 2 * (sides[0] * sides[1] > 0)
+    log_odds += np.log((edges[1] - edges[0]) * (edges[3] - edges[2]))
     bands: list[list[float]] = []
     while len(bands) < _MAX_BANDS and (log_odds > _MIN_LOG_ODDS).any():
-        best = np.nanargmax(log_odds)
+        best = log_odds.argmax()
         bands.append([block, covariate, *edges[:, best]])
         log_odds[(first < end[best]) & (end > first[best])] = -np.inf
     return np.array(bands, dtype=float).reshape(-1, 6)
