@@ -103,7 +103,8 @@ def test_the_command_line_takes_a_date_as_a_cutoff(tmp_path):
     days = pd.date_range("2024-01-01", periods=40)
     table = pd.DataFrame({"day": days, "sick": np.repeat([10, 30], 20), "seen": 100})
     table.to_csv(tmp_path / "days.csv", index=False)
-    flags = "--x day --y sick --trials seen --cutoff 2024-01-21 --draws 50 --tune 20 --chains 2 --no-sensitivity"
+    flags = "--x day --y sick --trials seen --cutoff 2024-01-21"
+    flags += " --draws 50 --tune 20 --chains 2 --no-sensitivity"
     assert not main(["fit", str(tmp_path / "days.csv"), *flags.split(), "--out", str(tmp_path)])
     row = bnp.load(tmp_path / "fit.nc").thresholds().iloc[0]
     assert row["lower"] == days[20] and row["change_lower"] < 0.2 < row["change_upper"]
