@@ -27,8 +27,11 @@ def piecewise(x, y):
 
 
 def hsgp(x, y):
-    covariance = pm.HalfNormal("eta", 2) ** 2 * pm.gp.cov.Matern52(1, pm.Gamma("ell", 3, 10))
-    return pm.gp.HSGP(m=[30], c=2.5, cov_func=covariance).prior("f", x[:, None])
+    """The basis is the one that PyMC recommends for the prior's range of length scales."""
+    lengths = pm.LogNormal("ell", np.log(0.25), 0.35)
+    m, c = pm.gp.hsgp_approx.approx_hsgp_hyperparams([0, 1], [0.125, 0.5], "matern52")
+    covariance = pm.HalfNormal("eta", 1.5) ** 2 * pm.gp.cov.Matern52(1, lengths)
+    return pm.gp.HSGP(m=[m], c=c, cov_func=covariance).prior("f", x[:, None])
 
 
 def bart(x, y):
@@ -70,6 +73,7 @@ def measure(method, truth, seed=0):
         "setup (s)": clock[0] - start,
         "ESS per second": ess / seconds,
         "R-hat": float(arviz_stats.rhat(probes, sample_dims=DIMS).max()),
+        "divergences": int(idata.sample_stats["diverging"].sum()),
         "RMSE": np.sqrt(np.mean(error**2)),
     }
 

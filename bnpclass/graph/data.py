@@ -27,7 +27,7 @@ class _Unmasked(TensorType):
         if np.ma.isMaskedArray(data):
             if self.dtype.startswith("int") and data.mask.any():
                 raise ValueError("Counts must have no missing values. Remove those rows.")
-            data = data.astype(self.dtype).filled(np.nan if data.mask.any() else 0)
+            data = np.ma.filled(data.astype(self.dtype), np.nan if data.mask.any() else 0)
         return super().filter(data, *args, **kwargs)
 
 

@@ -99,6 +99,6 @@ def _density(table: PiecePrior, log_totals: np.ndarray, count: np.ndarray, value
 
 def _deviations(table: PiecePrior, count: np.ndarray, value: Any, scales: Any) -> np.ndarray:
     result, used = np.ones(len(value)), slice(_held(table, count))
-    pieces = slots.read_pieces(table, value, count)[used]
+    pieces = slots.read_pieces(table, value, used.stop)[used]
     result[used] = deviations(pieces, np.array(scales, dtype=float))
     return result

@@ -108,4 +108,4 @@ class RestartingStep(BlockedStep):
     def declare_stats(self, names: list[str]) -> None:
         self.stat_names = names
         self.stats_dtypes = [dict.fromkeys(names, float)]
-        self.stats_dtypes_shapes = {name: (float, []) for name in names}
+        self.stats_dtypes_shapes: dict[str, Any] = {name: (float, []) for name in names}
