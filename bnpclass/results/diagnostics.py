@@ -11,6 +11,7 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilit
 from bnpclass.priors.advice import advise
 from bnpclass.results.checks.bands import missed_band
 from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.checks.units import wrong_units
 from bnpclass.results.classes import outputs
 from bnpclass.results.curves import category_labels
 
@@ -69,8 +70,8 @@ def summary(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
 
 def advice(posterior: Posterior) -> list[str]:
     """Return where the prior or the binomial model suits the data badly."""
-    if posterior.is_latent:  # only the covariates can be judged
-        return advise(posterior.prior, posterior.observations)
+    if posterior.is_latent:
+        return advise(posterior.prior, posterior.observations) + wrong_units(posterior)
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
     found = advise(posterior.prior, posterior.observations)

@@ -349,3 +349,13 @@ def test_a_saved_term_reports_without_rates(level_fit, tmp_path):
 def test_what_needs_a_binomial_outcome_is_refused(level_fit, call):
     with pytest.raises(ValueError, match="'level' is a term in your own model"):
         call(level_fit)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of so short a run
+@pytest.mark.parametrize(("noise", "cause"), [(1, "varies by about"), (1e4, "cannot detect")])
+def test_a_sigma_in_the_wrong_units_is_noticed(level_fit, noise, cause):
+    with pm.Model() as model:
+        pm.Normal("y", bnp.Piecewise().prior("f", X), noise, observed=100 * COUNTS - 240)
+        fit = bnp.Fit.from_model(model, sample(10, chains=1))
+    assert cause in fit.warnings[0] and "set sigma=" in fit.warnings[0]
+    assert "sigma" not in " ".join(level_fit.warnings)
