@@ -48,7 +48,9 @@ class Fit:
 
     @classmethod
     def from_model(cls, model: pm.Model, idata: Any, *, name: str | None = None) -> "Fit":
-        """Wrap a model of your own and its trace. `name` picks one of several observed terms.
+        """Wrap a model of your own and its trace. `name` picks one of several terms.
+
+        For a term from `prior`, results are on the scale of that term, without your intercept.
 
         Examples
         --------
