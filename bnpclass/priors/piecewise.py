@@ -12,7 +12,7 @@ from bnpclass.base.limits import check_whole
 from bnpclass.graph.pieces import piece_variables
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.axis import Axis, rounding_error
 from bnpclass.partitions.family import Family
 from bnpclass.partitions.piecewise.family import SHAPES, PiecewiseFamily
 from bnpclass.partitions.piecewise.line import DEGREES, summarize
@@ -154,7 +154,14 @@ def freeze_cutoffs(prior: Piecewise, data: Observations, axis: Axis) -> tuple[fl
             f"The cutoff {cutoff} needs data on both sides, but {covariates.names[0]!r} runs from "
             f"{first} to {last}. Give it in the units of x."
         )
-    return tuple(cutoffs.tolist())
+    if covariates.is_date:
+        return tuple(cutoffs.tolist())
+    # A row meant to be at a cutoff counts as past it, even if rounding left it just below.
+    x, margins = data.x[:, 0], rounding_error(cutoffs, 1e-3 * (ends[1] - ends[0]))
+    return tuple(
+        float(x[x >= cutoff - margin].min(initial=cutoff))
+        for cutoff, margin in zip(cutoffs, margins, strict=True)
+    )
 
 
 def _read_shapes(shapes: Any) -> tuple[str, ...]:

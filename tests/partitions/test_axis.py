@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import bnpclass as bnp
+from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.axis import Axis
+from bnpclass.priors.advice import advise
 
 DOSES = np.array([0, 0.01, 0.1, 1, 10, 100, 1000])
 
@@ -64,3 +66,15 @@ def test_a_domain_does_not_silence_the_warning_about_crowded_values(prior, last)
     ages = np.append(np.arange(20, 81), last)
     with pytest.warns(UserWarning, match="of its domain .* narrow the domain"):
         exact(ages, 3 + 4 * (ages > 50), 10, prior(domain=(0, 1e5)))
+
+
+def test_a_row_at_a_cutoff_is_past_it_whatever_its_rounding():
+    doses = (np.arange(1, 11) / 10).astype(np.float32)
+    family = bnp.Piecewise(cutoffs=0.7).freeze(read_observations(doses, [3] * 10, trials=9))
+    assert np.sum(doses.astype(float) >= family.cutoffs[0]) == 4
+
+
+def test_a_wild_exposure_is_named_in_an_adjusted_fit():
+    ages = np.append(np.arange(20, 81), 99_999)
+    data = read_observations(ages, ages > 50, roles={"adjust": ages % 2})
+    assert "Check for a miscoded value" in advise(bnp.Piecewise(), data)[0]

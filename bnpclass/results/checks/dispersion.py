@@ -26,6 +26,7 @@ _ORDER = 3  # differences of this order cancel a parabola
 _MANY_VALUES, _SMALL_VARIANCE = 80, 4.0  # where counts are too coarse for the median of angles
 _LEAST_VARIANCE = 0.2  # below this, one event can make a chi-square large
 _N_ROWS, _N_DRAWS = 2000, 50
+_N_SCREENED = 50_000
 
 
 class Angles(NamedTuple):
@@ -71,24 +72,28 @@ def overdispersion_warning(ratio: float) -> str:
     )
 
 
-def breaks(data: Observations, ratio: float) -> np.ndarray:
-    """Return the first x after each change that stands out from scatter of the given size."""
+def breaks(data: Observations, ratio: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return an x before and an x after each change that stands out from scatter of this size."""
     x, values, precisions = _angles(*_by_value(data))
-    firsts = evenly_spaced(len(x) + 1, 2 * _MAX_VALUES)[:-1]
-    if len(firsts) < 2:
-        return x[:0]
-    pooled = np.add.reduceat(precisions, firsts)
-    angles = Angles(x[firsts], np.add.reduceat(values * precisions, firsts) / pooled, pooled)
-    return angles.x[_segment(angles, np.array([ratio]), 0.05 / len(firsts))[1]]
+    if len(x) < 2:
+        return x[:0], x[:0]
+    edges = evenly_spaced(len(x) + 1, 2 * _MAX_VALUES)
+    pooled, totals = (
+        np.add.reduceat(each, edges[:-1]) for each in (precisions, values * precisions)
+    )
+    angles = Angles(x[edges[:-1]], totals / pooled, pooled)
+    cuts = np.array(_segment(angles, np.array([ratio]), 0.05 / len(pooled))[1], dtype=int)
+    return x[edges[cuts - 1]], x[edges[cuts + 1] - 1]
 
 
 def _has_counts(data: Observations) -> bool:
     """Rule out single outcomes at distinct points, without sorting them all."""
-    return data.is_counts or len(np.unique(_patterns(data.x[:50_000]))) < len(data.x[:50_000])
+    return data.is_counts or pd.Index(_patterns(data, _N_SCREENED)).has_duplicates
 
 
-def _patterns(x: np.ndarray) -> np.ndarray:
-    """Return a code per row, which equal rows share."""
+def _patterns(data: Observations, n_rows: int | None = None) -> np.ndarray:
+    """Return a code per row, which equal rows share. A few distances tell points apart."""
+    x = data.x[:n_rows, : 64 if data.covariates.is_pairwise else None]
     return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(x + 0.0), index=False))[0]
 
 
@@ -132,7 +137,7 @@ def _among_replicates(data: Observations) -> float | None:
         data.unweighted(),
         np.ones(len(data.x)) if data.weights is None else data.weights,
     )
-    chi_square, degrees = _pearson(_patterns(data.x), single.successes, single.trials, copies)
+    chi_square, degrees = _pearson(_patterns(data), single.successes, single.trials, copies)
     return _significant(chi_square.sum(), degrees.sum())
 
 
@@ -195,7 +200,8 @@ def _residual(angles: Angles, degree: int) -> float:
 
 def _roughness(angles: Angles) -> float:
     """Estimate the variance ratio by the median of squared, standardized divided differences."""
-    x, values, precisions = (sliding_window_view(each, _ORDER + 1) for each in angles)
+    rows = evenly_spaced(len(angles.x) - _ORDER, _N_SCREENED)
+    x, values, precisions = (sliding_window_view(each, _ORDER + 1)[rows] for each in angles)
     x = (x - x[:, :1]) / (x[:, -1:] - x[:, :1])
     weights = 1 / (x[:, :, None] - x[:, None, :] + np.eye(_ORDER + 1)).prod(axis=2)
     squares = (weights * values).sum(axis=1) ** 2 / (weights**2 / precisions).sum(axis=1)
@@ -228,7 +234,7 @@ def _segment(angles: Angles, ratios: np.ndarray, jump_odds: float) -> tuple[np.n
 def _about_the_fit(posterior: Posterior) -> float | None:
     """Compare the rate at each distinct point with drawn curves, where there is no order."""
     data = posterior.observations
-    codes = _patterns(data.x)
+    codes = _patterns(data)
     successes, trials = np.bincount(codes, data.successes), np.bincount(codes, data.trials)
     kept = np.flatnonzero(_is_informative(trials, successes.sum() / trials.sum()))
     if len(kept) < _MIN_VALUES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,13 @@ def _observed_points(data: Observations) -> tuple[np.ndarray, np.ndarray]:
     return data.x[rows], weights
 
 
+def _as_fitted(posterior: Posterior) -> Prior:
+    """Return the prior with the heights that it had, which another release may choose otherwise."""
+    prior: Any = posterior.prior
+    shapes = {name: float(posterior.derived[name][0]) for name in ("alpha", "beta")}
+    return replace(prior, base_rate=None, **shapes)
+
+
 def refit_all(
     posterior: Posterior, priors: Mapping[str, Prior] | None
 ) -> Iterator[tuple[str, Posterior]]:
@@ -104,7 +111,7 @@ def refit_all(
     )
     yield (
         "as fitted",
-        posterior if is_kept or not posterior.family.is_solvable else refit(posterior.prior),
+        posterior if is_kept or not posterior.family.is_solvable else refit(_as_fitted(posterior)),
     )
     for label, prior in priors.items():
         yield label, refit(prior)

@@ -84,20 +84,19 @@ def thresholds(
     else:
         table = table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
     if len(table) and (ratio := overdispersion(posterior)):
-        table = _beyond_scatter(table, breaks(data, ratio))
+        table = _beyond_scatter(table, *breaks(data, ratio))
     for name in _PLACES:
         table[name] = data.covariates.decode(table[name].to_numpy())
     table.attrs["ci_prob"] = ci_prob
     return table
 
 
-def _beyond_scatter(table: pd.DataFrame, changes: np.ndarray) -> pd.DataFrame:
+def _beyond_scatter(table: pd.DataFrame, before: np.ndarray, after: np.ndarray) -> pd.DataFrame:
     """Keep the given cutoffs, and the windows that hold a change too large for overdispersion."""
-    before, upto = (
-        np.searchsorted(changes, table[end], side="right")
-        for end in ("window_lower", "window_upper")
+    overlaps = (table[["window_lower"]].to_numpy() < after) & (
+        table[["window_upper"]].to_numpy() > before
     )
-    kept = table[(upto > before) | (table["note"] == CUTOFF)]
+    kept = table[overlaps.any(axis=1) | (table["note"] == CUTOFF)]
     return kept.assign(note=OVERDISPERSED).reset_index(drop=True)
 
 
