@@ -37,7 +37,7 @@ BIRTHWT_ADJUSTERS = ["age", "lwt", "race", "ptl", "ht", "ui", "ftv"]
 def quick_fit(rng, table, **roles):
     """Run one short chain of the default model, which is enough for a rate over many data sets."""
     data = read_observations("x", "y", data=table, roles=roles)
-    settings = Settings(chains=1, draws=600, tune=100, random_seed=rng)
+    settings = Settings(chains=1, draws=400, tune=60, random_seed=rng)
     return Standardized(infer(bnp.Piecewise(), data, settings))
 
 
@@ -135,14 +135,14 @@ def simulate(name, n_runs, first_seed):
     return runs.astype(float).agg(["mean", "sem"]).T
 
 
-def measured_fit(n, n_adjusters, n_clusters, seed=0):
-    """Return the CPU seconds of a default fit after compilation, and its diagnostics."""
+def measured_fit(n, n_adjusters, n_clusters, seed=0, **sampling):
+    """Return the CPU seconds of a fit after compilation, and its diagnostics."""
     table = cohort(np.random.default_rng(seed), n, n_adjusters, n_clusters).table
     options = {"adjust": [f"z{j}" for j in range(n_adjusters)], "groups": "cluster", "cores": 1}
     options |= {"random_seed": seed, "progressbar": False}
     bnp.fit("x", "y", data=table[:2000], draws=2, tune=2, chains=1, **options)
     start = time.process_time()
-    fit = bnp.fit("x", "y", data=table, **options)
+    fit = bnp.fit("x", "y", data=table, **options, **sampling)
     seconds, summary = time.process_time() - start, fit.summary()
     return {"seconds": seconds, "ESS": summary["ess_bulk"].min(), "R-hat": summary["r_hat"].max()}
 
@@ -168,12 +168,12 @@ def speed():
     return pd.DataFrame(rows | {f"Bambi, {n} draws": bambi_fit(n) for n in (1000, 300)}).T
 
 
-def scale():
+def scale(draws):
     rows = {}
     for n in (10_000, 100_000):
         code = f"""
             from benchmarks.adjusted import measured_fit
-            print(*measured_fit({n}, 20, {n // 50}).values())
+            print(*measured_fit({n}, 20, {n // 50}, draws={draws}, tune={draws // 5}).values())
             print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e9)
         """
         values = map(float, in_new_process(code).stdout.split())
@@ -182,12 +182,13 @@ def scale():
 
 
 def main():
-    costs = {"speed": speed, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help=", ".join([*SIMULATIONS, *costs]))
+    parser.add_argument("names", nargs="*", help=", ".join([*SIMULATIONS, "speed", "scale"]))
     parser.add_argument("--runs", type=int, default=200, help="data sets in each simulation")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--draws", type=int, default=1000, help="in each chain, for scale")
     options = parser.parse_args()
+    costs = {"speed": speed, "scale": partial(scale, options.draws)}
     warnings.simplefilter("ignore", UserWarning)
     with threadpool_limits(1):
         for name in options.names or SIMULATIONS:

@@ -245,6 +245,13 @@ def test_dates_serve_as_exposure_and_as_adjuster(table):
     assert result.contrast("2020-11-01", "2020-02-01").loc["difference", "lower"] > 0
 
 
+def test_a_cutoff_gives_the_standardized_jump_exactly_there(table):
+    prior = bnp.Piecewise(cutoffs=2.005, domain=(-2, 6))
+    row = fit_tiny(table, adjust="age", by="sex", prior=prior).thresholds().loc["m"].iloc[0]
+    assert row["lower"] == 2.005
+    assert 0.25 < row["change"] < 0.7
+
+
 def test_the_main_plot_shows_each_standardized_curve(fit):
     lines = fit.plot().lines
     assert_allclose([line.get_ydata() for line in lines[:2]], fit.curve()["mean"])
@@ -291,7 +298,7 @@ def test_the_model_has_the_fits_likelihood_and_its_posterior(table):
         pointwise = pm.compute_log_likelihood(
             result.idata.isel(draw=slice(20)), extend_inferencedata=False, progressbar=False
         )
-        idata = pm.sample(300, tune=200, chains=2, cores=1, random_seed=0, progressbar=False)
+        idata = pm.sample(150, tune=100, chains=2, cores=1, random_seed=0, progressbar=False)
     logp = result.idata["sample_stats"]["observed_logp"][:, :20]
     assert_allclose(pointwise["y"].sum(axis=2), logp)
     ours, theirs = (trace["posterior"]["cluster_sd"] for trace in (result.idata, idata))

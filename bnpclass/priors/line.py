@@ -7,6 +7,7 @@ import numpy as np
 
 from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.axis import Axis, with_trials
 
 
@@ -79,5 +80,6 @@ def plain_values(values: Any, observations: Observations) -> tuple | None:
     if values is None:
         return None
     covariates = observations.covariates
+    covariates = covariates.exposure if isinstance(covariates, Roles) else covariates
     ends = covariates.decode(covariates.encode(list(values)))
     return tuple(map(str if covariates.is_date else float, ends.ravel()))

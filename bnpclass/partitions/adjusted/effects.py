@@ -56,7 +56,10 @@ class ClusteredKernel:
             for child, parent in permutations(range(len(indices)), 2)
             if (parents := find_parents(indices[child], indices[parent])) is not None
         ]
-        self.update_scales, self.guide = kernel.update_scales, kernel.guide
+        # What has nothing to do with the clusters passes through.
+        self.prior, self.rows, self.fixed_scales = kernel.prior, kernel.rows, kernel.fixed_scales
+        self.precisions, self.guide = kernel.precisions, kernel.guide
+        self.update_scales = kernel.update_scales
 
     def start(self, rng: np.random.Generator, counts: Any) -> State:
         return self.kernel.start(rng, counts) | {

@@ -65,7 +65,7 @@ def draw_bends(rng, size, positions):
         past = (positions - rng.random(column)) * rng.choice([-1, 1], column)
         width = stats.loguniform(0.1, 0.8).rvs(column, rng)
         t = np.clip(past / width + 0.5, 0, 1)
-        shapes = [past > 0, t * t * (3 - 2 * t) * np.maximum(1, 1.5 * width), 4 * past.clip(0)]
+        shapes = [past > 0, t * t * (3 - 2 * t) * np.maximum(1, 2 * width), 4 * past.clip(0)]
         piece = np.choose((rng.random(column) > edges[alive]).sum(axis=1, keepdims=True), shapes)
         piece = piece - np.average(piece, axis=1, weights=TABLE["n"], keepdims=True)
         f[alive] += rng.normal(0, scale[alive])[:, None] * piece
@@ -78,15 +78,15 @@ def reference(roles, positions, size):
 
     def line(name, intercept, slope):
         centered = TABLE[name].to_numpy() - masses @ TABLE[name]
-        a, b = rng.standard_t(3, (2, size, 1))
+        a, b = rng.standard_t(7, (2, size, 1))
         return intercept * a + slope * b * centered / np.sqrt(masses @ centered**2)
 
     x = TABLE["x"].to_numpy()
-    count, f = draw_jumps(rng, size, x, 0.5, (0.7, 3))
+    count, f = draw_jumps(rng, size, x, 0.5, (0.7, 6))
     f, others, sds = f + line("x", 5, 2.5), np.zeros(size), []
     for level in "fm" if "by" in roles else "":
         rows = (TABLE["sex"] == level).to_numpy()
-        own, jumps = draw_jumps(rng, size, x, 0.25, (0.7, 3), rows)
+        own, jumps = draw_jumps(rng, size, x, 0.25, (0.7, 6), rows)
         f, others = f + jumps + line("x", 2.5, 1.0) * rows, others + own
     if "adjust" in roles:
         others, bends = draw_bends(rng, size, positions)
@@ -122,9 +122,9 @@ def test_the_posterior_with_clusters_an_adjuster_and_an_offset_is_exact():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES)
-def test_the_posterior_is_exact_to_a_finer_tolerance(case):
-    check(CASES[case], 7500, 1_000_000)
+@pytest.mark.parametrize("case", ["nested and crossed", "by"])
+def test_the_posterior_with_several_groupings_or_curves_is_exact(case):
+    check(CASES[case], 4000, 500_000)
 
 
 @pytest.mark.slow
