@@ -128,6 +128,26 @@ def draw(rng: np.random.Generator, regression: Regression, noise: float) -> np.n
     return coefficients
 
 
+@array_kernel
+def whiten(
+    regression: Regression, crosses: np.ndarray, out: np.ndarray, explained: np.ndarray
+) -> None:
+    """Project several candidates at once, each given by a row of its entries of G.
+
+    A row of `out` gets L^-1 cross, and `explained` the part of each score that the columns take.
+    """
+    factor = regression.factor
+    explained[:] = 0.0
+    for k in range(regression.size[0]):
+        inverse = 1 / factor[k, k]
+        for row in range(len(crosses)):
+            value = crosses[row, regression.order[k]]
+            for j in range(k):
+                value -= factor[k, j] * out[row, j]
+            out[row, k] = value * inverse
+            explained[row] += out[row, k] * regression.whitened[k]
+
+
 @inner_kernel
 def _gain(precision: float, pivot: float, residual: float) -> float:
     return 0.5 * (math.log(precision / pivot) + residual * residual / pivot)

@@ -19,12 +19,14 @@ N_RUNGS = 4
 LEAST_POWER = 0.2
 # Neighboring log powers differ by at most this over the standard deviation of the log likelihood,
 # less an allowance for the spread between modes, which only a wide ladder can bridge.
-SPACING, ALLOWANCE = 1.3, 2.5
+SPACING, ALLOWANCE = 1.3, 1.0
 # An excursion that runs this many times its expected length is undone. That keeps the posterior
 # provided that `Chain.advance` is reversible, since a path and its reverse are equally long.
 PATIENCE = 50
 # Warm-up starts with draws that only cool down, and then cold ones that give a first spacing.
 N_ANNEALING_DRAWS, N_COLD_DRAWS = 20, 10
+# Where round trips are rare, a draw makes several excursions, for this many on average.
+ROUND_TRIPS_PER_DRAW = 1.0
 
 _GAIN = 20.0
 _WIDEST_GAP = -math.log(LEAST_POWER) / (N_RUNGS - 1)
@@ -71,6 +73,12 @@ class Ladder:
     variance: float = 0.0  # of the cold log likelihood
     n_draws: int = 0
     n_steps: int = 0
+    round_trips: float = ROUND_TRIPS_PER_DRAW  # per excursion
+
+    def n_excursions(self, most: int) -> int:
+        return max(
+            round(ROUND_TRIPS_PER_DRAW / max(self.round_trips, ROUND_TRIPS_PER_DRAW / most)), 1
+        )
 
     def learn_weights(self, rung: int) -> None:
         """Make the rung in use less likely, until all are visited equally often."""
@@ -94,15 +102,19 @@ def excursion(
     ladder: Ladder,
     n_proposals: int,
     tune: bool,
+    max_excursions: int = 1,
 ) -> tuple[Chain, float, Excursion]:
     """Walk the ladder until the chain is cold again. Return it, with its log likelihood.
 
-    An excursion makes `n_proposals` on average. After a warm-up too short to tune a ladder, the
-    chain stays cold.
+    An excursion makes `n_proposals` on average, and a draw up to `max_excursions` of them. After a
+    warm-up too short to tune a ladder, the chain stays cold.
     """
     chain = start()
     if (tune and ladder.n_draws >= N_ANNEALING_DRAWS + N_COLD_DRAWS) or ladder.n_steps:
-        log_likelihood, stats = _walk(rng, chain, ladder, n_proposals, tune)
+        n_excursions = ladder.n_excursions(max_excursions)
+        log_likelihood, stats = _walk(rng, chain, ladder, n_proposals, n_excursions, tune)
+        if tune:
+            ladder.round_trips += 0.05 * (stats.tempering_round_trip - ladder.round_trips)
     else:
         power = LEAST_POWER ** max(1 - ladder.n_draws / N_ANNEALING_DRAWS, 0) if tune else 1.0
         log_likelihood = chain.advance(rng, n_proposals, power)
@@ -116,12 +128,18 @@ def excursion(
 
 
 def _walk(
-    rng: np.random.Generator, chain: Chain, ladder: Ladder, n_proposals: int, tune: bool
+    rng: np.random.Generator,
+    chain: Chain,
+    ladder: Ladder,
+    n_proposals: int,
+    n_excursions: int,
+    tune: bool,
 ) -> tuple[float, Excursion]:
     rungs = ladder.trial if tune else ladder.tuned
     expected_steps = 2 * N_RUNGS  # each rung, in each direction
-    rung, direction, hottest, n_accepted, n_steps, is_home = 0, 1, 0, 0, 0, False
-    while not is_home and n_steps < PATIENCE * expected_steps:
+    rung, direction, hottest, n_accepted, n_steps = 0, 1, 0, 0, 0
+    depths: list[int] = []  # the hottest rung of each finished excursion
+    while len(depths) < n_excursions and n_steps < PATIENCE * expected_steps * n_excursions:
         log_likelihood = chain.advance(rng, -(-n_proposals // expected_steps), rungs.power(rung))
         if tune:
             ladder.learn_weights(rung)
@@ -133,7 +151,13 @@ def _walk(
             rung, hottest, n_accepted = target, max(hottest, target), n_accepted + 1
         else:
             direction = -direction
-        n_steps, is_home = n_steps + 1, (rung, direction) == (0, 1)
-    round_trip = is_home and hottest == N_RUNGS - 1
-    rate = n_accepted / n_steps
-    return log_likelihood, Excursion(n_steps, rungs.power(hottest), rate, round_trip, not is_home)
+        n_steps += 1
+        if (rung, direction) == (0, 1):
+            depths, hottest = [*depths, hottest], 0
+    return log_likelihood, Excursion(
+        tempering_steps=n_steps / n_excursions,
+        tempering_min_power=rungs.power(max([*depths, hottest])),
+        tempering_acceptance_rate=n_accepted / n_steps,
+        tempering_round_trip=depths.count(N_RUNGS - 1) / n_excursions,
+        tempering_abandoned=len(depths) < n_excursions,
+    )

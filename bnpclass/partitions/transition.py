@@ -59,8 +59,10 @@ class Transition:
         n_proposals = self.n_proposals or sampler.n_proposals(adaptation.typical_count)
         walked: tuple[float, ...] = ()
         if self.is_tempered:
+            # A sampler may allow several excursions, unless the user has set the work per draw.
+            most = 1 if self.n_proposals else getattr(sampler, "max_excursions", 1)
             ladder = adaptation.ladder
-            chain, log_likelihood, walked = excursion(rng, start, ladder, n_proposals, tune)
+            chain, log_likelihood, walked = excursion(rng, start, ladder, n_proposals, tune, most)
         else:
             chain = start()
             log_likelihood = chain.advance(rng, n_proposals, 1.0)

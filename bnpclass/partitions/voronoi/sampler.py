@@ -29,6 +29,9 @@ MAX_TABLE_SIZE = 2**25
 # Otherwise each draw measures from its centers and a random number of others, in this range.
 POOL_EXTRAS = 64, 192
 
+# Draws on few distinct points are cheap, so there they may make several tempering excursions.
+_MAX_EXCURSIONS, _POINTS_PER_DRAW = 7, 2500
+
 _N_LOG_GAMMAS = 4096
 _NO_ROWS = np.empty((0, 0))
 
@@ -68,6 +71,8 @@ class VoronoiSampler:
             mention("Lower {max_cells}, or round x so that more rows merge."),
         )
         self.layout = self._shared_layout()
+        affordable = _POINTS_PER_DRAW // max(len(self.order), 1) if self.layout else 1
+        self.max_excursions = min(max(affordable, 1), _MAX_EXCURSIONS)
 
     def chain(self, state: State, parameters: Parameters) -> "VoronoiChain":
         return VoronoiChain(self, state, parameters)
