@@ -1,4 +1,4 @@
-"""Cross-validated log loss of the Voronoi priors and their peers on real tables.
+"""Cross-validated log loss of the priors for several covariates and their peers on real tables.
 
     python -m benchmarks.classification
     python -m benchmarks.classification --methods svm smooth-voronoi --sets heart pima
@@ -100,15 +100,29 @@ def pymc_bart(x, y, new_x) -> np.ndarray:
     return drawn.posterior_predictive["p"].mean(("chain", "draw")).to_numpy()
 
 
+def catboost_probabilities(x, y, new_x) -> np.ndarray:
+    """CatBoost with its defaults and the categories as they are: a column per sorted class."""
+    from catboost import CatBoostClassifier
+
+    x, new_x = pd.DataFrame(x), pd.DataFrame(new_x)
+    blanks = dict.fromkeys(x.select_dtypes(exclude="number"), "missing")
+    model = CatBoostClassifier(
+        thread_count=1, verbose=False, allow_writing_files=False, cat_features=list(blanks)
+    )
+    return model.fit(x.fillna(blanks), y).predict_proba(new_x.fillna(blanks), thread_count=1)
+
+
 def partition_prior(prior, x, y, new_x) -> np.ndarray:
     return bnp.fit(x, y, prior=prior, cores=1, random_seed=0, progressbar=False).predict(new_x)
 
 
 LEAFY_TREE = DecisionTreeClassifier(min_samples_split=20, min_samples_leaf=7, random_state=0)
 METHODS = {
+    "piecewise": partial(partition_prior, bnp.Piecewise()),
     "smooth-voronoi": partial(partition_prior, bnp.SmoothVoronoi()),
     "one-tessellation": partial(partition_prior, bnp.SmoothVoronoi(n_tessellations=1)),
     "voronoi": partial(partition_prior, bnp.Voronoi()),
+    "catboost": lambda *data: catboost_probabilities(*data)[:, 1],
     "svm": svm,
     "random-forest": partial(scikit_learn, RandomForestClassifier(300, random_state=0)),
     "gradient-boosting": partial(
@@ -163,9 +177,9 @@ def summarize(results: pd.DataFrame, reference: str) -> pd.DataFrame:
     return pd.DataFrame(summary).sort_values("score")
 
 
-def markdown(table: pd.DataFrame) -> str:
+def markdown(table: pd.DataFrame, heading: str = "method") -> str:
     cells = table.map(lambda value: f"{value:.3f}" if isinstance(value, float) else str(value))
-    rows = [["method", *table.columns], ["---"] * (table.shape[1] + 1), *cells.itertuples()]
+    rows = [[heading, *table.columns], ["---"] * (table.shape[1] + 1), *cells.itertuples()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
