@@ -151,6 +151,7 @@ class Family(Record, ABC):
     default_tune: ClassVar[int] = 200
     max_r_hat: ClassVar[float] = 1.01  # `fit` warns above this
     min_ess: ClassVar[float] = 400  # and below this
+    checks_count: ClassVar[bool] = True  # whether it also warns about the count
     n_checked: ClassVar[int] = 0  # if over the summary's, the points at which it checks f
 
     @property

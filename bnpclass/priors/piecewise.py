@@ -41,10 +41,14 @@ class Piecewise(LineOptions, TermPrior):
     an event are an intercept plus f. With M = 0 that is logistic regression, so the posterior
     probability of M = 0 tests linearity. docs/piecewise.md gives the priors of b and c.
 
+    On a table, which has several covariates, missing values or several classes, each covariate has
+    a slope and a piece is a product of up to three such factors. See docs/tables.md.
+
     Parameters
     ----------
     n_pieces : int or unnamed discrete distribution, optional
         The prior on M, such as ``pm.Poisson.dist(3)``. By default P(M = m) is 2^-(m + 1).
+        On a table it is negative binomial, with a mean of 24.
     shapes : str or sequence of str, default ("jump", "ramp", "kink")
         The shapes that a piece may take. Their shares are learned.
     trend : bool, default True

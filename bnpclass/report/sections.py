@@ -176,7 +176,8 @@ def diagnostics(posterior: Posterior, ci_prob: float) -> list[Block]:
         blocks.append(
             Text(
                 f"R-hat is at most {family.max_r_hat} and the bulk effective sample size at least "
-                f"{family.min_ess:.0f} for every quantity below that varies."
+                f"{family.min_ess:.0f} for every quantity below that varies"
+                + ("." if family.checks_count else f", except perhaps {family.count_name}.")
             )
         )
     return [

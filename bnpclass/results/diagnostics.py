@@ -125,8 +125,10 @@ def problems(posterior: Posterior) -> list[str]:
 
 def _convergence(posterior: Posterior) -> tuple[pd.Series, pd.Series]:
     """Return R-hat and bulk ESS of the quantities that vary by more than rounding."""
-    n_probes = max(posterior.family.n_checked, N_PROBES)
-    values = label_free(posterior, n_probes).to_dataarray("quantity")
+    family = posterior.family
+    checked = label_free(posterior, max(family.n_checked, N_PROBES))
+    checked = checked if family.checks_count else checked.drop_vars(family.count_name)
+    values = checked.to_dataarray("quantity")
     spread = values.max(("chain", "draw")) - values.min(("chain", "draw"))
     values = values[spread > 1e-9 * abs(values).max(("chain", "draw"))]
     with np.errstate(divide="ignore", invalid="ignore"):

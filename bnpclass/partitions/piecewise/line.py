@@ -27,14 +27,18 @@ class LineKernel(PieceKernel):
     Each run draws their precisions given the coefficients, which keeps it reversible.
     """
 
+    degrees = DEGREES
+
     def precisions(self, state: State) -> np.ndarray:
         """Return the precisions' means given the coefficients, times any draw that `run` made."""
-        spread = DEGREES * self.fixed_scales**2 + state["fixed_coefficients"] ** 2
-        return state.get("chi_squares", DEGREES + 1) / spread
+        spread = self.degrees * self.fixed_scales**2 + state["fixed_coefficients"] ** 2
+        return state.get("chi_squares", self.degrees + 1) / spread
 
     def penalty(self, state: State) -> float:
         fixed = state["fixed_coefficients"]
-        tails = (DEGREES + 1) / 2 * np.log1p((fixed / self.fixed_scales) ** 2 / DEGREES).sum()
+        tails = (
+            (self.degrees + 1) / 2 * np.log1p((fixed / self.fixed_scales) ** 2 / self.degrees).sum()
+        )
         return super().penalty(state | {"fixed_coefficients": 0 * fixed}) + float(tails)
 
     def predictor(self, state: State) -> np.ndarray:
@@ -47,7 +51,7 @@ class LineKernel(PieceKernel):
 
     def run(self, rng: np.random.Generator, state: State, *args: Any, **options: Any) -> Run:
         if options.get("noise", 1.0):
-            state = state | {"chi_squares": rng.chisquare(DEGREES + 1, len(self.fixed_scales))}
+            state = state | {"chi_squares": rng.chisquare(self.degrees + 1, len(self.fixed_scales))}
         run = super().run(rng, state, *args, **options)
         run.state.pop("chi_squares", None)
         return run

@@ -15,9 +15,10 @@ from bnpclass.inputs.covariates import Covariates
 
 MAX_FLAGS = 8  # a category with more levels gets a group of effects in place of columns
 MAX_CODES = 24  # a factor tells so many levels apart; the rarest share the last code
-N_LANDMARKS = 128
+N_LANDMARKS = 256
 _N_KNOTS = 256
 _CLIP = 4.0
+_FLAG = np.sqrt(2)  # so that two levels differ as much as those of a binary covariate
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +29,7 @@ class Feature(Record):
     n_levels: int  # zero unless it is a category
     is_ordered: bool
     knots: np.ndarray  # observed values in order: all of them, or quantiles
-    shares: np.ndarray  # of the rows with a value, at each knot or nearest to it from below
+    shares: np.ndarray  # of the rows that have a value, from each knot up to the next
     mean: float
     deviation: float
     missing_share: float
@@ -82,9 +83,6 @@ class Feature(Record):
         return np.where(values == self.n_levels, self.mean, values) if self.n_levels else values
 
 
-_FLAG = np.sqrt(2)  # so that two levels differ as much as those of a binary covariate
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Design(Record):
     """The features, and the landmarks in the space of the standardized measurements."""
@@ -130,6 +128,9 @@ class Design(Record):
             for start in range(0, values.shape[1], 4096):
                 found = survey(self.landmarks, self.standardized(values[:, start : start + 4096]))
                 result[len(values) :, start : start + 4096] = (found - lower) / (upper - lower)
+            # The root gives small neighborhoods more of the prior.
+            distances = result[len(values) :][: len(self.landmarks)]
+            np.sqrt(distances.clip(0, out=distances), out=distances)
         return result
 
     def standardized(self, values: np.ndarray) -> np.ndarray:

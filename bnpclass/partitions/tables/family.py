@@ -13,7 +13,6 @@ from bnpclass.partitions.family import Draws, Family, State, blocks
 from bnpclass.partitions.piecewise import moves
 from bnpclass.partitions.piecewise.kernel import draw_pieces
 from bnpclass.partitions.piecewise.latent import LatentPieces
-from bnpclass.partitions.piecewise.line import DEGREES
 from bnpclass.partitions.piecewise.piece_prior import Block, Covariate, PiecePrior, tabulate
 from bnpclass.partitions.piecewise.pieces import (
     JUMP,
@@ -25,16 +24,16 @@ from bnpclass.partitions.piecewise.pieces import (
     sum_pieces,
 )
 from bnpclass.partitions.tables.design import Design, Feature
-from bnpclass.partitions.tables.kernel import CountSampler, TableKernel, n_proposals
+from bnpclass.partitions.tables.kernel import DEGREES, CountSampler, TableKernel, n_proposals
 from bnpclass.partitions.tables.sampler import TableSampler, merge_rows
 from bnpclass.partitions.tables.scales import Scales
 
 # Ranges of log-uniform scales, and the intercept's scale, in units of `sigma`.
-_PIECE_SCALES, _SLOPE_SCALES, _LEVEL_SCALES, _INTERCEPT = (0.2, 10.0), (0.05, 2.0), (0.03, 2.0), 5.0
-_ORDERS = (0.4, 0.4, 0.2)
-_WIDTHS = (0.1, 1.5)
+_PIECE_SCALES, _SLOPE_SCALES, _LEVEL_SCALES, _INTERCEPT = (0.2, 6.0), (0.05, 2.0), (0.03, 2.0), 5.0
+_ORDERS = (0.5, 0.35, 0.15)
+_WIDTHS, _LANDMARK_WIDTHS = (0.1, 1.5), (0.05, 0.7)
 _CONCENTRATION = 10.0  # of all covariates' shares together, with at most 1 for each
-_LANDMARK_CONCENTRATION = 1.0
+_LANDMARK_CONCENTRATION = 5.0
 _MASKS = np.array([NO_MASK])
 _N_ROWS = 2048  # evaluated at a time
 
@@ -76,6 +75,7 @@ class TableFamily(Family):
     max_r_hat = 1.05
     min_ess = 100
     n_checked = 40
+    checks_count = False  # a few large pieces and many small ones give the same f
 
     @property
     def n_heights(self) -> int:
@@ -93,7 +93,9 @@ class TableFamily(Family):
         used = [j for j, feature in enumerate(features) if feature.varies] or [0]
         shares = dict.fromkeys(used, min(1.0, _CONCENTRATION / len(used)))
         if n_landmarks := len(self.design.landmarks):
-            covariates.append(Covariate({max(self._shapes): 1.0}, _WIDTHS, 2 * n_landmarks))
+            covariates.append(
+                Covariate({max(self._shapes): 1.0}, _LANDMARK_WIDTHS, 2 * n_landmarks)
+            )
             shares[len(features)] = _LANDMARK_CONCENTRATION
         scales = self.sigma * _PIECE_SCALES[0], self.sigma * _PIECE_SCALES[1]
         block = Block(log_counts, shares, _ORDERS[: self.max_order], scales)

@@ -13,11 +13,14 @@ from bnpclass.partitions.surrogate import Run
 from bnpclass.partitions.tables.scales import Scales, draw_fixed_scales
 from bnpclass.partitions.transition import draw_count
 
+DEGREES = 3.0  # of freedom of the fixed coefficients, of which a few may be far the largest
 _N_RUNS = 6
 
 
 class TableKernel(LineKernel):
     """The kernel whose fixed coefficients take their scales from the state's `fixed_scales`."""
+
+    degrees = DEGREES
 
     def __init__(self, scales: Scales, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, np.ones(len(scales.groups)), **options)

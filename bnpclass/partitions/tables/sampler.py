@@ -16,15 +16,15 @@ from bnpclass.partitions.piecewise.moves import BAND_BIRTH, MOVES
 from bnpclass.partitions.piecewise.piece_prior import PiecePrior
 from bnpclass.partitions.piecewise.rows import Rows
 from bnpclass.partitions.tables import moves
+from bnpclass.partitions.tables.chain import Chain, Table
 from bnpclass.partitions.tables.design import Design
 from bnpclass.partitions.tables.scales import Scales
 from bnpclass.partitions.transition import draw_count
 
 _MAX_SINGLE = 200_000  # trials up to which single precision resolves the prior beside the data
-_SCHEDULE = [4, 4, 4, 2, 1, 5]  # how often each of the kernel's moves is tried
+_SCHEDULE = [8, 8, 4, 1, 1, 6]  # how often each of the kernel's moves is tried
 _NAMES = (*MOVES, *moves.MORE_MOVES)
 _REPORTED = [*range(BAND_BIRTH), moves.RUN, moves.STRETCH]
-KNOBS = {"sweeps": 4, "base": 20, "per": 1.0, "easy": 1}
 
 
 class Tallies(NamedTuple):
@@ -70,7 +70,7 @@ class TableSampler:
         )
         schedule = np.repeat(range(BAND_BIRTH), _SCHEDULE)
         schedule = schedule if prior.orders.shape[1] > 1 else schedule[: -_SCHEDULE[-1]]
-        self.table = moves.Table(
+        self.table = Table(
             rows,
             design.levels(values),
             data.counts[self.order],
@@ -96,8 +96,8 @@ class TableWalk:
     """A `Walk`. Its state has the functions in the order of the classes."""
 
     rng: np.random.Generator
-    table: moves.Table
-    chain: moves.Chain
+    table: Table
+    chain: Chain
     order: np.ndarray
     n_tuned: int = 0
     typical_count: float = 0.0
@@ -111,11 +111,10 @@ class TableWalk:
         self.n_tuned += tune
         if tune:
             self.typical_count += (self.chain.counts.mean() - self.typical_count) / 5
-        n_proposals = int(KNOBS["base"] + KNOBS["per"] * self.typical_count)
-        rate = KNOBS["easy"] * tune / (5 + self.n_tuned)
-        logp, tally = moves.advance(
-            self.rng, self.table, self.chain, KNOBS["sweeps"], n_proposals, rate
-        )
+        # Small tables pin f down least, so they need the most sweeps, and can afford them.
+        n_sweeps = int(np.clip(round(160 / np.sqrt(max(len(self.table.trials), 1))), 1, 10))
+        n_proposals, rate = int(20 + self.typical_count), tune / (5 + self.n_tuned)
+        logp, tally = moves.advance(self.rng, self.table, self.chain, n_sweeps, n_proposals, rate)
         self.state = self._state()
         rates = tally[_REPORTED, ACCEPTED] / np.maximum(tally[_REPORTED, PROPOSED], 1)
         return [logp, *rates.tolist()]
@@ -133,13 +132,13 @@ class TableWalk:
         return state | {"fixed_coefficients": fixed, "class_pieces": chain.counts[by_class]}
 
 
-def _start(rng: np.random.Generator, table: moves.Table, log_prior: np.ndarray) -> moves.Chain:
+def _start(rng: np.random.Generator, table: Table, log_prior: np.ndarray) -> Chain:
     """Draw pieces and scales from the prior, so that chains start apart, and begin at f = 0."""
     (n_functions, n_rows), prior = table.successes.shape, table.prior
     total = draw_count(rng, log_prior)
     start, ranges = draw_pieces(rng, prior, [total]), table.scales.ranges
     # The first sweep centers the pieces and draws all coefficients.
-    return moves.Chain(
+    return Chain(
         counts=rng.multinomial(total, np.full(n_functions, 1 / n_functions)),
         pieces=start["pieces"],
         coefficients=0 * start["coefficients"],

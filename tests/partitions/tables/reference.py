@@ -7,7 +7,7 @@ from bnpclass.partitions.piecewise import pieces as p
 
 
 def log_uniform(rng, ranges, size):
-    return np.exp(rng.uniform(*np.log(ranges).T, size))
+    return np.exp(rng.uniform(*np.moveaxis(np.log(ranges), -1, 0), size))
 
 
 def choose(rng, weights):
@@ -31,7 +31,9 @@ def draw_prior(rng, family, count_probabilities, size):
     pieces = np.zeros((*shape, p.N_FIELDS))
     pieces[..., p.SHAPE], pieces[..., p.COVARIATE] = shapes, covariates
     pieces[..., p.LOCATION] = rng.random(shape)
-    pieces[..., p.WIDTH] = log_uniform(rng, prior.widths[0], shape) * (shapes == p.STRAIGHT)
+    pieces[..., p.WIDTH] = log_uniform(rng, prior.widths[covariates], shape) * (
+        shapes == p.STRAIGHT
+    )
     pieces[..., p.DIRECTION] = rng.choice([-1, 1], shape)
     pieces[..., p.MISSING] = rng.integers(2, size=shape)
     pieces[..., p.LEVELS] = np.floor(choices * rng.random(shape))

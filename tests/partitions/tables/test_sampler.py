@@ -16,7 +16,7 @@ TABLE = pd.DataFrame(
     {
         "age": [1, 2, 3, 5, 8, 13, 21, 34, np.nan],
         "dose": [4, 9, 1, 7, 3, 8, 2, 6, 5],
-        "site": list("abcabcab") + [None],
+        "site": [*"abcabcab", None],
         "ward": list("rstuvwxyz"),  # so many levels that they are drawn apart from the rest
     }
 )
