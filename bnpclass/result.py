@@ -167,6 +167,7 @@ class Fit:
 
         A jump may be a step in a trend: under `StepFunction`, a smooth slope also gives
         near-certain jumps. `SmoothStepFunction` adds the probability that the change is abrupt.
+        `Piecewise` also finds kinks: it adds `kind`, `probability_kink` and a row for each cutoff.
 
         Returns
         -------

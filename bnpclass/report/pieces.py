@@ -21,7 +21,7 @@ def piece_table(table: pd.DataFrame, covariates: Covariates, ci_prob: float) -> 
     rows = []
     for row in table.to_dict("records"):
         lower, upper = covariates.format(covariates.encode([row["lower"], row["upper"]])[:, 0])
-        is_cutoff = row["note"] == CUTOFF
+        is_cutoff = row["lower"] == row["upper"]  # any other place lies between two values
         rows.append(
             [
                 f"at the cutoff {lower}" if is_cutoff else f"between {lower} and {upper}",
@@ -33,4 +33,5 @@ def piece_table(table: pd.DataFrame, covariates: Covariates, ci_prob: float) -> 
         )
     change = f"change ({percent(ci_prob)} interval)"
     columns = [covariates.names[0], "most like a", "P(jump)", "P(kink)", change]
-    return [Table(pd.DataFrame(rows, columns=columns)), Text(_NOTE, "note")]
+    cautions = [f"Note: {note}." for note in table["note"].unique() if note not in ("", CUTOFF)]
+    return [Table(pd.DataFrame(rows, columns=columns)), Text(" ".join([_NOTE, *cautions]), "note")]

@@ -85,6 +85,7 @@ def test_without_pieces_it_is_logistic_regression():
     peer = LogisticRegression(C=1e6).fit(x[:, None], y)
     points = np.array([-1.0, 0.0, 2.0])
     assert_allclose(logit(fit.predict(points)), peer.decision_function(points[:, None]), atol=0.02)
+    assert "decides in advance" in finding(fit._posterior).sentences[0]
 
 
 def test_a_narrow_band_is_found():

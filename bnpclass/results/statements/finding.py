@@ -20,6 +20,7 @@ from bnpclass.results.statements.wording import (
     Finding,
     Profile,
     chance,
+    describe_largest,
     estimate,
     extremes_sentence,
     find_profile,
@@ -29,7 +30,6 @@ from bnpclass.results.statements.wording import (
 
 _MAX_SHARP = 0.1  # the probability of a dominant sharp jump up to which a change is called gradual
 _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said to change
-_MAX_LISTED = 5
 
 
 def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
@@ -208,14 +208,7 @@ def _without_change(
 
 
 def _window_sentences(data: Observations, table: pd.DataFrame, ci_prob: float) -> list[str]:
-    """Describe the largest changes, from the left."""
-    if table.empty:
-        return []
-    listed = table.loc[table["change"].abs().nlargest(_MAX_LISTED).index].sort_index()
-    sentences = [_window_sentence(data, row, ci_prob) for row in listed.itertuples()]
-    if len(listed) < len(table):
-        sentences.append("thresholds() lists further, smaller changes.")
-    return sentences
+    return describe_largest(table, lambda row: _window_sentence(data, row, ci_prob))
 
 
 def _window_sentence(data: Observations, row: Any, ci_prob: float) -> str:

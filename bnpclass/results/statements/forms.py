@@ -1,18 +1,22 @@
 """The finding of a piecewise fit: no change, a straight line, a smooth curve, a kink or a jump."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
+from scipy.special import softmax
 
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.observations import Observations
+from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Outline
 from bnpclass.results.statements.outlines import form_probabilities
 from bnpclass.results.statements.thresholds import CROWDED, CUTOFF, MIN_ABRUPT, thresholds
 from bnpclass.results.statements.wording import (
     Finding,
     chance,
+    describe_largest,
     estimate,
     extremes_sentence,
     find_profile,
@@ -22,7 +26,7 @@ from bnpclass.results.statements.wording import (
 
 _SURE = 0.9
 _MIN_FLAT = 0.6  # three times the prior odds
-_MAX_LISTED = 5
+_MIN_PRIOR = 0.01  # of having no piece, and of having some: below it the prior has decided
 _LEADS = {
     "no change": "The data show no change in {subject} with {name}.",
     "straight line": "{Subject} changes steadily with {name}: {line} describes the data.",
@@ -33,6 +37,9 @@ _LEADS = {
     "unsure of bend": "{Subject} changes with {name}, and not as {line}. The data do not settle "
     "whether by a curve, a kink or a jump.",
     "unsure of form": "{Subject} changes with {name}, but the data do not settle in what form.",
+    "two values": "{Subject} differs between the two values of {name}.",
+    "presumed": "This prior decides in advance whether there are pieces, so the fit cannot test "
+    "whether {subject} is flat, straight or bent against {name}.",
 }
 _CAVEATS = {
     "no change": "A change that is small, or confined to few observations, could have been missed.",
@@ -49,14 +56,19 @@ class _Voice(NamedTuple):
     data: Observations
     is_latent: bool
     ci_prob: float
+    axis: Axis
 
     def fill(self, template: str) -> str:
         subject = self.data.outcome if self.is_latent else f"the {rate_name(self.data)}"
+        name = self.data.covariates.names[0]
+        line = "a straight line" if self.is_latent else "a straight line in the log odds"
+        if self.axis.ranks is not None or self.axis.log_from is not None:
+            line += f" against the {'logarithm' if self.axis.ranks is None else 'rank'} of {name}"
         return template.format(
             subject=subject,
             Subject=f"The term {subject}" if self.is_latent else "T" + subject[1:],
-            name=self.data.covariates.names[0],
-            line="a straight line" if self.is_latent else "a straight line in the log odds",
+            name=name,
+            line=line,
         )
 
     def places(self, *values: Any) -> list[str]:
@@ -74,32 +86,26 @@ class _Voice(NamedTuple):
 
 def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Finding:
     """Name the form that the data support, and give the probability of each."""
-    voice, profile = (
-        _Voice(posterior.observations, outline.is_latent, ci_prob),
-        find_profile(posterior),
-    )
+    axis, profile = posterior.family.require_axis("A finding"), find_profile(posterior)
+    voice = _Voice(posterior.observations, outline.is_latent, ci_prob, axis)
     if len(profile.x) < 2:
         reason = "The data hold fewer than two values of {name}, so they cannot show a change."
         return Finding("not established", (voice.fill(reason),))
     table = thresholds(posterior, ci_prob=ci_prob)
     cutoffs, table = table[table["note"] == CUTOFF], table[table["note"] != CUTOFF]
-    is_sure = (table["kind"] == "kink") | (
-        table["probability"] * table["probability_abrupt"] >= MIN_ABRUPT
-    )
-    claimed = table[is_sure & (table["note"] == "")]
+    is_abrupt = table["probability"] * table["probability_abrupt"] >= MIN_ABRUPT
+    claimed = table[(is_abrupt | (table["kind"] == "kink")) & (table["note"] == "")]
     windows = claimed.loc[claimed["kind"] == "kink", ["window_lower", "window_upper"]]
     kinks = (voice.data.covariates.encode(list(ends)) for ends in windows.itertuples(index=False))
     probabilities = form_probabilities(posterior, outline, kinks)
     verdict = _verdict(probabilities, claimed, outline, len(profile.x))
+    if claimed.empty and not _MIN_PRIOR < softmax(posterior.log_prior)[0] < 1 - _MIN_PRIOR:
+        verdict = "presumed"
     kind = verdict if verdict in probabilities else "not established"
-    listed = claimed.loc[claimed["change"].abs().nlargest(_MAX_LISTED).index].sort_index()
-    found = [_place_sentence(voice, row) for row in listed.itertuples()]
-    if len(listed) < len(claimed):
-        found.append("thresholds() lists further, smaller changes.")
-    notes = [
-        _odds_sentence(voice, probabilities, outline),
-        *_caveats(voice, verdict, table, outline),
-    ]
+    found = describe_largest(claimed, partial(_place_sentence, voice))
+    notes = _caveats(voice, verdict, table, outline)
+    if verdict not in ("presumed", "two values"):
+        notes.insert(0, _odds_sentence(voice, probabilities, outline))
     if outline.cutoffs:
         kind = "jump" if (cutoffs["probability"] >= _SURE).any() else "not established"
         at_cutoffs = [_cutoff_sentence(voice, row) for row in cutoffs.itertuples()]
@@ -122,7 +128,9 @@ def _verdict(
         return "no change"
     if flat > 1 - _SURE:
         return "unsure of change"
-    if line > 0.5 and n_values > 2:
+    if n_values == 2:
+        return "two values"
+    if line > 0.5:
         return "straight line"
     is_bent = flat + line <= 1 - _SURE and "ramp" in outline.shapes
     if is_bent and probabilities["smooth curve"] > 0.5:
@@ -156,10 +164,11 @@ def _odds_sentence(voice: _Voice, probabilities: dict[str, float], outline: Outl
     allowed = [
         True,
         outline.slopes is not None,
-        *(k in outline.shapes for k in ("ramp", "kink", "jump")),
+        outline.shapes != ("jump",),
+        *(shape in outline.shapes for shape in ("kink", "jump")),
     ]
     parts = [
-        f"{label}, {chance(probability)}"
+        f"{label} ({chance(probability)})"
         for label, probability, is_allowed in zip(
             labels, probabilities.values(), allowed, strict=True
         )
@@ -167,7 +176,7 @@ def _odds_sentence(voice: _Voice, probabilities: dict[str, float], outline: Outl
     ]
     lead = "Apart from any jump and kink at a cutoff, the" if outline.cutoffs else "The"
     return (
-        f"{lead} probabilities of the forms are: {'; '.join(parts)}. Any jump counts, however "
+        f"{lead} probabilities of the forms are: {', '.join(parts)}. Any jump counts, however "
         "small. A kink counts if it is the only bend or its place is clear."
     )
 

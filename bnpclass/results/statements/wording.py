@@ -1,14 +1,17 @@
 """The parts from which findings are written."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced, interval_probabilities, percent
 from bnpclass.inputs.observations import Observations
 
 _N_POINTS = 300
+_MAX_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,17 @@ def extremes_sentence(
     if (np.maximum.accumulate(rising - margin) > rising + margin).any():
         return f"{sentence} It also turns: in places it moves the other way."
     return sentence
+
+
+def describe_largest(table: pd.DataFrame, describe: Callable[[Any], str]) -> list[str]:
+    """Return a sentence for each of the largest changes in a table of thresholds, from the left."""
+    if table.empty:
+        return []
+    listed = table.loc[table["change"].abs().nlargest(_MAX_LISTED).index].sort_index()
+    sentences = [describe(row) for row in listed.itertuples()]
+    if len(listed) < len(table):
+        sentences.append("thresholds() lists further, smaller changes.")
+    return sentences
 
 
 def rate_name(data: Observations) -> str:
