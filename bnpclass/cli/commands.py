@@ -88,8 +88,10 @@ def predict(options: Namespace) -> None:
     kinds = {column.name: column.kind for column in covariates.columns}
     known = [label for column in covariates.columns for label in column.categories]
     options.not_missing = [*options.not_missing, *known]
+    if covariates.keeps_missing and options.missing == "raise":
+        options.missing = "keep"
     frame = read_like_fit(result.idata, options, kinds)
-    complete = frame[list(kinds)].notna().all(axis="columns") | covariates.keeps_missing
+    complete = frame[list(kinds)].notna().all(axis="columns") | (options.missing == "keep")
     if not complete.any():
         raise ValueError("Every row has a missing covariate, so there is nothing to predict.")
     if not complete.all():
