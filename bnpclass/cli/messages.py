@@ -10,6 +10,7 @@ from bnpclass.cli.arguments import PRIORS
 
 _PRIOR_FLAGS = {name: flag for flag, name in PRIORS.items()}
 _RENAMED = {"cutoffs": "cutoff", "random_seed": "seed"}
+WITHOUT_FLAGS = {"sigma", "trend"}
 
 
 def in_flags(message: Exception | str) -> str:
@@ -50,6 +51,8 @@ def with_flags_in_warnings(text: str, warnings: Iterable[str]) -> str:
 
 def _flag(mention: Mention) -> str:
     flag, value = flag_for(mention.name), mention.value
+    if mention.name in WITHOUT_FLAGS:
+        return f"{mention.text} (in Python)"
     if mention.name == "prior":
         return f"--prior {_PRIOR_FLAGS.get(value, value)}"
     if value is None or isinstance(value, bool):

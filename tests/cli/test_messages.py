@@ -8,7 +8,7 @@ import pytest
 import bnpclass
 from bnpclass.cli import main
 from bnpclass.cli.arguments import PRIORS
-from bnpclass.cli.messages import flag_for
+from bnpclass.cli.messages import WITHOUT_FLAGS, flag_for
 
 
 def mentioned_names():
@@ -28,7 +28,7 @@ def flags(capsys):
 
 
 def test_messages_mention_only_flags_and_priors_that_exist(flags):
-    names = set(mentioned_names()) - set(PRIORS.values())
+    names = set(mentioned_names()) - set(PRIORS.values()) - WITHOUT_FLAGS
     assert "trials" in names
     assert set(map(flag_for, names)) <= flags
 
