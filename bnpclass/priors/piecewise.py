@@ -9,6 +9,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.limits import check_whole
+from bnpclass.base.messages import mention
 from bnpclass.graph.pieces import piece_variables
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
@@ -181,8 +182,10 @@ def _read_cutoffs(cutoffs: Any, scale: str) -> tuple:
         raise ValueError(f"cutoffs must be a value of x, or a list of at most {_MAX_CUTOFFS}.")
     if values and scale == "rank":
         raise ValueError(
-            "cutoffs need a curve that is continuous in x on each side, which one on ranks is not. "
-            "Use scale='linear'."
+            mention(
+                "cutoffs need a curve that is continuous in x on each side, which one on ranks is "
+                "not. Use {scale='linear'}."
+            )
         )
     return tuple(float(value) if isinstance(value, Real) else value for value in values)
 
