@@ -25,5 +25,5 @@ if __name__ == "__main__":
     patients, outcomes = load_gbsg2()
     treated = (patients["horTh"] == "yes").to_numpy()
     model = build_model(patients["pnodes"], treated, outcomes["time"] / 365.25, outcomes["cens"])
-    idata = pm.sample(model=model, chains=4, random_seed=0)
+    idata = pm.sample(500, tune=500, model=model, chains=4, random_seed=0)
     print(bnp.Fit.from_model(model, idata).contrast(10, 1))

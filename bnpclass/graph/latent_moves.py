@@ -18,8 +18,8 @@ from bnpclass.partitions.piecewise.leapfrog import leap
 from bnpclass.partitions.piecewise.slots import draw_block_counts
 from bnpclass.partitions.transition import Adaptation, draw_count
 
-_N_RUNS = 2  # per draw, and up to `_MORE_RUNS` more where the surrogate is poor
-_MORE_RUNS = 4
+_N_RUNS = 2  # per draw
+_MORE_RUNS = 4  # for pieces in several covariates, and up to as many where the surrogate is poor
 # The other variables start far from where they belong, so the climb is repeated as they settle.
 _CLIMBS = (0, 20, 100)
 _DIFFERENCE = 1e-3  # the step of the finite differences, as a share of the term's sigma
@@ -100,7 +100,8 @@ class LatentReader(Reader):
         if is_climbing:
             length = kernel.n_proposals(max(progress.adaptation.typical_count, 8))
             at, progress.surrogate = surrogate.start(rng, kernel, likelihood, state, length)
-        at, rate = _make_runs(rng, kernel, likelihood, at, progress, tune)
+        n_runs = _N_RUNS + _MORE_RUNS * (self.op.table is not None and not self.family.is_line)
+        at, rate = _make_runs(rng, kernel, likelihood, at, progress, n_runs, tune)
 
         new_level = 0.0 if key is None else at.state["cluster_effects"][0]
         f_by_op[self.op] = f = at.f - new_level
@@ -149,6 +150,7 @@ def _make_runs(
     likelihood: surrogate.Likelihood,
     at: surrogate.Point,
     progress: Progress,
+    n_runs: int,
     tune: bool,
 ) -> tuple[surrogate.Point, float]:
     """Return where a draw's runs end, and their mean acceptance rate."""
@@ -158,7 +160,7 @@ def _make_runs(
     adapted, rates = progress.surrogate, []
     length = kernel.n_proposals(progress.adaptation.typical_count)
     n_more = int(_MORE_RUNS * progress.rejection_rate**2 + rng.random())
-    for _ in range(_N_RUNS + n_more):
+    for _ in range(n_runs + n_more):
         step = surrogate.step(rng, kernel, likelihood, at, adapted, length, tune)
         at = step.point._replace(state=kernel.refresh(rng, step.point.state))
         rates.append(step.acceptance_rate)
