@@ -109,7 +109,11 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
         return np.empty((0, 2))
     # On an even grid, such as five doses, the spacing itself is no hole in the data.
     typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
-    long = np.flatnonzero(gaps > max(EMPTY_SHARE * gaps.sum(), 1.5 * typical))
+    is_long = gaps > max(EMPTY_SHARE * gaps.sum(), 1.5 * typical)
+    if axis.log_from is not None:  # nor is the step from 1 to 2, however wide it is drawn
+        steps = np.diff(edges)
+        is_long &= steps > 1.5 * steps[steps > 0].min()
+    long = np.flatnonzero(is_long)
     return np.column_stack([edges[long], edges[long + 1]])
 
 
