@@ -20,6 +20,7 @@ from bnpclass.results import curves
 from bnpclass.results.adjusted.coefficients import coefficients
 from bnpclass.results.adjusted.difference import difference
 from bnpclass.results.adjusted.loo import adjusted_loo
+from bnpclass.results.adjusted.scatter import absorbed_scatter
 from bnpclass.results.adjusted.standardized import Standardized
 
 
@@ -49,6 +50,10 @@ class AdjustedFit(Fit):
     @cached_property
     def _curves(self) -> Standardized:
         return Standardized(self._posterior)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return absorbed_scatter(self._posterior) + super().warnings
 
     def predict(self, x: Any) -> np.ndarray:
         """Return each row's own risk, from all of its columns. A new cluster is averaged over."""

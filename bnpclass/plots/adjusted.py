@@ -33,11 +33,13 @@ def plot_standardized(
         _draw(curves, ax, view.mean(x), bands[-1], shift, color=f"C{number}", label=name)
         if unadjusted is not None:
             mean, color = unadjusted.views[level].mean(x), f"C{number}" if curves.by else "0.3"
-            style = {"color": color, "label": f"{name}, crude" if curves.by else "crude"}
+            label = f"{name}, crude" if curves.by else "crude"
             if curves.family.is_curved:
-                ax.plot(_places(curves), mean, "--", lw=1.3, **style)
+                ax.plot(_places(curves), mean, "--", lw=1.3, color=color, label=label)
             else:
-                ax.plot(_places(curves) + shift + 0.06, mean, "o", mfc="none", **style)
+                ax.plot(
+                    _places(curves) + shift + 0.06, mean, "o", mfc="none", color=color, label=label
+                )
         if curves.family.is_curved and curves.by is None:
             curve.rug(view, ax)
     label = f"{percent(ci_prob)} {_band_name(curves)}"

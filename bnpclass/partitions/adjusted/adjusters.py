@@ -44,7 +44,8 @@ class Adjusters(Record):
         cls, x: np.ndarray, masses: np.ndarray, features: np.ndarray, sources: np.ndarray
     ) -> "Adjusters":
         """Freeze some columns of x. `sources` says which of x's columns make one category."""
-        centers, changes, incomplete, curved, knots = [], [], {}, [], []
+        centers, changes, curved, knots = [], [], [], []
+        incomplete: dict[int, int] = {}
         for feature in features:
             is_present = ~np.isnan(x[:, feature])
             values, weights = x[is_present, feature], masses[is_present] + 1e-300
@@ -84,4 +85,4 @@ class Adjusters(Record):
 
 def _places(knots: np.ndarray) -> np.ndarray:
     ranks = (knots.searchsorted(knots) + knots.searchsorted(knots, side="right")) / 2
-    return sum((values - values[0]) / (np.ptp(values) or 1.0) for values in (ranks, knots)) / 2
+    return np.mean([(each - each[0]) / (np.ptp(each) or 1.0) for each in (ranks, knots)], axis=0)

@@ -68,7 +68,8 @@ class StandardizedLevels(Family):
     def start(self, *args: Any) -> Any:
         raise TypeError("A standardized curve is sampled only as part of its adjusted model.")
 
-    sampler = start
+    def sampler(self, *args: Any) -> Any:
+        return self.start()
 
 
 def standardized_family(whole: AdjustedFamily) -> Family:
@@ -76,4 +77,5 @@ def standardized_family(whole: AdjustedFamily) -> Family:
     if whole.line is None:
         return StandardizedLevels(capacity=0, whole=whole)
     options = {field.name: getattr(whole.line, field.name) for field in fields(whole.line)}
-    return StandardizedLine(**options | {"capacity": whole.capacity}, whole=whole)
+    options["capacity"] = whole.capacity
+    return StandardizedLine(**options, whole=whole)

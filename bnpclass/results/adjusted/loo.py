@@ -55,7 +55,7 @@ def adjusted_loo(curves: Standardized, leave_out: str | None) -> Any:
         return ClusteredELPDData(**vars(result), leave_out=leave_out, meaning=meaning)
     singles = [k for k, index in enumerate(clusters) if index.max() + 1 == len(index)]
     if singles:  # a row's own effect would give its outcome away
-        units = posterior.idata["observed_data"][posterior.outcome_name]
+        units = posterior.idata["observed_data"].to_dataset()[posterior.outcome_name]
         result = _leave_out_clusters(curves, singles[0], np.arange(units.size), units)
     else:
         result = loo(posterior)

@@ -133,7 +133,8 @@ class Standardized:
     def _mean_log_odds(self, view: Posterior, points: Any) -> np.ndarray:
         x = view.observations.covariates.encode(points)
         parts = (x[block] for block in blocks(len(x), view.n_draws))
-        return sum(self.family.exposure_log_odds(view.draws, p).sum(axis=1) for p in parts) / len(x)
+        sums = [self.family.exposure_log_odds(view.draws, part).sum(axis=1) for part in parts]
+        return np.sum(sums, axis=0) / len(x)
 
     def _view(self, level: int | None) -> Posterior:
         posterior, family = self.posterior, self.family
