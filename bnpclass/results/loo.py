@@ -30,7 +30,7 @@ def loo(posterior: Posterior) -> Any:
     else:
         single = replace(posterior, observations=data.unweighted())
         parts = ((logp, log_mean_exp(logp)) for _, _, logp in pointwise(single))
-    observed = posterior.idata["observed_data"][posterior.outcome_name]
+    observed = posterior.idata["observed_data"].dataset[posterior.outcome_name]
     return loo_in_blocks(posterior, parts, observed, data.weights)
 
 
@@ -48,9 +48,9 @@ def loo_in_blocks(
     """
     elpds, shapes, weights, fitted = [], [], [], []
     for log_likelihood, log_density in parts:
-        log_weights, pareto_k = _importance_weights(log_likelihood)
+        log_weights, shape = _importance_weights(log_likelihood)
         elpds.append(log_mean_exp(log_weights + log_likelihood) + np.log(posterior.n_draws))
-        shapes.append(pareto_k)
+        shapes.append(shape)
         fitted.append(log_density)
         if posterior.n_draws * units.size <= MAX_KEPT_WEIGHTS:
             weights.append(log_weights)
