@@ -13,7 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import bnpclass as bnp
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*(chains disagree|effective sample|too few to check|One chain|reaches the capacity)"
+    "ignore:.*(chains disagree|effective sample|too few to check|One chain|reaches the capacity)",
+    "ignore:These classes of",
 )
 QUICK = {"draws": 10, "tune": 30, "chains": 1, "random_state": 0}
 X = np.random.default_rng(0).random((90, 2))
@@ -78,3 +79,25 @@ def test_a_dask_cluster_gives_the_serial_result():
         spread = compute(2)
     assert len(stream.data) >= 3
     np.testing.assert_allclose(spread, serial, rtol=1e-12)
+
+
+def test_text_holes_and_a_third_class_choose_piecewise():
+    table = pd.DataFrame({"dose": np.where(X[:, 0] < 0.2, np.nan, X[:, 0]), "site": LABELS})
+    labels = np.where(X[:, 0] < 0.2, "lost", LABELS)
+    model = bnp.PartitionClassifier(**QUICK).fit(table, labels)
+    assert model.classes_.tolist() == list(model.fit_.classes) == ["ill", "lost", "well"]
+    assert model.score(table, labels) > 0.95
+    assert set(model.fit_.importance().index[:2]) == {"dose", "site"}
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(table[["site", "dose"]])
+
+
+def test_numbers_keep_their_default_prior_with_weights_too():
+    weights = np.arange(90) % 3
+    model = bnp.PartitionClassifier(**QUICK).fit(X, LABELS, sample_weight=weights)
+    assert repr(model.fit_).startswith("Fit of Voronoi()")
+    assert model.fit_.observations.trials.sum() == weights.sum()
+    with pytest.raises(ValueError, match=r"training data had none.*Piecewise"):
+        model.predict([[0.5, np.nan]])
+    with pytest.raises(ValueError, match="whole numbers"):
+        model.fit(X, LABELS, sample_weight=weights / 2)

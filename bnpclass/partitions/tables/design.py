@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import ndtri
 
 from bnpclass.base.records import Record
 from bnpclass.inputs.covariates import Covariates
@@ -18,6 +19,7 @@ MAX_CODES = 24  # a factor tells so many levels apart; the rarest share the last
 N_LANDMARKS = 256
 _N_KNOTS = 256
 _CLIP = 4.0
+_MIN_CORRELATION = 0.95  # with its Normal scores, below which a covariate is skewed
 _FLAG = np.sqrt(2)  # so that two levels differ as much as those of a binary covariate
 
 
@@ -74,10 +76,20 @@ class Feature(Record):
             columns = [2 * np.nan_to_num(self.positions(values) - self.shares[1])]
         else:
             scores = (self._known(values) - self.mean) / self.deviation
-            columns = [np.nan_to_num(scores).clip(-_CLIP, _CLIP)]
+            columns = [scores, *self._normal_scores(values)]
+            columns = [np.nan_to_num(column).clip(-_CLIP, _CLIP) for column in columns]
         if 0 < self.missing_share < 1:
             columns.append(2 * (np.isnan(values) - self.missing_share))
         return columns
+
+    def _normal_scores(self, values: np.ndarray) -> list[np.ndarray]:
+        """Return a second column for a skewed covariate, which often acts through its logarithm."""
+        scores = ndtri((np.cumsum(self.shares) - self.shares / 2).clip(1e-9, 1 - 1e-9))
+        scores -= self.shares @ scores
+        scores /= np.sqrt(self.shares @ scores**2)
+        correlation = (self.shares * scores) @ ((self.knots - self.mean) / self.deviation)
+        is_skewed = not self.n_levels and correlation < _MIN_CORRELATION
+        return [np.interp(values, self.knots, scores)] if is_skewed else []
 
     def _known(self, values: np.ndarray) -> np.ndarray:
         return np.where(values == self.n_levels, self.mean, values) if self.n_levels else values

@@ -30,7 +30,7 @@ from bnpclass.partitions.tables.scales import Scales
 
 # Ranges of log-uniform scales, and the intercept's scale, in units of `sigma`.
 _PIECE_SCALES, _SLOPE_SCALES, _LEVEL_SCALES, _INTERCEPT = (0.2, 6.0), (0.05, 2.0), (0.03, 2.0), 5.0
-_ORDERS = (0.5, 0.35, 0.15)
+_ORDERS = (0.4, 0.4, 0.2)
 _WIDTHS, _LANDMARK_WIDTHS = (0.1, 1.5), (0.05, 0.7)
 _CONCENTRATION = 10.0  # of all covariates' shares together, with at most 1 for each
 _LANDMARK_CONCENTRATION = 5.0
