@@ -93,6 +93,13 @@ def test_an_unseen_level_lies_among_the_known_ones(fit):
     assert min(known) < new < max(known)
 
 
+def test_an_ordered_level_without_rows_lies_between_its_neighbors():
+    grades = pd.Categorical(["a", "b", "d"] * 60, list("abcd"), ordered=True)
+    y = np.random.default_rng(0).random(180) < np.tile([0.1, 0.3, 0.9], 60)
+    fit = bnp.fit(pd.Series(grades), y, draws=20, tune=10, **QUICK)
+    assert (np.diff(fit.predict(list("bcd"))) > 0.1).all()
+
+
 def test_the_report_names_covariates_and_pairs(fit, tmp_path):
     fit.report(tmp_path / "report.html", sensitivity=False)
     text = re.sub(r"base64,[^\"]*", "", (tmp_path / "report.html").read_text(encoding="utf-8"))

@@ -43,7 +43,7 @@ class Covariate(Record):
     is_ordered: bool = False  # whether the order of the categories means something
 
     @classmethod
-    def learn(cls, column: Column) -> "Covariate":
+    def learn(cls, column: Column, keeps_order: bool = False) -> "Covariate":
         """Choose the encoding of a column, from the values that it has."""
         name, values = column.name, column.values
         values = values.dropna() if values.hasnans else values
@@ -57,8 +57,9 @@ class Covariate(Record):
             zone = zone_name(values, name)
             return cls(name, "date", origin=origin, time_zone=zone, has_nanoseconds=is_fine)
         if isinstance(values.dtype, pd.CategoricalDtype):
-            labels = map(label_text, values.cat.remove_unused_categories().cat.categories)
             is_ordered = bool(values.cat.ordered)
+            kept = values if is_ordered and keeps_order else values.cat.remove_unused_categories()
+            labels = map(label_text, kept.cat.categories)
             return cls(name, "category", tuple(dict.fromkeys(labels)), is_ordered=is_ordered)
         check_is_text(replace(column, values=values))
         return cls(name, "category", tuple(sorted(set(map(label_text, values.unique())))))
@@ -285,12 +286,18 @@ class Covariates(Record):
         return matrix
 
 
-def learn_covariates(columns: Sequence[Column]) -> tuple[Covariates, np.ndarray]:
-    """Freeze the encoding of the columns, and return it with the encoded matrix."""
+def learn_covariates(
+    columns: Sequence[Column], keeps_order: bool = False
+) -> tuple[Covariates, np.ndarray]:
+    """Freeze the encoding of the columns, and return it with the encoded matrix.
+
+    With `keeps_order`, an ordered category keeps the levels that no row has, in their places.
+    """
     names = pd.Index([column.name for column in columns])
     if names.has_duplicates:
         raise ValueError(f"x names {listing(names[names.duplicated()])} more than once.")
-    covariates = Covariates(tuple(map(Covariate.learn, columns)), columns[0].is_named)
+    learned = tuple(Covariate.learn(column, keeps_order) for column in columns)
+    covariates = Covariates(learned, columns[0].is_named)
     matrix = covariates.matrix(columns)
     starts = np.searchsorted(covariates.sources, np.arange(len(columns)))
     for column, start in zip(columns, starts, strict=True):

@@ -169,7 +169,9 @@ def read_observations(
 
     is_counts = trials is not None or weights is not None
     if distances is None:
-        covariates, matrix = learn_roles(inputs, cast) if roles else learn_covariates(inputs)
+        covariates, matrix = (
+            learn_roles(inputs, cast) if roles else learn_covariates(inputs, any_table)
+        )
         for column, covariate in zip(inputs, covariates.columns, strict=True):
             is_declared = column.values.dtype == "category" or isinstance(covariate, Grouping)
             if covariate.kind == "category" and not is_declared:

@@ -143,7 +143,8 @@ def _draw_panel(
         panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
         if not is_known.all():
             left, right = panel.get_xlim()
-            panel.set_xlim(left, right + 0.12 * (right - left))
+            panel.set_xlim(left, right + 0.14 * (right - left))
+            panel.axvline(right, color="0.7", lw=0.8)
             panel.text(0.99, 0.01, "missing", size=7, ha="right", transform=panel.transAxes)
     else:
         ticks = map(plain, value_labels(posterior, index, grid))

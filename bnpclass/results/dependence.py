@@ -72,8 +72,11 @@ def settings_of(posterior: Posterior, index: int, size: int) -> np.ndarray:
         if len(grid) > size:
             rows = background_rows(posterior, _N_POOLED_ROWS)
             pool = observed[rows][~is_missing[rows]]
-            shares = np.linspace(0.3 / size, 1 - 0.3 / size, size)
-            grid = np.unique(np.quantile(pool if len(pool) else grid, shares, method="nearest"))
+            shares = np.linspace(0.3 / size, 1 - 0.3 / size, size - size // 3)
+            quantiles = np.quantile(pool if len(pool) else grid, shares, method="nearest")
+            # Quantiles alone would leave long gaps in a tail.
+            even = np.linspace(quantiles[0], quantiles[-1], size // 3 + 2)[1:-1]
+            grid = np.union1d(quantiles, grid[grid.searchsorted(even).clip(max=len(grid) - 1)])
         grid = grid[:, None]
     return np.vstack([grid, np.full((int(is_missing.any()), len(columns)), np.nan)])
 
