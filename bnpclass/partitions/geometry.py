@@ -17,16 +17,6 @@ MAX_COORDINATE = 1e100  # so that squares stay finite
 
 # The metrics that add up differences across columns, so that the columns' units matter.
 _STANDARDIZED_BY_DEFAULT = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
-_FOR_CATEGORIES = (
-    "hamming",
-    "matching",
-    "jaccard",
-    "dice",
-    "rogerstanimoto",
-    "russellrao",
-    "sokalsneath",
-    "yule",
-)
 # Other spellings would make SciPy estimate these metrics' covariances anew in every call.
 _ALIASES = {"se": "seuclidean", "s": "seuclidean", "mahal": "mahalanobis", "mah": "mahalanobis"}
 
@@ -145,53 +135,6 @@ class MetricFamily(Family):
 
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
         return self.geometry.grid(x, n_points)
-
-
-def check_options(
-    *, metric: Metric, centers: Any, domain: Any, standardize: bool | None, relevance: bool | None
-) -> None:
-    """Refuse options that are unknown, or that make no sense together."""
-    _check_metric(metric)
-    kind = centers if isinstance(centers, str) else "array"
-    if isinstance(centers, str) and centers not in ("data", "uniform"):
-        raise ValueError(f"centers must be 'data', 'uniform' or an array, not {centers!r}.")
-    for name, value in (("standardize", standardize), ("relevance", relevance)):
-        if value is not None and not isinstance(value, bool | np.bool_):
-            raise ValueError(f"{name} must be True, False or None, not {value!r}.")
-    if domain is not None and kind != "uniform":
-        raise ValueError(
-            mention("domain is the box of {centers='uniform'}. Set that, or leave domain out.")
-        )
-    if relevance and metric != "euclidean":
-        raise ValueError(
-            mention(
-                "{relevance=True} rescales the coordinates of Euclidean distance, so it cannot be "
-                "used with {metric}. Leave relevance out.",
-                metric=metric,
-            )
-        )
-    if standardize and metric in ("precomputed", "haversine"):
-        raise ValueError(
-            mention(
-                "{standardize=True} would distort the distances of {metric}. Leave it out.",
-                metric=metric,
-            )
-        )
-    if kind == "uniform" and metric in _FOR_CATEGORIES:
-        raise ValueError(
-            mention(
-                "{metric} compares categories, so uniform centers make no sense for it. Use "
-                "{centers='data'}.",
-                metric=metric,
-            )
-        )
-    if metric == "precomputed" and kind != "data":
-        raise ValueError(
-            mention(
-                "{metric='precomputed'} knows distances to the training points only, so it needs "
-                "{centers='data'}."
-            )
-        )
 
 
 def divides_by_spread(metric: Metric, standardize: bool | None) -> bool:
@@ -352,24 +295,6 @@ def _great_circle_angles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         )
 
     return 2 * np.arcsin(np.minimum(cdist(on_sphere(a), on_sphere(b)) / 2, 1.0))
-
-
-def _check_metric(metric: Metric) -> None:
-    if callable(metric) or metric in ("precomputed", "haversine", "mahalanobis", "seuclidean"):
-        return
-    probe = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])
-    try:
-        if not isinstance(metric, str) or not metric.islower():
-            raise ValueError(metric)
-        cdist(probe, probe, metric)
-    except ValueError:
-        raise ValueError(
-            mention(
-                "{metric} is unknown. Use a lower-case name from scipy.spatial.distance.cdist, "
-                "'haversine', 'precomputed', or a function of two rows.",
-                metric=metric,
-            )
-        ) from None
 
 
 def _check_distances(distances: np.ndarray, what: str) -> None:

@@ -6,19 +6,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted, one_column
 from bnpclass.inputs.covariates import Covariate, Covariates
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.geometry import (
-    Geometry,
-    Metric,
-    check_options,
-    freeze_geometry,
-)
+from bnpclass.partitions.geometry import Geometry, Metric, freeze_geometry
 
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "long", "lng", "longitude"}
+_FOR_CATEGORIES = (
+    "hamming",
+    "matching",
+    "jaccard",
+    "dice",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,13 +43,8 @@ class MetricOptions:
 
 def check_metric(options: MetricOptions) -> None:
     """Require options that go together, and keep a copy of an array of centers."""
-    check_options(
-        metric=options.metric,
-        centers=options.centers,
-        domain=options.domain,
-        standardize=options.standardize,
-        relevance=options.relevance,
-    )
+    _check_name(options.metric)
+    _check_together(options)
     if not isinstance(options.weighted, bool | np.bool_):
         raise ValueError(f"weighted must be True or False, not {options.weighted!r}.")
     if not isinstance(options.centers, str | pd.DataFrame):
@@ -90,6 +91,70 @@ def plain_geometry(options: MetricOptions, observations: Observations) -> dict[s
             for feature, ends in pairs
         )
     return {"centers": _encoded_centers(options, covariates), "domain": domain}
+
+
+def _check_together(options: MetricOptions) -> None:
+    """Refuse options that are unknown, or that make no sense together."""
+    metric, centers, domain = options.metric, options.centers, options.domain
+    standardize, relevance = options.standardize, options.relevance
+    kind = centers if isinstance(centers, str) else "array"
+    if isinstance(centers, str) and centers not in ("data", "uniform"):
+        raise ValueError(f"centers must be 'data', 'uniform' or an array, not {centers!r}.")
+    for name, value in (("standardize", standardize), ("relevance", relevance)):
+        if value is not None and not isinstance(value, bool | np.bool_):
+            raise ValueError(f"{name} must be True, False or None, not {value!r}.")
+    if domain is not None and kind != "uniform":
+        raise ValueError(
+            mention("domain is the box of {centers='uniform'}. Set that, or leave domain out.")
+        )
+    if relevance and metric != "euclidean":
+        raise ValueError(
+            mention(
+                "{relevance=True} rescales the coordinates of Euclidean distance, so it cannot be "
+                "used with {metric}. Leave relevance out.",
+                metric=metric,
+            )
+        )
+    if standardize and metric in ("precomputed", "haversine"):
+        raise ValueError(
+            mention(
+                "{standardize=True} would distort the distances of {metric}. Leave it out.",
+                metric=metric,
+            )
+        )
+    if kind == "uniform" and metric in _FOR_CATEGORIES:
+        raise ValueError(
+            mention(
+                "{metric} compares categories, so uniform centers make no sense for it. Use "
+                "{centers='data'}.",
+                metric=metric,
+            )
+        )
+    if metric == "precomputed" and kind != "data":
+        raise ValueError(
+            mention(
+                "{metric='precomputed'} knows distances to the training points only, so it needs "
+                "{centers='data'}."
+            )
+        )
+
+
+def _check_name(metric: Metric) -> None:
+    if callable(metric) or metric in ("precomputed", "haversine", "mahalanobis", "seuclidean"):
+        return
+    probe = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])
+    try:
+        if not isinstance(metric, str) or not metric.islower():
+            raise ValueError(metric)
+        cdist(probe, probe, metric)
+    except ValueError:
+        raise ValueError(
+            mention(
+                "{metric} is unknown. Use a lower-case name from scipy.spatial.distance.cdist, "
+                "'haversine', 'precomputed', or a function of two rows.",
+                metric=metric,
+            )
+        ) from None
 
 
 def _encoded_centers(options: MetricOptions, covariates: Covariates) -> Any:

@@ -8,14 +8,18 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import stats
+from scipy.special import betainc
 
 from bnpclass.base.limits import MAX_COUNT
 from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
+from bnpclass.partitions.geometry import freeze_geometry
 from bnpclass.partitions.smooth_voronoi import target
+from bnpclass.partitions.smooth_voronoi.embedding import freeze_embedding
 from bnpclass.partitions.smooth_voronoi.family import SmoothVoronoiFamily, distance_unit
+from bnpclass.partitions.smooth_voronoi.shared_moves import MAX_INTERCEPT, MIN_INTERCEPT
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.counts import (
     check_count,
@@ -28,13 +32,15 @@ from bnpclass.priors.counts import (
 from bnpclass.priors.heights import HeightOptions, check_heights, heights_prior
 from bnpclass.priors.metric import MetricOptions, check_metric, geometry_of, learns_relevance
 from bnpclass.priors.prior import Prior
+from bnpclass.priors.term import TermPrior
 
 _N_TESSELLATIONS, _MAX_TESSELLATIONS = 16, 500
 _CELLS_PER_TESSELLATION = 5
+_MAX_LOST_MASS = 1e-3  # of the baseline's prior, where it rounds to 0 or 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
+class SmoothVoronoi(TermPrior, MetricOptions, HeightOptions):
     r"""A sum of smoothed Voronoi tessellations, on the log-odds scale.
 
     Each cell :math:`k` has a center :math:`c_k`, a weight :math:`w_k` and a standard Normal height
@@ -47,6 +53,7 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
 
     The baseline :math:`b`, the amplitude :math:`a` and the temperatures are learned. Choose this
     prior to predict well, and `Voronoi` to read cells as groups with a common probability.
+    `prior` adds the sum, without the baseline, as a term to any PyMC model.
 
     Parameters
     ----------
@@ -69,6 +76,9 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
     metric : str or callable, default "euclidean"
         A name from `scipy.spatial.distance.cdist`, "haversine", a function of two rows, or
         "precomputed" if x holds distances to the training points.
+    n_components : int, optional
+        Place the points in this many dimensions by classical scaling of their distances, and put
+        the cells there. With distances between long sequences or series, start from 10.
     standardize : bool, optional
         Whether to divide numeric columns by their standard deviations. By default, yes for the
         metrics that add up differences across columns.
@@ -84,9 +94,11 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
     --------
     >>> fit = bnp.fit(x, y, prior=bnp.SmoothVoronoi())
     >>> fit.predict(new_x)
+    >>> bnp.fit(distances, y, prior=bnp.SmoothVoronoi(metric="precomputed", n_components=10))
     """
 
     n_tessellations: int | None = None
+    n_components: int | None = None
 
     family_class: ClassVar[type[Family]] = SmoothVoronoiFamily
 
@@ -94,6 +106,7 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
         check_heights(self, may_be_random=False)
         check_count(self)
         check_metric(self)
+        _check_components(self)
         number = self.n_tessellations
         if not (
             number is None or (isinstance(number, Integral) and 0 < number <= _MAX_TESSELLATIONS)
@@ -115,11 +128,23 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
                 )
             )
 
-    def freeze(self, observations: Observations) -> Family:
+    def freeze(self, observations: Observations) -> SmoothVoronoiFamily:
         # A sum of tessellations spends more cells.
         capacity = choose_capacity(self, 4 * usual_headroom(observations))
-        geometry = geometry_of(self, observations)
+        geometry, embedding = geometry_of(self, observations), None
+        if self.n_components is not None:
+            embedding = freeze_embedding(geometry, observations.x, self.n_components)
+            geometry = freeze_geometry(
+                embedding(observations.x),
+                observations.trials,
+                is_indicator=False,
+                metric="euclidean",
+                centers="data",
+                domain=None,
+                standardize=False,
+            )
         alpha, beta = heights_prior(self, observations)
+        _check_baseline(alpha, beta)
         return SmoothVoronoiFamily(
             capacity=capacity,
             geometry=geometry,
@@ -129,7 +154,16 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
             relevance=learns_relevance(self, geometry) and bool(geometry.scale.any()),
             alpha=alpha,
             beta=beta,
+            embedding=embedding,
         )
+
+    def freeze_term(self, observations: Observations) -> SmoothVoronoiFamily:
+        if self.base_rate is not None or (self.alpha, self.beta) != (1, 1):
+            raise ValueError(
+                "A term has no baseline, so alpha, beta and base_rate do not apply to it. Leave "
+                "them out, and add an intercept of your own."
+            )
+        return replace(self.freeze(observations), anchors=observations.x)
 
     def declare(self, family: SmoothVoronoiFamily) -> dict[str, TensorVariable]:
         size, box = family.capacity, family.geometry.box
@@ -146,16 +180,16 @@ class SmoothVoronoi(Prior, MetricOptions, HeightOptions):
         if family.weighted:
             variables["log_weights"] = pm.Normal.dist(0, target.WEIGHT_SIGMA, size=size)
         if family.relevance:
-            shape = target.RELEVANCE_SHAPE
-            variables["relevance"] = pm.Gamma.dist(shape, shape, size=family.packing.rates.shape[1])
-            variables["feature_weights"] = pm.Poisson.dist(
-                variables["relevance"] * family.packing.rates
-            )
+            shape, rates = target.RELEVANCE_SHAPE, family.packing.rates
+            relevance = pm.Gamma.dist(shape, shape, size=rates.shape[1])
+            variables[family.packing.relevance_name] = relevance
+            variables["feature_weights"] = pm.Poisson.dist(relevance * rates)
+        variables["temperatures"] = pm.LogNormal.dist(
+            target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, size=family.n_tessellations
+        )
+        if family.anchors is None:
+            variables["baseline"] = pm.Beta.dist(family.alpha, family.beta)
         return variables | {
-            "temperatures": pm.LogNormal.dist(
-                target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, size=family.n_tessellations
-            ),
-            "baseline": pm.Beta.dist(family.alpha, family.beta),
             "amplitude": pm.LogNormal.dist(target.AMPLITUDE_MU, target.AMPLITUDE_SIGMA),
             "heights": pm.Normal.dist(0, 1, size=size),
         }
@@ -184,6 +218,29 @@ def _alternatives(prior: SmoothVoronoi) -> dict[str, Prior]:
         prior, n_cells=None, n_tessellations=other, max_cells=None
     )
     return priors
+
+
+def _check_components(prior: SmoothVoronoi) -> None:
+    number = prior.n_components
+    if number is None:
+        return
+    if isinstance(number, bool) or not isinstance(number, Integral) or number < 1:
+        raise ValueError(f"n_components must be a whole number from 1 up, not {number!r}.")
+    if not (isinstance(prior.centers, str) and prior.centers == "data"):
+        raise ValueError("n_components finds coordinates for the data, so it needs centers='data'.")
+
+
+def _check_baseline(alpha: float, beta: float) -> None:
+    """Refuse a prior with mass so near 0 or 1 that the trace cannot hold it."""
+    lost = betainc(alpha, beta, np.exp(MIN_INTERCEPT)) + betainc(
+        beta, alpha, np.exp(-MAX_INTERCEPT)
+    )
+    if lost > _MAX_LOST_MASS:
+        raise ValueError(
+            f"The baseline's prior, Beta({alpha:g}, {beta:g}), has {lost:.1%} of its mass too near "
+            "0 or 1 for floating point, and SmoothVoronoi would leave that part out. "
+            + mention("Raise {alpha} and {beta} to 0.25 or more, or set {base_rate}.")
+        )
 
 
 def _n_tessellations(prior: SmoothVoronoi) -> int:

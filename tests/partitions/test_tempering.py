@@ -28,11 +28,11 @@ class Ring:
         return self.exaggeration * LOG_LIKELIHOOD[self.place]
 
 
-def run(n_draws, n_tune=200, **ring):
+def run(n_draws, n_tune=200, most=1, **ring):
     rng, ladder, place, places, stats = np.random.default_rng(0), tempering.Ladder(), 0, [], []
     for draw in range(-n_tune, n_draws):
         start = lambda place=place: Ring(place, **ring)  # noqa: E731
-        chain, _, walked = tempering.excursion(rng, start, ladder, 32, draw < 0)
+        chain, _, walked = tempering.excursion(rng, start, ladder, 32, draw < 0, most)
         place = chain.place
         if draw >= 0:
             places.append(place)
@@ -46,6 +46,14 @@ def test_excursions_cross_a_barrier_and_keep_the_posterior():
     assert np.count_nonzero(np.diff(places == 4)) > 100
     assert 0.5 < stats.tempering_steps.mean() / (2 * tempering.N_RUNGS) < 2
     assert not stats.tempering_abandoned.any()
+
+
+def test_several_excursions_per_draw_keep_the_posterior(monkeypatch):
+    monkeypatch.setattr(tempering, "ROUND_TRIPS_PER_DRAW", 3.0)
+    monkeypatch.setattr(tempering, "PATIENCE", 1)
+    places, stats, ladder = run(2500, most=3)
+    assert ladder.n_excursions(3) == 3 and stats.tempering_abandoned.mean() > 0.1
+    assert_frequencies(places, POSTERIOR)
 
 
 def test_a_wrong_ratio_between_rungs_shows():

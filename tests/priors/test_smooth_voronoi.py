@@ -64,6 +64,57 @@ def test_it_learns_from_a_matrix_of_distances():
     assert low < 0.2 and high > 0.8
 
 
+@pytest.mark.parametrize("metric", ["precomputed", "minkowski"])
+def test_principal_coordinates_keep_euclidean_distances(metric):
+    x, new = np.vstack([X, X[:3]]), X[:5] + 0.1
+    prior = bnp.SmoothVoronoi(metric=metric, standardize=False, n_components=5)
+    given, asked = (cdist(x, x), cdist(new, x)) if metric == "precomputed" else (x, new)
+    family = prior.freeze(read_observations(given, x[:, 0] > 0, pairwise=is_pairwise(prior)))
+    assert family.geometry.candidates.shape == (60, 2)  # no third direction, and twins merge
+    assert_allclose(cdist(family.embedding(asked), family.embedding(given)), cdist(new, x))
+
+
+def test_components_learn_from_long_sequences_and_survive_saving(tmp_path):
+    rng = np.random.default_rng(5)
+    y = np.arange(400) % 2
+    letters = np.where(rng.random((400, 300)) < 0.12, y[:, None], rng.integers(4, size=(400, 300)))
+    known, new = (
+        cdist(letters[:200], letters[:200], "hamming"),
+        cdist(letters[200:], letters[:200], "hamming"),
+    )
+    fit = quick_fit(known, y[:200], metric="precomputed", n_components=3)
+    assert np.mean((fit.predict(new) > 0.5) == y[200:]) > 0.9
+    assert fit.idata["posterior"]["component_relevance"].shape[-1] == 3
+    fit.save(tmp_path / "fit.nc")
+    assert_allclose(bnp.load(tmp_path / "fit.nc").predict(new), fit.predict(new))
+
+
+@pytest.mark.parametrize("shapes", [{"beta": 0.05}, {"alpha": 0.001}])
+def test_a_baseline_prior_that_floats_would_cut_is_refused(shapes):
+    with pytest.raises(ValueError, match=r"% of its mass too near 0 or 1"):
+        quick_fit(X, Y, **shapes)
+
+
+def test_a_term_refuses_a_baseline():
+    with pm.Model(), pytest.raises(ValueError, match="A term has no baseline"):
+        bnp.SmoothVoronoi(base_rate=0.1).prior("f", X)
+
+
+@pytest.mark.slow
+def test_a_term_finds_a_border_in_counts():
+    counts = np.random.default_rng(6).poisson(np.where(X[:, 0] > 0, 20, 5))
+    with pm.Model() as model:
+        f = bnp.SmoothVoronoi(n_tessellations=4).prior("f", pm.Data("x", X))
+        pm.Poisson("y", pm.math.exp(pm.Normal("intercept", 0, 3) + f), observed=counts)
+        quiet = {"progressbar": False, "compute_convergence_checks": False}
+        idata = pm.sample(200, tune=200, chains=1, random_seed=0, **quiet)
+    fit, recorded = bnp.Fit.from_model(model, idata), idata["posterior"]["f"].to_numpy()
+    assert_allclose(recorded.mean(axis=-1), 0, atol=1e-9)
+    assert_allclose(fit.draws(X), recorded, atol=1e-9)
+    low, high = fit.predict([[-0.6, 0], [0.6, 0]])
+    assert high - low == pytest.approx(np.log(4), abs=0.35)
+
+
 def test_counts_and_their_rows_give_the_same_fit():
     counts = quick_fit(X, Y + 1, trials=np.full(60, 3), draws=3)
     outcomes = np.column_stack([Y, np.ones(60), np.zeros(60)]).ravel()
@@ -131,6 +182,8 @@ def test_sensitivity_has_alternatives_that_can_be_fitted():
     [
         ({"n_tessellations": 0}, "n_tessellations must be a whole number"),
         ({"n_tessellations": 2.5}, "n_tessellations must be a whole number"),
+        ({"n_components": 0}, "n_components must be a whole number"),
+        ({"n_components": 2, "centers": "uniform"}, "needs centers='data'"),
         ({"weighted": "yes"}, "weighted must be True or False"),
         ({"metric": "cosine", "centers": "uniform"}, "array of candidates"),
         ({"metric": "precomputed", "relevance": True}, "relevance=True"),

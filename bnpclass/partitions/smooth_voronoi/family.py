@@ -9,6 +9,8 @@ from scipy.special import expit
 from bnpclass.partitions.family import Draws, State, blocks
 from bnpclass.partitions.geometry import Geometry, MetricFamily
 from bnpclass.partitions.smooth_voronoi import target
+from bnpclass.partitions.smooth_voronoi.embedding import Embedding
+from bnpclass.partitions.smooth_voronoi.latent import LatentCells
 from bnpclass.partitions.smooth_voronoi.packing import Packing
 from bnpclass.partitions.smooth_voronoi.sampler import SmoothVoronoiSampler
 from bnpclass.partitions.smooth_voronoi.tessellations import (
@@ -29,15 +31,24 @@ class SmoothVoronoiFamily(MetricFamily):
     relevance: bool
     alpha: float
     beta: float
+    embedding: Embedding | None = None  # if given, `geometry` is that of its coordinates
+    # For a latent term, the rows on which f is centered. It has no baseline, and f is not log odds.
+    anchors: np.ndarray | None = None
 
     moves = target.MOVES
     marginalized = False
     learns_baseline = True
+    sigma = 1.0
 
     @cached_property
     def packing(self) -> Packing:
         sizes = self.capacity, self.n_tessellations
-        return Packing(self.geometry, self.unit, *sizes, self.weighted, self.relevance)
+        return Packing(
+            self.geometry, self.unit, *sizes, self.weighted, self.relevance, self.embedding
+        )
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return (self.embedding or self).geometry.grid(x, n_points)
 
     def start(self, rng: np.random.Generator, count: int) -> State:
         # The amplitude starts low. A large one would put some points at log
@@ -51,8 +62,10 @@ class SmoothVoronoiFamily(MetricFamily):
             ),
         }
         if self.relevance:
-            state["relevance"] = np.ones(len(self.packing.is_varying))
+            state[self.packing.relevance_name] = np.ones(len(self.packing.is_varying))
             state["feature_weights"] = rng.poisson(self.packing.rates)
+        if self.anchors is not None:
+            del state["baseline"]
         return state
 
     def sampler(
@@ -60,8 +73,39 @@ class SmoothVoronoiFamily(MetricFamily):
     ) -> SmoothVoronoiSampler:
         return SmoothVoronoiSampler(self.packing, x, successes, trials)
 
+    def latent_kernel(self, x: np.ndarray) -> LatentCells:
+        assert self.anchors is not None
+        return LatentCells(self.packing, x, self.anchors)
+
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        self.geometry.check(x)
+        result = self._add_up(draws, x)
+        if self.anchors is None:
+            return expit(result, out=result)
+        return result - self._centers(draws, result if np.array_equal(x, self.anchors) else None)
+
+    def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        if self.anchors is None:
+            return super().mean(draws, x)
+        return self._average(draws, x) - self._average(draws, self.anchors).mean()
+
+    def _centers(self, draws: Draws, at_anchors: np.ndarray | None) -> np.ndarray:
+        """Return a column with each draw's mean over the anchors."""
+        assert self.anchors is not None
+        if at_anchors is not None:
+            return at_anchors.mean(axis=1, keepdims=True)
+        parts = blocks(len(self.anchors), len(draws["n_cells"]))
+        sums = [self._add_up(draws, self.anchors[block]).sum(axis=1) for block in parts]
+        return np.sum(sums, axis=0)[:, None] / len(self.anchors)
+
+    def _average(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        result = np.empty(len(x))
+        for block in blocks(len(x), len(draws["n_cells"])):
+            result[block] = self._add_up(draws, x[block]).mean(axis=0)
+        return result
+
+    def _add_up(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return the sum of the tessellations and any intercept, by draw and point."""
+        x = self.packing.coordinates(x)
         counts, used = draws["n_cells"], np.zeros(0, dtype=np.int64)
         if not self.geometry.is_euclidean:
             in_use = np.arange(self.capacity) < counts[:, None]
@@ -73,7 +117,7 @@ class SmoothVoronoiFamily(MetricFamily):
                 ensemble = self.packing.pack({name: values[draw] for name, values in draws.items()})
                 ensemble.cells[:, CANDIDATE] = np.searchsorted(used, ensemble.cells[:, CANDIDATE])
                 result[draw, block] = log_odds(points, ensemble)
-        return expit(result, out=result)
+        return result
 
 
 def distance_unit(geometry: Geometry, x: np.ndarray) -> float:

@@ -1,7 +1,7 @@
-"""Metropolis-Hastings within one tessellation, while the others stand still.
+"""Metropolis-Hastings within one tessellation under the binomial likelihood, with the heights kept.
 
 A visit holds the distances of that tessellation's cells alone, so memory does not grow with the
-whole count. docs/smooth-voronoi.md derives each ratio.
+whole count. docs/smooth-voronoi-sampler.md derives each ratio.
 """
 
 import math
@@ -10,9 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.kernels import accept, pick
 from bnpclass.partitions.smooth_voronoi import softmax
 from bnpclass.partitions.smooth_voronoi.nearby import shift_center
+from bnpclass.partitions.smooth_voronoi.proposals import (
+    log_birth_ratio,
+    renew_features,
+    step_temperature,
+    step_weight,
+)
 from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, blend, copy, fill_share
 from bnpclass.partitions.smooth_voronoi.target import (
     BIRTH,
@@ -22,8 +29,6 @@ from bnpclass.partitions.smooth_voronoi.target import (
     RAISE,
     REWEIGHT,
     TEMPERATURE,
-    TEMPERATURE_MU,
-    TEMPERATURE_SIGMA,
     Centers,
     Target,
     any_scale,
@@ -31,7 +36,6 @@ from bnpclass.partitions.smooth_voronoi.target import (
     log_normal_ratio,
 )
 from bnpclass.partitions.smooth_voronoi.tessellations import (
-    COORDINATES,
     HEIGHT,
     LABEL,
     LOG_WEIGHT,
@@ -39,14 +43,15 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     NO_CELL,
     Ensemble,
     Points,
+    Tessellation,
     gain,
-    gather,
     inverse_temperature,
     measure,
-    mix_cells,
+    members,
 )
 
 N_BIRTHS_OR_DEATHS, N_CELL_UPDATES, N_FEATURE_UPDATES = N_SPARE - 1, 3, 2
+_N_STAGES = N_BIRTHS_OR_DEATHS + N_CELL_UPDATES + N_FEATURE_UPDATES + 1
 PROPOSALS_PER_VISIT = N_BIRTHS_OR_DEATHS + 5 * N_CELL_UPDATES + N_FEATURE_UPDATES + 1
 
 # The rows of `Visit.rows`, each with a number per point.
@@ -63,6 +68,7 @@ class Visit(NamedTuple):
     distances: np.ndarray
     rows: np.ndarray
     numbers: np.ndarray
+    by_cell: np.ndarray  # room for a row of sharpnesses and a row of heights
     counts: softmax.Counts
     power: float
     tally: np.ndarray
@@ -79,37 +85,47 @@ def visit_tessellation(
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> None:
-    """Update everything that belongs to one tessellation, and `log_odds` with it."""
+    """Update everything that belongs to one tessellation, and `log_odds` with it.
+
+    A coin chooses between the order of the moves and its mirror, which makes the visit reversible.
+    """
     visit = _take_out(points, target, ensemble, label, log_odds, tally)
-    weights, n_tessellations = ensemble.feature_weights[label], len(ensemble.log_temperatures)
-    for _ in range(N_BIRTHS_OR_DEATHS):
-        size = visit.size[0]
-        count = ensemble.n_cells[0] + size
-        if rng.random() < 0.5:
-            if count + 1 < len(target.log_prior):
-                log_ratio = log_birth_ratio(target.log_prior, count, size, n_tessellations)
-                draw_cell(rng, centers, target.weight_sigma, visit.cells[size])
-                measure(points, weights, visit.cells[size], visit.distances[size])
-                birth(rng, visit, log_ratio)
-        elif size > 0:
-            log_ratio = -log_birth_ratio(target.log_prior, count - 1, size - 1, n_tessellations)
-            death(rng, visit, log_ratio)
-    for _ in range(N_CELL_UPDATES if visit.size[0] else 0):
-        _update_cell(rng, points, centers, weights, target.weight_sigma, visit)
-    change_temperature(rng, ensemble, label, visit)
-    for _ in range(N_FEATURE_UPDATES if len(target.rates) else 0):
-        change_features(rng, points, ensemble, label, target.rates[label], visit)
+    weights, is_mirrored = ensemble.feature_weights[label], rng.random() < 0.5
+    for step in range(_N_STAGES):
+        stage = _N_STAGES - 1 - step if is_mirrored else step
+        if stage < N_BIRTHS_OR_DEATHS:
+            _change_count(rng, points, centers, target, ensemble, weights, visit)
+        elif stage < N_BIRTHS_OR_DEATHS + N_CELL_UPDATES:
+            _update_cell(rng, points, centers, weights, target.weight_sigma, visit)
+        elif stage == _N_STAGES - 1:
+            change_temperature(rng, ensemble, label, visit)
+        elif len(target.rates):
+            change_features(rng, points, ensemble, label, target.rates[label], visit)
     _put_back(visit, ensemble, label, log_odds)
 
 
-@kernel
-def log_birth_ratio(log_prior: np.ndarray, count: int, size: int, n_tessellations: int) -> float:
-    """Return the counts' part of the ratio for a birth into a tessellation of `size` cells."""
-    log_prior_ratio = log_prior[count + 1] - log_prior[count]
-    return log_prior_ratio + math.log((count + 1) / (n_tessellations * (size + 1)))
+@inner_kernel
+def _change_count(
+    rng: np.random.Generator,
+    points: Points,
+    centers: Centers,
+    target: Target,
+    ensemble: Ensemble,
+    feature_weights: np.ndarray,
+    visit: Visit,
+) -> None:
+    size, n_tessellations = visit.size[0], len(ensemble.log_temperatures)
+    count = ensemble.n_cells[0] + size
+    if rng.random() < 0.5:
+        if count + 1 < len(target.log_prior):
+            draw_cell(rng, centers, target.weight_sigma, visit.cells[size])
+            measure(points, feature_weights, visit.cells[size], visit.distances[size])
+            birth(rng, visit, log_birth_ratio(target.log_prior, count, size, n_tessellations))
+    elif size > 0:
+        death(rng, visit, -log_birth_ratio(target.log_prior, count - 1, size - 1, n_tessellations))
 
 
-@kernel
+@inner_kernel
 def birth(rng: np.random.Generator, visit: Visit, log_count_ratio: float) -> None:
     """Add the proposed cell, whose center and weight came from the prior, at a likely height."""
     rows, new = visit.rows, visit.size[0]
@@ -122,7 +138,7 @@ def birth(rng: np.random.Generator, visit: Visit, log_count_ratio: float) -> Non
         visit.size[0] += 1
 
 
-@kernel
+@inner_kernel
 def death(rng: np.random.Generator, visit: Visit, log_count_ratio: float) -> None:
     """Remove a random cell."""
     cell, last = pick(rng, visit.size[0]), visit.size[0] - 1
@@ -135,7 +151,7 @@ def death(rng: np.random.Generator, visit: Visit, log_count_ratio: float) -> Non
         visit.size[0] = last
 
 
-@kernel
+@inner_kernel
 def _update_cell(
     rng: np.random.Generator,
     points: Points,
@@ -145,27 +161,29 @@ def _update_cell(
     visit: Visit,
 ) -> None:
     """Make several proposals for a random cell, which share the softmax of the other cells."""
-    cell, spare = pick(rng, visit.size[0]), visit.size[0]
+    if visit.size[0] == 0:
+        return
+    cell, spare, is_mirrored = pick(rng, visit.size[0]), visit.size[0], rng.random() < 0.5
     proposed = visit.cells[spare]
     _leave_out(visit, cell)
-    for _ in range(2):
-        copy(visit.cells[cell], proposed)
-        log_proposal_ratio = shift_center(rng, points, centers, feature_weights, proposed)
-        measure(points, feature_weights, proposed, visit.distances[spare])
-        replace_cell(rng, visit, cell, log_proposal_ratio, MOVE)
-    if weight_sigma > 0:
-        _copy_cell(visit, cell, spare)
-        # An autoregressive step is reversible for the Normal prior.
-        step = any_scale(rng, 2.0)
-        proposed[LOG_WEIGHT] *= math.sqrt(1 - step**2)
-        proposed[LOG_WEIGHT] += step * weight_sigma * rng.standard_normal()
-        replace_cell(rng, visit, cell, 0.0, REWEIGHT)
-    _, deviation = _guess_height(visit)
-    for _ in range(2):
-        change_height(rng, visit, cell, 2.5 * deviation * any_scale(rng, 1.0))
+    for step in range(4):
+        stage = 3 - step if is_mirrored else step
+        if stage < 2:
+            copy(visit.cells[cell], proposed)
+            log_proposal_ratio = shift_center(rng, points, centers, feature_weights, proposed)
+            measure(points, feature_weights, proposed, visit.distances[spare])
+            replace_cell(rng, visit, cell, log_proposal_ratio, MOVE)
+        elif stage == 2 and weight_sigma > 0:
+            _copy_cell(visit, cell, spare)
+            step_weight(rng, weight_sigma, proposed)
+            replace_cell(rng, visit, cell, 0.0, REWEIGHT)
+        elif stage == 3:
+            _, deviation = _guess_height(visit)
+            for _ in range(2):
+                change_height(rng, visit, cell, 2.5 * deviation * any_scale(rng, 1.0))
 
 
-@kernel
+@inner_kernel
 def replace_cell(
     rng: np.random.Generator, visit: Visit, cell: int, log_proposal_ratio: float, move: int
 ) -> None:
@@ -178,7 +196,7 @@ def replace_cell(
         copy(rows[TRIAL_SHARE], rows[SHARE])
 
 
-@kernel
+@inner_kernel
 def change_height(rng: np.random.Generator, visit: Visit, cell: int, step: float) -> None:
     """Take a random-walk step in the height of the cell left out."""
     old = visit.cells[cell, HEIGHT]
@@ -188,16 +206,14 @@ def change_height(rng: np.random.Generator, visit: Visit, cell: int, step: float
         visit.cells[cell, HEIGHT] = new
 
 
-@kernel
+@inner_kernel
 def change_temperature(
     rng: np.random.Generator, ensemble: Ensemble, label: int, visit: Visit
 ) -> None:
     """Take a random-walk step in the log temperature."""
-    old = ensemble.log_temperatures[label]
-    new = old + 3 * any_scale(rng, 3.0) * rng.standard_normal()
+    new, log_prior_ratio = step_temperature(rng, ensemble.log_temperatures[label])
     factor = inverse_temperature(new, ensemble.feature_weights[label])
     _mix(visit, visit.distances, factor, NO_CELL, visit.rows[TRIAL])
-    log_prior_ratio = log_normal_ratio(new, old, TEMPERATURE_MU, TEMPERATURE_SIGMA)
     if _decide(rng, visit, log_prior_ratio, TEMPERATURE):
         ensemble.log_temperatures[label], visit.numbers[FACTOR] = new, factor
 
@@ -212,43 +228,23 @@ def change_features(
     visit: Visit,
 ) -> None:
     """Renew a random part of the feature weights, in a way reversible for their Poisson prior."""
-    old, size = ensemble.feature_weights[label], visit.size[0]
-    change = _renewal(rng, old, rates, ensemble.relevance)
-    if not change.any():
+    size, weights = visit.size[0], ensemble.feature_weights[label]
+    old = Tessellation(
+        visit.cells[:size], visit.distances[:size], weights, ensemble.log_temperatures[label]
+    )
+    new, log_ratio = renew_features(rng, points, old, rates, ensemble.relevance)
+    if log_ratio == -np.inf:
         return
-    new, distances = np.empty(len(old)), np.empty((size, visit.distances.shape[1]))
-    add_scaled(old, 1.0, change, new)
-    for cell in range(size):
-        copy(visit.distances[cell], distances[cell])
-        center = visit.cells[cell][COORDINATES:]
-        softmax.add_squares(points.columns, change, center, distances[cell])
-    factor = inverse_temperature(ensemble.log_temperatures[label], new)
-    _mix(visit, distances, factor, NO_CELL, visit.rows[TRIAL])
-    if _decide(rng, visit, 0.0, FEATURES):
-        copy(new, old)
+    factor = inverse_temperature(new.log_temperature, new.feature_weights)
+    _mix(visit, new.distances, factor, NO_CELL, visit.rows[TRIAL])
+    if _decide(rng, visit, log_ratio, FEATURES):
+        copy(new.feature_weights, weights)
         visit.numbers[FACTOR] = factor
         for cell in range(size):
-            copy(distances[cell], visit.distances[cell])
+            copy(new.distances[cell], visit.distances[cell])
 
 
-@kernel
-def _renewal(
-    rng: np.random.Generator, weights: np.ndarray, rates: np.ndarray, relevance: np.ndarray
-) -> np.ndarray:
-    """Return the change from dropping a fraction of the weights' units and adding as many."""
-    expected = 0.0
-    for feature in range(len(weights)):
-        expected += rates[feature] * relevance[feature]
-    fraction = min(1.0, 3 * math.sqrt(expected) * any_scale(rng, 2.5) / expected)
-    change = np.zeros(len(weights))
-    for feature in range(len(weights)):
-        change[feature] = rng.poisson(fraction * rates[feature] * relevance[feature])
-        for _ in range(int(weights[feature])):
-            change[feature] -= rng.random() < fraction
-    return change
-
-
-@kernel
+@inner_kernel
 def _decide(rng: np.random.Generator, visit: Visit, log_other_ratios: float, move: int) -> bool:
     """Weigh the value in the row TRIAL against the present one, and keep it if accepted."""
     rows, numbers = visit.rows, visit.numbers
@@ -261,7 +257,7 @@ def _decide(rng: np.random.Generator, visit: Visit, log_other_ratios: float, mov
     return True
 
 
-@kernel
+@inner_kernel
 def _guess_height(visit: Visit) -> tuple[float, float]:
     """Return a Normal approximation, somewhat too wide, to the height of the cell left out."""
     rows = visit.rows
@@ -272,31 +268,36 @@ def _guess_height(visit: Visit) -> tuple[float, float]:
     return visit.power * linear / precision, 1.2 / math.sqrt(precision)
 
 
-@kernel
+@inner_kernel
 def _log_height_ratio(height: float, mean: float, deviation: float) -> float:
     """Return the log of a new height's prior density over its proposal density."""
     return (((height - mean) / deviation) ** 2 - height**2) / 2 + math.log(deviation)
 
 
-@kernel
+@inner_kernel
 def _leave_out(visit: Visit, cell: int) -> None:
     """Fill the rows REST and SHARE, so that VALUE with this cell is a blend with its height."""
     _mix(visit, visit.distances, visit.numbers[FACTOR], cell, visit.rows[REST])
     _fill_share(visit, cell, visit.rows[SHARE])
 
 
-@kernel
+@inner_kernel
 def _mix(visit: Visit, distances: np.ndarray, factor: float, skip: int, out: np.ndarray) -> None:
-    mix_cells(visit.cells[: visit.size[0]], distances, factor, skip, visit.rows[LEAST:], out)
+    """Find the tessellation's value without the cell `skip`, and keep the denominator."""
+    sharpness, heights = visit.by_cell[0], visit.by_cell[1][: visit.size[0]]
+    for cell in range(len(heights)):
+        sharpness[cell] = factor * math.exp(visit.cells[cell, LOG_WEIGHT])
+        heights[cell] = visit.cells[cell, HEIGHT]
+    softmax.mix(distances, sharpness, heights, skip, visit.rows[LEAST], visit.rows[TOTAL], out)
 
 
-@kernel
+@inner_kernel
 def _fill_share(visit: Visit, cell: int, out: np.ndarray) -> None:
     sharpness = visit.numbers[FACTOR] * math.exp(visit.cells[cell, LOG_WEIGHT])
     fill_share(visit.distances[cell], sharpness, visit.rows[LEAST], visit.rows[TOTAL], out)
 
 
-@kernel
+@inner_kernel
 def _copy_cell(visit: Visit, source: int, destination: int) -> None:
     copy(visit.cells[source], visit.cells[destination])
     copy(visit.distances[source], visit.distances[destination])
@@ -311,17 +312,22 @@ def _take_out(
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> Visit:
-    cells, distances = gather(points, ensemble, label)
-    kept = 0
+    slots, weights, kept = members(ensemble, label), ensemble.feature_weights[label], 0
+    cells = np.empty((len(slots) + N_SPARE, ensemble.cells.shape[1]))
+    distances, by_cell = np.empty((len(cells), len(log_odds))), np.empty((2, len(cells)))
+    for cell, slot in enumerate(slots):
+        copy(ensemble.cells[slot], cells[cell])
+        measure(points, weights, cells[cell], distances[cell])
     for slot in range(ensemble.n_cells[0]):
         if ensemble.cells[slot, LABEL] != label:
             copy(ensemble.cells[slot], ensemble.cells[kept])
             kept += 1
     size, rows, numbers = np.empty(1, np.int64), np.empty((8, len(log_odds))), np.empty(3)
     size[0], ensemble.n_cells[0] = ensemble.n_cells[0] - kept, kept
-    visit = Visit(size, cells, distances, rows, numbers, target.counts, target.power, tally)
+    visit = Visit(
+        size, cells, distances, rows, numbers, by_cell, target.counts, target.power, tally
+    )
 
-    weights = ensemble.feature_weights[label]
     numbers[GAIN] = gain(ensemble)
     numbers[FACTOR] = inverse_temperature(ensemble.log_temperatures[label], weights)
     _mix(visit, distances, numbers[FACTOR], NO_CELL, rows[VALUE])
@@ -330,7 +336,7 @@ def _take_out(
     return visit
 
 
-@kernel
+@inner_kernel
 def _put_back(visit: Visit, ensemble: Ensemble, label: int, log_odds: np.ndarray) -> None:
     for cell in range(visit.size[0]):
         visit.cells[cell, LABEL] = label

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from bnpclass.base.compiling import kernel
+from bnpclass.base.compiling import compiled, kernel
 from bnpclass.partitions.kernels import pick
 from bnpclass.partitions.smooth_voronoi.target import Centers, any_scale, place
 from bnpclass.partitions.smooth_voronoi.tessellations import CANDIDATE, COORDINATES, Points
 
+# Its caller counts no references, which a kernel would inherit, and its sums may be reordered.
+_pooling = compiled(nogil=True, error_model="numpy", fastmath={"reassoc"}, _nrt=True)
 
-@kernel
+
+@_pooling
 def shift_center(
     rng: np.random.Generator,
     points: Points,
@@ -40,7 +43,7 @@ def shift_center(
     return math.log(forth / _closeness(points, centers, feature_weights, pool, pool[chosen]).sum())
 
 
-@kernel
+@_pooling
 def _closeness(
     points: Points, centers: Centers, feature_weights: np.ndarray, pool: np.ndarray, origin: int
 ) -> np.ndarray:

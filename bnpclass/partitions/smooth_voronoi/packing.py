@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit
 
-from bnpclass.partitions.family import State
+from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.geometry import MAX_COORDINATE, Geometry
-from bnpclass.partitions.smooth_voronoi import target
+from bnpclass.partitions.smooth_voronoi.embedding import Embedding
 from bnpclass.partitions.smooth_voronoi.shared_moves import MAX_INTERCEPT, MIN_INTERCEPT
+from bnpclass.partitions.smooth_voronoi.softmax import Counts
+from bnpclass.partitions.smooth_voronoi.target import RELEVANCE_SHAPE, WEIGHT_SIGMA, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     CANDIDATE,
     COORDINATES,
@@ -34,6 +36,12 @@ class Packing:
     n_tessellations: int
     weighted: bool
     relevance: bool
+    embedding: Embedding | None
+
+    @property
+    def relevance_name(self) -> str:
+        """The variable's name. Plots and reports take `relevance` to be that of the covariates."""
+        return "relevance" if self.embedding is None else "component_relevance"
 
     @cached_property
     def is_varying(self) -> np.ndarray:
@@ -56,6 +64,12 @@ class Packing:
             return self.scaled(self.geometry.candidates)
         return np.empty((self.geometry.n_candidates, len(self.is_varying)))
 
+    def coordinates(self, x: np.ndarray) -> np.ndarray:
+        """Check points, and return them as `geometry` measures them."""
+        x = x if self.embedding is None else self.embedding(x)
+        self.geometry.check(x)
+        return x
+
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """Return coordinates whose variance over the possible centers averages 1."""
         coordinates = (x - self.geometry.origin) * self._scale
@@ -69,14 +83,26 @@ class Packing:
         """Arrange points for the kernels. A table gets a row for each of `candidates`."""
         if self.geometry.is_euclidean:
             return Points(
-                np.array(self.scaled(self.geometry.clip(x)).T, order="C"), np.empty((0, len(x)))
+                np.array(self.scaled(self.geometry.clip(x)).T, order="C"),
+                np.empty((0, len(x))),
+                np.empty(0),
             )
         table = self.geometry.squared_distances(self.geometry.locate(candidates), x)
         table /= self.unit
-        return Points(np.empty((0, len(x))), np.ascontiguousarray(table))
+        return Points(np.empty((0, len(x))), np.ascontiguousarray(table), np.empty(0))
+
+    def target(self, parameters: Parameters, counts: Counts, power: float) -> Target:
+        weight_sigma = WEIGHT_SIGMA if self.weighted else 0.0
+        return Target(counts, float(power), *parameters, weight_sigma, self.rates)
+
+    def draw_relevance(self, rng: np.random.Generator, ensemble: Ensemble) -> None:
+        """Draw from the Gamma conditional given the Poisson feature weights."""
+        shape = RELEVANCE_SHAPE + ensemble.feature_weights.sum(axis=0)
+        rate = RELEVANCE_SHAPE + self.rates.sum(axis=0)
+        ensemble.relevance[:] = rng.standard_gamma(shape) / rate
 
     def pack(self, state: State) -> Ensemble:
-        """Copy the model's variables into the kernels' arrays."""
+        """Copy the model's variables into the kernels' arrays. A latent term has no baseline."""
         count = int(state["n_cells"])
         cells = np.zeros((self.capacity, COORDINATES + len(self.is_varying)))
         used, centers = cells[:count], state["centers"][:count]
@@ -88,10 +114,10 @@ class Packing:
         else:
             used[:, COORDINATES:] = self.scaled(centers)
         if self.relevance:
-            weights, relevance = state["feature_weights"], state["relevance"]
+            weights, relevance = state["feature_weights"], state[self.relevance_name]
         else:
             weights, relevance = np.tile(self.is_varying, (self.n_tessellations, 1)), ()
-        intercept = min(max(logit(state["baseline"]), MIN_INTERCEPT), MAX_INTERCEPT)
+        intercept = min(max(logit(state.get("baseline", 0.5)), MIN_INTERCEPT), MAX_INTERCEPT)
         return Ensemble(
             n_cells=np.array([count], dtype=np.int64),
             cells=cells,
@@ -116,7 +142,7 @@ class Packing:
             state["centers"][:count, varying] = self.geometry.origin[varying] + shifts
             np.clip(state["centers"], *self.geometry.open_box, out=state["centers"])
         if self.relevance:
-            state["relevance"] = ensemble.relevance.copy()
+            state[self.relevance_name] = ensemble.relevance.copy()
             state["feature_weights"] = ensemble.feature_weights.astype(np.int64)
         intercept, log_amplitude = ensemble.shared
         return state | {
@@ -138,5 +164,5 @@ class Packing:
         else:
             state["centers"] = self.geometry.draw_in_box(rng, size)
         if self.weighted:
-            state["log_weights"] = rng.normal(0, target.WEIGHT_SIGMA, size)
+            state["log_weights"] = rng.normal(0, WEIGHT_SIGMA, size)
         return state

@@ -36,13 +36,21 @@ def update_shared(
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> None:
-    """Update the baseline and amplitude, through the likelihood and at a fixed f."""
-    for _ in range(3):
-        change_baseline(rng, target, ensemble, log_odds, tally)
-        change_amplitude(rng, target, ensemble, log_odds, tally)
-        trade_amplitude(rng, ensemble, tally)
-    for _ in range(len(ensemble.log_temperatures)):
-        trade_baseline(rng, target, ensemble, tally)
+    """Update the baseline and amplitude, through the likelihood and at a fixed f.
+
+    The moves are chosen at random, which makes the update reversible.
+    """
+    n_tessellations = len(ensemble.log_temperatures)
+    for _ in range(9 + n_tessellations):
+        choice = pick(rng, 9 + n_tessellations)
+        if choice < 3:
+            change_baseline(rng, target, ensemble, log_odds, tally)
+        elif choice < 6:
+            change_amplitude(rng, target, ensemble, log_odds, tally)
+        elif choice < 9:
+            trade_amplitude(rng, ensemble, tally)
+        else:
+            trade_baseline(rng, target, ensemble, tally)
 
 
 @kernel

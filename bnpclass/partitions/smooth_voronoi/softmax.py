@@ -1,4 +1,4 @@
-"""Passes over all rows: distances, the softmax, and the likelihood.
+"""Passes over all rows: distances, the softmax, inner products and the likelihood.
 
 Nearly all sampling time is spent here. The C library's exp and log would stop LLVM from
 vectorizing these loops, so they are written out as polynomials, good to about 1e-14.
@@ -15,7 +15,8 @@ from bnpclass.base.compiling import compiled
 
 _FINITE = {"contract", "nnan", "ninf", "nsz"}
 _scalar = compiled(error_model="numpy", fastmath=_FINITE, forceinline=True)
-_vectorized = compiled(nogil=True, error_model="numpy", fastmath=_FINITE | {"reassoc"})
+_options = {"nogil": True, "error_model": "numpy", "fastmath": _FINITE | {"reassoc"}}
+_vectorized, _allocating = compiled(**_options, _nrt=False), compiled(**_options, _nrt=True)
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 _ATANH_SERIES = tuple(1 / power for power in range(17, 0, -2))
@@ -116,6 +117,30 @@ def mix(
         value[row] /= max(total[row], 1.0)
 
 
+@_allocating
+def all_shares(distances: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    """Return each cell's share of each point, by a softmax of -sharpness * distances."""
+    n_cells, n_points = distances.shape
+    least, total, out = np.empty(n_points), np.zeros(n_points), np.empty((n_cells, n_points))
+    least.fill(_FAR)
+    for cell in range(n_cells):
+        factor = sharpness[cell]
+        for row in range(n_points):
+            least[row] = min(least[row], factor * distances[cell, row])
+    for cell in range(n_cells):
+        factor = sharpness[cell]
+        for row in range(n_points):
+            term = exp_negative(_excess(factor * distances[cell, row], least[row]))
+            out[cell, row] = term
+            total[row] += term
+    for row in range(n_points):
+        total[row] = 1 / max(total[row], 1.0)
+    for cell in range(n_cells):
+        for row in range(n_points):
+            out[cell, row] *= total[row]
+    return out
+
+
 @_scalar
 def _excess(score: float, least: float) -> float:
     # A fused multiply-subtract would leave the nearest cell its rounding error, which is large
@@ -139,6 +164,45 @@ def fill_share(
 def blend(rest: np.ndarray, share: np.ndarray, height: float, out: np.ndarray) -> None:
     for row in range(len(out)):
         out[row] = rest[row] + share[row] * (height - rest[row])
+
+
+@_allocating
+def multiply(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    out = np.empty(columns.shape)
+    for cell in range(len(columns)):
+        for row in range(len(weights)):
+            out[cell, row] = columns[cell, row] * weights[row]
+    return out
+
+
+@_vectorized
+def dot(one: np.ndarray, other: np.ndarray) -> float:
+    total = 0.0
+    for row in range(len(one)):
+        total += one[row] * other[row]
+    return total
+
+
+@_allocating
+def inner_products(few: np.ndarray, many: np.ndarray) -> np.ndarray:
+    """Return ``few @ many.T``. BLAS would start threads of its own beside the chains'."""
+    out = np.empty((len(few), len(many)))
+    for j in range(0, len(many), 3):
+        j1, j2 = min(j + 1, len(many) - 1), min(j + 2, len(many) - 1)
+        for i in range(0, len(few), 3):
+            i1, i2 = min(i + 1, len(few) - 1), min(i + 2, len(few) - 1)
+            # Nine sums stay in registers, so that each load serves three products.
+            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = 0.0
+            for row in range(few.shape[1]):
+                a, b, c = few[i, row], few[i1, row], few[i2, row]
+                x, y, z = many[j, row], many[j1, row], many[j2, row]
+                a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
+                a1, b1, c1 = a1 + a * y, b1 + b * y, c1 + c * y
+                a2, b2, c2 = a2 + a * z, b2 + b * z, c2 + c * z
+            out[i, j], out[i1, j], out[i2, j] = a0, b0, c0
+            out[i, j1], out[i1, j1], out[i2, j1] = a1, b1, c1
+            out[i, j2], out[i1, j2], out[i2, j2] = a2, b2, c2
+    return out
 
 
 @_vectorized

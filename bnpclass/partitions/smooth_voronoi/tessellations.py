@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, add_squares, copy, mix
+from bnpclass.partitions.smooth_voronoi.softmax import (
+    add_scaled,
+    add_squares,
+    all_shares,
+    copy,
+    dot,
+)
 
 # A cell is a row of floats. Its center is a row of a distance table, or coordinates from here on.
 HEIGHT, LOG_WEIGHT, LABEL, CANDIDATE, COORDINATES = range(5)
@@ -21,6 +27,7 @@ class Points(NamedTuple):
 
     columns: np.ndarray  # scaled coordinates, features by points
     table: np.ndarray  # scaled squared distances, candidates by points
+    masses: np.ndarray  # f has a mean of zero under these; empty if it is not centered
 
 
 class Ensemble(NamedTuple):
@@ -32,6 +39,27 @@ class Ensemble(NamedTuple):
     log_temperatures: np.ndarray
     relevance: np.ndarray
     shared: np.ndarray
+
+
+class Tessellation(NamedTuple):
+    """The geometry of one tessellation. Proposals make new arrays and leave these alone."""
+
+    cells: np.ndarray
+    distances: np.ndarray  # squared, cells by points
+    feature_weights: np.ndarray
+    log_temperature: float
+
+
+@kernel
+def duplicate(ensemble: Ensemble) -> Ensemble:
+    return Ensemble(
+        ensemble.n_cells.copy(),
+        ensemble.cells.copy(),
+        ensemble.feature_weights.copy(),
+        ensemble.log_temperatures.copy(),
+        ensemble.relevance.copy(),
+        ensemble.shared.copy(),
+    )
 
 
 @kernel
@@ -68,44 +96,41 @@ def members(ensemble: Ensemble, label: int) -> np.ndarray:
 
 
 @kernel
-def mix_cells(
-    cells: np.ndarray,
-    distances: np.ndarray,
-    factor: float,
-    skip: int,
-    denominator: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Find the value of a tessellation without the cell `skip`, and keep the denominator."""
-    sharpness, heights = np.empty(len(cells)), np.empty(len(cells))
-    for cell in range(len(cells)):
-        sharpness[cell] = factor * math.exp(cells[cell, LOG_WEIGHT])
-        heights[cell] = cells[cell, HEIGHT]
-    mix(distances, sharpness, heights, skip, denominator[0], denominator[1], out)
+def take(points: Points, ensemble: Ensemble, label: int) -> tuple[np.ndarray, Tessellation]:
+    """Return the slots of one tessellation's cells, and a copy of it."""
+    slots, weights = members(ensemble, label), ensemble.feature_weights[label].copy()
+    cells = np.empty((len(slots), ensemble.cells.shape[1]))
+    distances = np.empty((len(slots), points.columns.shape[1]))
+    for cell in range(len(slots)):
+        copy(ensemble.cells[slots[cell]], cells[cell])
+        measure(points, weights, cells[cell], distances[cell])
+    return slots, Tessellation(cells, distances, weights, ensemble.log_temperatures[label])
 
 
 @kernel
-def gather(points: Points, ensemble: Ensemble, label: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return a copy of one tessellation's cells and their distances, followed by spare rows."""
-    slots = members(ensemble, label)
-    cells = np.empty((len(slots) + N_SPARE, ensemble.cells.shape[1]))
-    distances = np.empty((len(cells), points.columns.shape[1]))
-    for cell in range(len(slots)):
-        copy(ensemble.cells[slots[cell]], cells[cell])
-        measure(points, ensemble.feature_weights[label], cells[cell], distances[cell])
-    return cells, distances
+def shares(points: Points, tessellation: Tessellation) -> np.ndarray:
+    """Return each cell's share of each point, less its mean if f is centered."""
+    cells, distances, weights, log_temperature = tessellation
+    sharpness, factor = np.empty(len(cells)), inverse_temperature(log_temperature, weights)
+    for cell in range(len(cells)):
+        sharpness[cell] = factor * math.exp(cells[cell, LOG_WEIGHT])
+    result = all_shares(distances, sharpness)
+    for cell in range(len(cells) if len(points.masses) else 0):
+        mean = dot(result[cell], points.masses)
+        for row in range(len(points.masses)):
+            result[cell, row] -= mean
+    return result
 
 
 @kernel
 def log_odds(points: Points, ensemble: Ensemble) -> np.ndarray:
     """Return logit f at the points."""
-    n_points = points.columns.shape[1]
-    result, value, denominator = np.empty(n_points), np.empty(n_points), np.empty((2, n_points))
+    result = np.empty(points.columns.shape[1])
     result.fill(ensemble.shared[INTERCEPT])
     for label in range(len(ensemble.log_temperatures)):
-        cells, distances = gather(points, ensemble, label)
-        weights = ensemble.feature_weights[label]
-        factor = inverse_temperature(ensemble.log_temperatures[label], weights)
-        mix_cells(cells[:-N_SPARE], distances, factor, NO_CELL, denominator, value)
-        add_scaled(result, gain(ensemble), value, result)
+        tessellation = take(points, ensemble, label)[1]
+        columns = shares(points, tessellation)
+        for cell in range(len(columns)):
+            coefficient = gain(ensemble) * tessellation.cells[cell, HEIGHT]
+            add_scaled(result, coefficient, columns[cell], result)
     return result

@@ -64,8 +64,8 @@ def squared_distances(family, draws, x, label):
     return np.einsum("skpj,sj->skp", squares, weights) * (geometry.scale > 0).sum() / unit
 
 
-def evaluate(family, draws, x):
-    """Return f by draw and point."""
+def add_up(family, draws, x):
+    """Return the scaled sum of the tessellations, by draw and point."""
     in_use = np.arange(family.capacity) < draws["n_cells"][:, None]
     weights = np.exp(draws["log_weights"]) if family.weighted else np.ones(in_use.shape)
     total = 0.0
@@ -76,4 +76,9 @@ def evaluate(family, draws, x):
         shares = own * softmax(np.where(own, scores, -1e300), axis=1)
         total += (shares * draws["heights"][..., None]).sum(axis=1)
     gain = draws["amplitude"] / np.sqrt(family.n_tessellations)
-    return expit(logit(draws["baseline"])[:, None] + gain[:, None] * total)
+    return gain[:, None] * total
+
+
+def evaluate(family, draws, x):
+    """Return f by draw and point."""
+    return expit(logit(draws["baseline"])[:, None] + add_up(family, draws, x))

@@ -74,13 +74,18 @@ def statistics(family, draws):
 
 
 def assert_target(variant, power, log_prior=LOG_PRIOR, n_draws=3000):
-    """Compare two moments of each statistic with importance sampling from the prior."""
     rng, family = np.random.default_rng(0), freeze(variant)
     prior = reference.draw_prior(rng, family, LOG_PRIOR, 30_000)
     f = np.clip(reference.evaluate(family, prior, X), 1e-15, 1 - 1e-15)
     weights = softmax(power * log_likelihood(f))
-    assert 1 / (weights @ weights) > 1000  # or the comparison would have no force
     draws = run(rng, family, family.start(rng, 3), SUCCESSES, n_draws, power, log_prior)
+    assert_moments(family, draws, prior, weights)
+    return draws
+
+
+def assert_moments(family, draws, prior, weights):
+    """Compare two moments of each statistic with importance sampling from the prior."""
+    assert 1 / (weights @ weights) > 1000  # or the comparison would have no force
     exact, found = statistics(family, prior), statistics(family, draws)
     center = weights @ exact
     exact, found = (np.hstack([values, (values - center) ** 2]) for values in (exact, found))
@@ -91,7 +96,6 @@ def assert_target(variant, power, log_prior=LOG_PRIOR, n_draws=3000):
     errors = np.abs(found.mean(axis=0) - expected) / (np.sqrt(variance) + 1e-9)
     limit = stats.t.isf(stats.norm.sf(Z), len(batches) - 1)
     assert errors.max() < limit, f"off by {errors.max():.1f} standard errors"
-    return draws
 
 
 @every_variant
@@ -139,6 +143,29 @@ def test_simulation_based_calibration():
         ranks.append((values[1:] < values[0]).sum(axis=0))
     frequencies = (np.array(ranks)[..., None] == np.arange(n_kept + 1)).sum(axis=0)
     assert stats.chisquare(frequencies, axis=1).pvalue.min() > 0.002 / len(frequencies)
+
+
+def test_advancing_is_reversible_as_tempering_needs():
+    """From exact draws, a state and its successor must be exchangeable."""
+    rng, family, size = np.random.default_rng(4), freeze("default"), 4000
+    before, sampler = (
+        reference.draw_prior(rng, family, LOG_PRIOR, size),
+        family.sampler(X, SUCCESSES, TRIALS),
+    )
+    states = []
+    for number in range(size):
+        state = {name: values[number] for name, values in before.items()}
+        chain = sampler.chain(state, Parameters(LOG_PRIOR, family.alpha, family.beta))
+        chain.advance(rng, 2 * PROPOSALS_PER_VISIT, 0.0)
+        states.append(chain.draw(rng))
+    after = stack(states)
+
+    def excess(weighing, ranking):
+        """The weights' squared distance from what the relevance leads one to expect."""
+        means = ranking["relevance"] * reference.feature_rates(family).sum(axis=0)
+        return (np.sqrt(weighing["feature_weights"].sum(axis=1)) - np.sqrt(means)) ** 2
+
+    assert_mean(excess(before, after) - excess(after, before), 0.0)
 
 
 def test_a_chain_leaves_its_starting_state_alone():
