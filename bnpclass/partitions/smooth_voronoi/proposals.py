@@ -41,10 +41,10 @@ def choose_move(rng: np.random.Generator, target: Target) -> int:
     """Choose a move for `propose`. Births and deaths are equally likely."""
     choice = rng.random()
     if choice < 0.5:
-        return BIRTH if choice < 0.25 else DEATH
+        return int(BIRTH if choice < 0.25 else DEATH)
     if choice < 0.6:
-        return TEMPERATURE
-    return FEATURES if choice > 0.85 and len(target.rates) else MOVE
+        return int(TEMPERATURE)
+    return int(FEATURES if choice > 0.85 and len(target.rates) else MOVE)
 
 
 @kernel
