@@ -4,9 +4,11 @@ Each is a function of vectors, ``peer(x, y, new_x) -> probabilities``. Whatever 
 tuned by five-fold cross-validation.
 """
 
+import subprocess
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
@@ -70,6 +72,20 @@ def spline(x, y, new_x) -> np.ndarray:
     model, grid = LogisticRegression(solver="newton-cholesky"), {"C": np.geomspace(1e-4, 10, 11)}
     search = GridSearchCV(model, grid, cv=FOLDS, scoring="neg_log_loss")
     return search.fit(features(x), y).predict_proba(features(new_x))[:, 1]
+
+
+def mgcv(x, y, new_x, *, adaptive: bool = False) -> np.ndarray:
+    """R's penalized spline, tuned by REML. It needs Rscript with mgcv."""
+    basis = 'k = 40, bs = "ad"' if adaptive else "k = 20"
+    script = f"""
+        data <- read.csv(file("stdin"))
+        fit <- mgcv::gam(y ~ s(x, {basis}), binomial, na.omit(data), method = "REML")
+        cat(predict(fit, data[is.na(data$y), ], type = "response"))
+    """
+    rows = pd.concat([pd.DataFrame({"x": x, "y": 1.0 * y}), pd.DataFrame({"x": new_x})])
+    options = {"input": rows.to_csv(index=False), "text": True, "capture_output": True}
+    output = subprocess.run(["Rscript", "-e", script], check=True, **options).stdout
+    return np.array(output.split(), dtype=float)
 
 
 def boosted_stumps(x, y, new_x) -> np.ndarray:

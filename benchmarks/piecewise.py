@@ -10,7 +10,6 @@
 
 import argparse
 import resource
-import subprocess
 import sys
 import time
 import warnings
@@ -20,6 +19,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import bnpclass as bnp
+from benchmarks.curve_peers import mgcv
 from benchmarks.curves import markdown
 from benchmarks.piecewise_truths import HARD_CASES, PLACE, TRUTHS, hard_case, simulate
 from bnpclass.inference.infer import infer
@@ -32,23 +32,6 @@ from bnpclass.results.statements.thresholds import thresholds
 
 GRID = (np.arange(500) + 0.5) / 500
 FIRST_SEED = 1000  # the priors were chosen on smaller seeds
-_MGCV = """
-suppressMessages(library(mgcv))
-data <- read.csv(file("stdin"))
-for (basis in c(y ~ s(x, k = 20), y ~ s(x, k = 40, bs = "ad"))) {
-  fit <- gam(basis, family = binomial, data = data, method = "REML")
-  cat(predict(fit, data.frame(x = (1:500 - 0.5) / 500), type = "response"), "\\n")
-}
-"""
-
-
-def mgcv(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return the ordinary and the adaptive smoother on the grid."""
-    table = pd.DataFrame({"x": x, "y": y.astype(int)}).to_csv(index=False)
-    result = subprocess.run(
-        ["Rscript", "-e", _MGCV], input=table, text=True, capture_output=True, check=True
-    )
-    return np.loadtxt(result.stdout.splitlines())
 
 
 def short_fit(x: np.ndarray, y: np.ndarray) -> Posterior:
@@ -65,7 +48,8 @@ def accuracy(seeds: range) -> pd.DataFrame:
         for seed in seeds:
             x, y = simulate(truth, 1024, seed)
             posterior = short_fit(x, y)
-            curves = np.vstack([posterior.mean(GRID[:, None]), mgcv(x, y)])
+            splines = [mgcv(x, y, GRID, adaptive=adaptive) for adaptive in (False, True)]
+            curves = np.vstack([posterior.mean(GRID[:, None]), *splines])
             lower, upper = posterior.band(GRID[:, None], 0.9)
             errors = np.sqrt(np.mean((curves - f) ** 2, axis=1))
             runs.append([*errors, np.mean((lower <= f) & (f <= upper))])
