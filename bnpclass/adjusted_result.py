@@ -9,10 +9,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnpclass.classes_result import ClassesFit
 from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inputs.columns import column_names, listing
-from bnpclass.inputs.roles import Roles
 from bnpclass.plots.adjusted import plot
 from bnpclass.priors.prior import Prior
 from bnpclass.result import Fit
@@ -120,11 +118,3 @@ class AdjustedFit(Fit):
                 f"standardized risk at values of {names[0]!r}, use curve()."
             )
         return x
-
-
-def present(posterior: Posterior) -> Fit:
-    """Return the `Fit` that suits a posterior."""
-    if posterior.observations.labels is not None:
-        return ClassesFit(posterior)
-    is_adjusted = isinstance(posterior.observations.covariates, Roles)
-    return AdjustedFit(posterior) if is_adjusted else Fit(posterior)

@@ -14,8 +14,8 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.partitions import surrogate
 from bnpclass.partitions.family import State
 from bnpclass.partitions.piecewise.latent import LatentPieces
-from bnpclass.partitions.piecewise.leapfrog import leap
 from bnpclass.partitions.piecewise.slots import draw_block_counts
+from bnpclass.partitions.piecewise.tails import leap, swing
 from bnpclass.partitions.transition import Adaptation, draw_count
 
 _N_RUNS = 2  # per draw
@@ -164,8 +164,9 @@ def _make_runs(
         step = surrogate.step(rng, kernel, likelihood, at, adapted, length, tune)
         at = step.point._replace(state=kernel.refresh(rng, step.point.state))
         rates.append(step.acceptance_rate)
-    if n_more and isinstance(kernel, LatentPieces):
-        at = leap(rng, kernel.kernel, likelihood, at, np.maximum(adapted.curvature, 0))
+    if isinstance(kernel, LatentPieces):
+        for move in (swing, leap) if n_more else (swing,):
+            at = move(rng, kernel.kernel, likelihood, at, adapted.curvature)
     if tune:
         progress.rejection_rate += (1 - adapted.acceptance[0] - progress.rejection_rate) / 30
     return at, sum(rates) / len(rates)

@@ -73,6 +73,7 @@ class BirthDeathMove(RestartingStep):
     """
 
     name = "birth_death_move"
+    stats_dtypes_shapes: dict[str, Any] = {}  # noqa: RUF012 - each instance has its terms' own
     _state_class = BirthDeathMoveState
 
     def __init__(

@@ -103,7 +103,9 @@ def test_a_full_disk_is_an_os_error(thornton_fit, saved):
     assert saved.read_bytes() == before
 
 
-def test_ctrl_c_is_not_lost_in_a_callback_of_the_writer(thornton_fit, tmp_path, monkeypatch):
+def test_ctrl_c_is_not_lost_in_a_callback_of_the_writer(
+    thornton_fit, tmp_path, monkeypatch, request
+):
     class Handle:
         def __del__(self):
             os.kill(os.getpid(), signal.SIGINT)
@@ -115,6 +117,8 @@ def test_ctrl_c_is_not_lost_in_a_callback_of_the_writer(thornton_fit, tmp_path, 
 
     original = xr.DataTree.to_netcdf
     monkeypatch.setattr(xr.DataTree, "to_netcdf", write)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     with pytest.raises(KeyboardInterrupt):
         thornton_fit.save(tmp_path / "fit.nc")
     assert list(tmp_path.iterdir()) == []

@@ -10,8 +10,8 @@ import numpy as np
 from bnpclass.partitions import surrogate
 from bnpclass.partitions.adjusted.effects import ClusteredKernel, EffectMoves
 from bnpclass.partitions.family import Parameters, State
-from bnpclass.partitions.piecewise.leapfrog import LeapingWalk
 from bnpclass.partitions.piecewise.line import LineKernel
+from bnpclass.partitions.piecewise.tails import LeapingWalk
 from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
 from bnpclass.partitions.transition import draw_count
 

@@ -11,8 +11,8 @@ from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.piecewise import bins as binning
 from bnpclass.partitions.piecewise.bins import NO_BINS, Bins
 from bnpclass.partitions.piecewise.kernel import PieceKernel
-from bnpclass.partitions.piecewise.leapfrog import LeapingWalk
 from bnpclass.partitions.piecewise.pieces import DIRECTION, LOCATION
+from bnpclass.partitions.piecewise.tails import LeapingWalk
 from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
 from bnpclass.partitions.surrogate import Run
 from bnpclass.partitions.transition import draw_count
@@ -117,4 +117,4 @@ class LineSampler:
         # Many trials in a row pin the curve down, and then rival sets of pieces trade slowly.
         n_rows, n_trials = len(self.summary.trials), self.summary.trials.sum()
         effort = min(max((n_trials / n_rows) ** 0.5 / 3, 1), 4 + 2000 / (n_rows + 100))
-        return int(effort * (20 + 10 * typical_count))
+        return int(max(effort * (20 + 10 * typical_count), 22 * typical_count))

@@ -40,7 +40,8 @@ def test_evidence_by_count_matches_enumeration(n):
 def test_counts_in_the_millions_give_the_observed_rates():
     x = np.linspace(0.01, 0.99, 40)
     successes = np.random.default_rng(0).binomial(5_000_000, 0.2 + 0.6 * (np.arange(40) % 2))
-    fit = exact(x, successes, 5_000_000)
+    with pytest.warns(UserWarning, match="counts vary"):
+        fit = exact(x, successes, 5_000_000)
     np.testing.assert_allclose(fit.predict(x), (successes + 1) / 5_000_002, atol=1e-6)
     assert fit.count_probabilities()[:39].sum() == 0
     assert (fit.idata["posterior"]["n_jumps"] >= 39).all()
@@ -55,7 +56,8 @@ def test_long_pure_runs():
 
 def test_terms_that_fall_and_rise_again_are_summed():
     x, y = np.linspace(0, 1, 120), np.tile([0, 5], 60)
-    fit = exact(x, y, 5)
+    with pytest.warns(UserWarning, match="counts vary"):
+        fit = exact(x, y, 5)
     log_joint = fit.log_evidence_by_count(max_count=450) - np.log(2) * np.arange(1, 452)
     assert log_joint[20] < log_joint[0] < log_joint[150]
     assert fit.log_evidence == pytest.approx(logsumexp(log_joint), abs=1e-9)

@@ -9,11 +9,11 @@ from scipy.special import expit, softmax
 import bnpclass as bnp
 from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.family import Parameters
-from bnpclass.partitions.piecewise import line, moves
+from bnpclass.partitions.piecewise import line, moves, tails
 from bnpclass.partitions.piecewise.bands import find_bands
-from bnpclass.partitions.piecewise.leapfrog import leap
-from bnpclass.partitions.piecewise.pieces import JUMP, SHAPE
-from bnpclass.partitions.surrogate import Likelihood
+from bnpclass.partitions.piecewise.pieces import DIRECTION, JUMP, LOCATION, SHAPE
+from bnpclass.partitions.piecewise.tails import leap, swing
+from bnpclass.partitions.surrogate import Likelihood, locate
 from tests.monte_carlo import assert_mean
 from tests.partitions.piecewise import reference
 
@@ -116,16 +116,57 @@ def test_paired_births_keep_the_posterior():
     check(freeze(), run(walk, 6000), exact("logit"))
 
 
-@pytest.mark.slow
-def test_leaps_keep_the_posterior():
+def run_with(move, n_draws):
     walk, states = tuned_walk(freeze()), []
-    for _ in range(2000):
+    for _ in range(n_draws):
         walk.step(False)
-        for _ in range(2):
-            point = leap(walk.rng, walk.kernel, walk.likelihood, walk.point, np.full(6, 0.3))
-            walk.point = point
+        for _ in range(3):
+            walk.point = move(walk.rng, walk.kernel, walk.likelihood, walk.point, np.full(6, 0.3))
         states.append(walk.state)
-    check(freeze(), states, exact("logit"))
+    return states
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("move", [leap, swing])
+def test_moves_of_the_coefficients_keep_the_posterior(move):
+    check(freeze(), run_with(move, 1500), exact("logit"))
+
+
+def with_a_jump(walk, location, size, intercept, scale):
+    pieces = np.zeros_like(walk.state["pieces"])
+    pieces[0, 0, [SHAPE, LOCATION, DIRECTION]] = JUMP, location, 1
+    state = walk.state | {"n_pieces": 1, "pieces": pieces, "scales": np.array([scale])}
+    state["coefficients"], state["fixed_coefficients"] = np.array([size, 0, 0]), intercept
+    state["centers"] = walk.kernel.centers(state)
+    return state, walk.kernel.predictor(state)
+
+
+def test_swings_alone_keep_the_prior_and_need_their_ratio(monkeypatch):
+    walk, flat = tuned_walk(freeze(trend=False)), Likelihood(lambda f: 0.0, None)
+
+    def squares():
+        point = locate(flat, *with_a_jump(walk, 0.6, 1.0, np.zeros(1), 2.0))
+        for _ in range(1200):
+            point = swing(walk.rng, walk.kernel, flat, point, np.full(6, 0.3))
+            yield point.state["coefficients"][0] ** 2
+
+    assert_mean(np.array(list(squares())), 4.0)
+    offer = tails._Coefficients.offer
+    monkeypatch.setattr(tails._Coefficients, "offer", lambda *args: offer(*args[:3], 0.0))
+    with pytest.raises(AssertionError, match="tolerances"):
+        assert_mean(np.array(list(squares())), 4.0)
+
+
+def test_a_chain_leaves_a_huge_jump_over_a_few_events_at_the_edge():
+    x = np.linspace(0, 1, 200)
+    data = x, np.where(x > 0.982, 1, np.arange(200) % 2), np.ones(200, int)
+    walk = tuned_walk(freeze(*data), data=data)
+    stuck = locate(walk.likelihood, *with_a_jump(walk, 0.982, 14.0, np.array([0.28, 0]), 6.0))
+    ends = []
+    for _ in range(10):
+        walk.point = stuck
+        ends.append(min((walk.step(False), walk.point.f[-1])[1] for _ in range(40)))
+    assert np.mean(np.array(ends) < 3) >= 0.7
 
 
 @pytest.mark.slow
