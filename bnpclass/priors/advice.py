@@ -20,6 +20,7 @@ from bnpclass.priors.outliers import crowded_share, wild_values
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import advise_classes, is_table
+from bnpclass.priors.voronoi import Voronoi
 
 _MAX_RATE_RATIO = 6.0  # centered heights exceed this multiple of their mean one time in 400
 
@@ -41,6 +42,17 @@ def advise(prior: Prior, observations: Observations) -> list[str]:
     if monotone := getattr(prior, "monotone", None):
         advice += _wrong_direction(monotone, observations)
     return advice
+
+
+def better_mixing(prior: Prior, observations: Observations) -> str | None:
+    """Name a prior whose chains mix better on these data than hard Voronoi cells do."""
+    if not isinstance(prior, Voronoi):
+        return None
+    if prior.metric == "euclidean":
+        return mention("{Piecewise()}")
+    if observations.covariates.is_pairwise:
+        return "SmoothVoronoi(metric='precomputed', n_components=10)"
+    return mention("{SmoothVoronoi()} with the same metric")
 
 
 def _rare_outcome(options: HeightOptions, observations: Observations) -> list[str]:

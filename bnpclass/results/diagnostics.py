@@ -8,7 +8,7 @@ import xarray as xr
 from bnpclass.base.limits import MAX_EXACT_VALUES
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
-from bnpclass.priors.advice import advise
+from bnpclass.priors.advice import advise, better_mixing
 from bnpclass.results.checks.bands import missed_band
 from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
 from bnpclass.results.checks.units import wrong_units
@@ -17,6 +17,7 @@ from bnpclass.results.curves import category_labels
 
 _SAMPLE_DIMS = ["chain", "draw"]  # whatever the user has set for ArviZ
 N_PROBES = 9
+_HOPELESS_R_HAT = 1.2  # four times the draws would at best bring this down to 1.05
 
 
 def label_free(posterior: Posterior, n_probes: int = N_PROBES) -> xr.Dataset:
@@ -100,6 +101,12 @@ def problems(posterior: Posterior) -> list[str]:
     if draws < 20:
         return [*found, f"{draws} draws are too few to check convergence. " + more + "."]
     r_hat, ess = _convergence(posterior)
+    if other := better_mixing(posterior.prior, posterior.observations):
+        if r_hat.max() > _HOPELESS_R_HAT:
+            more = "Hard cells stay in separate modes here, which more draws seldom cure. Use "
+        else:
+            more += ". Hard cells mix slowly, so if that does not help, use "
+        more += other
     if r_hat.max() > family.max_r_hat:
         found.append(
             f"The chains disagree: R-hat is {r_hat.max():.3f} for {r_hat.idxmax()}, above "

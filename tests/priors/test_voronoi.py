@@ -43,6 +43,17 @@ def test_default_fit_converges_on_the_disc():
         fit.crossing(0.5)
 
 
+@pytest.mark.parametrize(
+    ("metric", "remedy"), [("euclidean", "Piecewise"), ("precomputed", "n_components=10")]
+)
+def test_hard_cells_that_cannot_converge_name_a_prior_that_mixes_better(metric, remedy):
+    x = np.random.default_rng(0).normal(size=(400, 12))
+    given, prior = cdist(x, x) if metric == "precomputed" else x, bnp.Voronoi(metric=metric)
+    settings = {"draws": 20, "tune": 20, "random_seed": 0, "progressbar": False}
+    with pytest.warns(UserWarning, match=f"more draws seldom cure. Use .*{remedy}"):
+        bnp.fit(given, x[:, 0] * x[:, 1] + x.sum(axis=1) > 0, prior=prior, **settings)
+
+
 @short_chains
 def test_relevance_finds_two_features_among_noise():
     fit = bnp.fit(*disc(20), random_seed=0, progressbar=False, cores=1)

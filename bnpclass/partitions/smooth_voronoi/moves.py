@@ -1,7 +1,7 @@
 """Metropolis-Hastings within one tessellation under the binomial likelihood, with the heights kept.
 
 A visit holds the distances of that tessellation's cells alone, so memory does not grow with the
-whole count. docs/smooth-voronoi-sampler.md derives each ratio.
+whole count. docs/voronoi-samplers.md derives each ratio.
 """
 
 import math
@@ -12,15 +12,15 @@ import numpy as np
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.kernels import accept, pick
-from bnpclass.partitions.smooth_voronoi import softmax
+from bnpclass.partitions.smooth_voronoi import passes
 from bnpclass.partitions.smooth_voronoi.nearby import shift_center
 from bnpclass.partitions.smooth_voronoi.proposals import (
     log_birth_ratio,
-    renew_features,
+    step_features,
     step_temperature,
     step_weight,
 )
-from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, blend, copy, fill_share
+from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, copy
 from bnpclass.partitions.smooth_voronoi.target import (
     BIRTH,
     DEATH,
@@ -36,6 +36,8 @@ from bnpclass.partitions.smooth_voronoi.target import (
     log_normal_ratio,
 )
 from bnpclass.partitions.smooth_voronoi.tessellations import (
+    CANDIDATE,
+    COORDINATES,
     HEIGHT,
     LABEL,
     LOG_WEIGHT,
@@ -43,10 +45,8 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     NO_CELL,
     Ensemble,
     Points,
-    Tessellation,
     gain,
     inverse_temperature,
-    measure,
     members,
 )
 
@@ -54,22 +54,23 @@ N_BIRTHS_OR_DEATHS, N_CELL_UPDATES, N_FEATURE_UPDATES = N_SPARE - 1, 3, 2
 _N_STAGES = N_BIRTHS_OR_DEATHS + N_CELL_UPDATES + N_FEATURE_UPDATES + 1
 PROPOSALS_PER_VISIT = N_BIRTHS_OR_DEATHS + 5 * N_CELL_UPDATES + N_FEATURE_UPDATES + 1
 
-# The rows of `Visit.rows`, each with a number per point.
-OFFSET, VALUE, TRIAL, REST, SHARE, TRIAL_SHARE, LEAST, TOTAL = range(8)
+# The rows of `Visit.rows`, each with a number per point. NO_SHARE holds zeros.
+OFFSET, REST, SHARE, TRIAL_SHARE, NO_SHARE, LEAST, TOTAL = np.arange(7)
 # The entries of `Visit.numbers`.
 LOG_LIKELIHOOD, GAIN, FACTOR = range(3)
 
 
 class Visit(NamedTuple):
-    """One tessellation, taken out of the ensemble. The log odds are OFFSET + GAIN * VALUE."""
+    """One tessellation, taken out of the ensemble. The log odds are OFFSET + GAIN * its value."""
 
     size: np.ndarray  # one integer
     cells: np.ndarray  # the row after the last cell holds a proposed one
-    distances: np.ndarray
+    distances: np.ndarray  # two tables of cells by points: the present one, and a proposed one
     rows: np.ndarray
     numbers: np.ndarray
     by_cell: np.ndarray  # room for a row of sharpnesses and a row of heights
-    counts: softmax.Counts
+    by_feature: np.ndarray  # the weights, and room for a change and for proposed weights
+    data: passes.Data
     power: float
     tally: np.ndarray
 
@@ -79,29 +80,54 @@ def visit_tessellation(
     rng: np.random.Generator,
     points: Points,
     centers: Centers,
+    data: passes.Data,
     target: Target,
     ensemble: Ensemble,
     label: int,
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> None:
-    """Update everything that belongs to one tessellation, and `log_odds` with it.
+    """Update everything that belongs to one tessellation, and `log_odds` with it."""
+    room, n_points = len(members(ensemble, label)) + N_SPARE, len(data.trials)
+    visit = Visit(
+        np.zeros(1, np.int64),
+        np.empty((room, ensemble.cells.shape[1])),
+        np.empty((2, room, n_points), np.float32),
+        np.zeros((TOTAL + 1, n_points), np.float32),
+        np.empty(3),
+        np.empty((2, room)),
+        np.empty((3, len(data.columns))),
+        data,
+        target.power,
+        tally,
+    )
+    _take_out(points, ensemble, label, log_odds, visit)
+    _make_moves(rng, points, centers, target, ensemble, label, visit)
+    _put_back(visit, ensemble, label, log_odds)
 
-    A coin chooses between the order of the moves and its mirror, which makes the visit reversible.
-    """
-    visit = _take_out(points, target, ensemble, label, log_odds, tally)
-    weights, is_mirrored = ensemble.feature_weights[label], rng.random() < 0.5
+
+@inner_kernel
+def _make_moves(
+    rng: np.random.Generator,
+    points: Points,
+    centers: Centers,
+    target: Target,
+    ensemble: Ensemble,
+    label: int,
+    visit: Visit,
+) -> None:
+    """A coin chooses between the order of the moves and its mirror, which makes it reversible."""
+    is_mirrored = rng.random() < 0.5
     for step in range(_N_STAGES):
         stage = _N_STAGES - 1 - step if is_mirrored else step
         if stage < N_BIRTHS_OR_DEATHS:
-            _change_count(rng, points, centers, target, ensemble, weights, visit)
+            _change_count(rng, points, centers, target, ensemble, visit)
         elif stage < N_BIRTHS_OR_DEATHS + N_CELL_UPDATES:
-            _update_cell(rng, points, centers, weights, target.weight_sigma, visit)
+            _update_cell(rng, points, centers, target.weight_sigma, visit)
         elif stage == _N_STAGES - 1:
             change_temperature(rng, ensemble, label, visit)
         elif len(target.rates):
-            change_features(rng, points, ensemble, label, target.rates[label], visit)
-    _put_back(visit, ensemble, label, log_odds)
+            change_features(rng, ensemble, label, target.rates[label], visit)
 
 
 @inner_kernel
@@ -111,7 +137,6 @@ def _change_count(
     centers: Centers,
     target: Target,
     ensemble: Ensemble,
-    feature_weights: np.ndarray,
     visit: Visit,
 ) -> None:
     size, n_tessellations = visit.size[0], len(ensemble.log_temperatures)
@@ -119,7 +144,7 @@ def _change_count(
     if rng.random() < 0.5:
         if count + 1 < len(target.log_prior):
             draw_cell(rng, centers, target.weight_sigma, visit.cells[size])
-            measure(points, feature_weights, visit.cells[size], visit.distances[size])
+            _measure(points, visit, size)
             birth(rng, visit, log_birth_ratio(target.log_prior, count, size, n_tessellations))
     elif size > 0:
         death(rng, visit, -log_birth_ratio(target.log_prior, count - 1, size - 1, n_tessellations))
@@ -128,12 +153,12 @@ def _change_count(
 @inner_kernel
 def birth(rng: np.random.Generator, visit: Visit, log_count_ratio: float) -> None:
     """Add the proposed cell, whose center and weight came from the prior, at a likely height."""
-    rows, new = visit.rows, visit.size[0]
+    new = visit.size[0]
     _leave_out(visit, new)
     mean, deviation = _guess_height(visit)
     height = mean + deviation * rng.standard_normal()
-    blend(rows[REST], rows[SHARE], height, rows[TRIAL])
-    if _decide(rng, visit, log_count_ratio + _log_height_ratio(height, mean, deviation), BIRTH):
+    log_ratio = log_count_ratio + _log_height_ratio(height, mean, deviation)
+    if _decide(rng, visit, SHARE, height, log_ratio, BIRTH):
         visit.cells[new, HEIGHT] = height
         visit.size[0] += 1
 
@@ -145,8 +170,7 @@ def death(rng: np.random.Generator, visit: Visit, log_count_ratio: float) -> Non
     _leave_out(visit, cell)
     mean, deviation = _guess_height(visit)
     log_height_ratio = _log_height_ratio(visit.cells[cell, HEIGHT], mean, deviation)
-    copy(visit.rows[REST], visit.rows[TRIAL])
-    if _decide(rng, visit, log_count_ratio - log_height_ratio, DEATH):
+    if _decide(rng, visit, NO_SHARE, 0.0, log_count_ratio - log_height_ratio, DEATH):
         _copy_cell(visit, last, cell)
         visit.size[0] = last
 
@@ -156,7 +180,6 @@ def _update_cell(
     rng: np.random.Generator,
     points: Points,
     centers: Centers,
-    feature_weights: np.ndarray,
     weight_sigma: float,
     visit: Visit,
 ) -> None:
@@ -170,8 +193,8 @@ def _update_cell(
         stage = 3 - step if is_mirrored else step
         if stage < 2:
             copy(visit.cells[cell], proposed)
-            log_proposal_ratio = shift_center(rng, points, centers, feature_weights, proposed)
-            measure(points, feature_weights, proposed, visit.distances[spare])
+            log_proposal_ratio = shift_center(rng, points, centers, visit.by_feature[0], proposed)
+            _measure(points, visit, spare)
             replace_cell(rng, visit, cell, log_proposal_ratio, MOVE)
         elif stage == 2 and weight_sigma > 0:
             _copy_cell(visit, cell, spare)
@@ -190,8 +213,7 @@ def replace_cell(
     """Put the proposed cell in the place of the one left out."""
     rows, spare = visit.rows, visit.size[0]
     _fill_share(visit, spare, rows[TRIAL_SHARE])
-    blend(rows[REST], rows[TRIAL_SHARE], visit.cells[spare, HEIGHT], rows[TRIAL])
-    if _decide(rng, visit, log_proposal_ratio, move):
+    if _decide(rng, visit, TRIAL_SHARE, visit.cells[spare, HEIGHT], log_proposal_ratio, move):
         _copy_cell(visit, spare, cell)
         copy(rows[TRIAL_SHARE], rows[SHARE])
 
@@ -201,8 +223,7 @@ def change_height(rng: np.random.Generator, visit: Visit, cell: int, step: float
     """Take a random-walk step in the height of the cell left out."""
     old = visit.cells[cell, HEIGHT]
     new = old + step * rng.standard_normal()
-    blend(visit.rows[REST], visit.rows[SHARE], new, visit.rows[TRIAL])
-    if _decide(rng, visit, log_normal_ratio(new, old, 0.0, 1.0), RAISE):
+    if _decide(rng, visit, SHARE, new, log_normal_ratio(new, old, 0.0, 1.0), RAISE):
         visit.cells[cell, HEIGHT] = new
 
 
@@ -212,57 +233,61 @@ def change_temperature(
 ) -> None:
     """Take a random-walk step in the log temperature."""
     new, log_prior_ratio = step_temperature(rng, ensemble.log_temperatures[label])
-    factor = inverse_temperature(new, ensemble.feature_weights[label])
-    _mix(visit, visit.distances, factor, NO_CELL, visit.rows[TRIAL])
-    if _decide(rng, visit, log_prior_ratio, TEMPERATURE):
+    factor = inverse_temperature(new, visit.by_feature[0])
+    _mix(visit, visit.distances[0], factor, NO_CELL)
+    if _decide(rng, visit, NO_SHARE, 0.0, log_prior_ratio, TEMPERATURE):
         ensemble.log_temperatures[label], visit.numbers[FACTOR] = new, factor
 
 
-@kernel
+@inner_kernel
 def change_features(
-    rng: np.random.Generator,
-    points: Points,
-    ensemble: Ensemble,
-    label: int,
-    rates: np.ndarray,
-    visit: Visit,
+    rng: np.random.Generator, ensemble: Ensemble, label: int, rates: np.ndarray, visit: Visit
 ) -> None:
     """Renew a random part of the feature weights, in a way reversible for their Poisson prior."""
-    size, weights = visit.size[0], ensemble.feature_weights[label]
-    old = Tessellation(
-        visit.cells[:size], visit.distances[:size], weights, ensemble.log_temperatures[label]
-    )
-    new, log_ratio = renew_features(rng, points, old, rates, ensemble.relevance)
-    if log_ratio == -np.inf:
+    weights, change, new = visit.by_feature[0], visit.by_feature[1], visit.by_feature[2]
+    if not step_features(rng, weights, rates, ensemble.relevance, change):
         return
-    factor = inverse_temperature(new.log_temperature, new.feature_weights)
-    _mix(visit, new.distances, factor, NO_CELL, visit.rows[TRIAL])
-    if _decide(rng, visit, log_ratio, FEATURES):
-        copy(new.feature_weights, weights)
+    add_scaled(weights, 1.0, change, new)
+    for cell in range(visit.size[0]):
+        center, distances = visit.cells[cell][COORDINATES:], visit.distances[1, cell]
+        copy(visit.distances[0, cell], distances)
+        passes.add_squares(visit.data.columns, change, center, distances)
+    factor = inverse_temperature(ensemble.log_temperatures[label], new)
+    _mix(visit, visit.distances[1], factor, NO_CELL)
+    if _decide(rng, visit, NO_SHARE, 0.0, 0.0, FEATURES):
+        copy(new, weights)
         visit.numbers[FACTOR] = factor
-        for cell in range(size):
-            copy(new.distances[cell], visit.distances[cell])
+        for cell in range(visit.size[0]):
+            copy(visit.distances[1, cell], visit.distances[0, cell])
 
 
 @inner_kernel
-def _decide(rng: np.random.Generator, visit: Visit, log_other_ratios: float, move: int) -> bool:
-    """Weigh the value in the row TRIAL against the present one, and keep it if accepted."""
-    rows, numbers = visit.rows, visit.numbers
-    new = softmax.log_likelihood(visit.counts, rows[OFFSET], numbers[GAIN], rows[TRIAL])
-    log_likelihood_ratio = visit.power * (new - numbers[LOG_LIKELIHOOD])
-    if not accept(rng, log_likelihood_ratio + log_other_ratios, visit.tally, move):
+def _decide(
+    rng: np.random.Generator, visit: Visit, share: int, height: float, log_ratio: float, move: int
+) -> bool:
+    """Weigh the present state against REST with one more cell, given the other ratios."""
+    new = _log_likelihood(visit, share, height)
+    log_likelihood_ratio = visit.power * (new - visit.numbers[LOG_LIKELIHOOD])
+    if not accept(rng, log_likelihood_ratio + log_ratio, visit.tally, move):
         return False
-    numbers[LOG_LIKELIHOOD] = new
-    copy(rows[TRIAL], rows[VALUE])
+    visit.numbers[LOG_LIKELIHOOD] = new
     return True
+
+
+@inner_kernel
+def _log_likelihood(visit: Visit, share: int, height: float) -> float:
+    rows = visit.rows
+    return passes.log_likelihood(
+        visit.data, rows[OFFSET], visit.numbers[GAIN], rows[REST], rows[share], height
+    )
 
 
 @inner_kernel
 def _guess_height(visit: Visit) -> tuple[float, float]:
     """Return a Normal approximation, somewhat too wide, to the height of the cell left out."""
     rows = visit.rows
-    linear, curvature = softmax.expand_in_height(
-        visit.counts, rows[OFFSET], visit.numbers[GAIN], rows[REST], rows[SHARE]
+    linear, curvature = passes.expand_in_height(
+        visit.data, rows[OFFSET], visit.numbers[GAIN], rows[REST], rows[SHARE]
     )
     precision = 1 + visit.power * curvature
     return visit.power * linear / precision, 1.2 / math.sqrt(precision)
@@ -276,64 +301,61 @@ def _log_height_ratio(height: float, mean: float, deviation: float) -> float:
 
 @inner_kernel
 def _leave_out(visit: Visit, cell: int) -> None:
-    """Fill the rows REST and SHARE, so that VALUE with this cell is a blend with its height."""
-    _mix(visit, visit.distances, visit.numbers[FACTOR], cell, visit.rows[REST])
+    """Fill the rows REST and SHARE: the value without this cell, and the cell's share."""
+    _mix(visit, visit.distances[0], visit.numbers[FACTOR], cell)
     _fill_share(visit, cell, visit.rows[SHARE])
 
 
 @inner_kernel
-def _mix(visit: Visit, distances: np.ndarray, factor: float, skip: int, out: np.ndarray) -> None:
-    """Find the tessellation's value without the cell `skip`, and keep the denominator."""
-    sharpness, heights = visit.by_cell[0], visit.by_cell[1][: visit.size[0]]
+def _mix(visit: Visit, distances: np.ndarray, factor: float, skip: int) -> None:
+    """Put the tessellation's value without the cell `skip` in REST, and keep the denominator."""
+    rows, sharpness, heights = visit.rows, visit.by_cell[0], visit.by_cell[1][: visit.size[0]]
     for cell in range(len(heights)):
         sharpness[cell] = factor * math.exp(visit.cells[cell, LOG_WEIGHT])
         heights[cell] = visit.cells[cell, HEIGHT]
-    softmax.mix(distances, sharpness, heights, skip, visit.rows[LEAST], visit.rows[TOTAL], out)
+    passes.mix(distances, sharpness, heights, skip, rows[LEAST], rows[TOTAL], rows[REST])
 
 
 @inner_kernel
 def _fill_share(visit: Visit, cell: int, out: np.ndarray) -> None:
-    sharpness = visit.numbers[FACTOR] * math.exp(visit.cells[cell, LOG_WEIGHT])
-    fill_share(visit.distances[cell], sharpness, visit.rows[LEAST], visit.rows[TOTAL], out)
+    rows, sharpness = visit.rows, visit.numbers[FACTOR] * math.exp(visit.cells[cell, LOG_WEIGHT])
+    passes.fill_share(visit.distances[0, cell], sharpness, rows[LEAST], rows[TOTAL], out)
+
+
+@inner_kernel
+def _measure(points: Points, visit: Visit, cell: int) -> None:
+    values, out = visit.cells[cell], visit.distances[0, cell]
+    if len(points.table):
+        passes.copy_squares(points.table[int(values[CANDIDATE])], out)
+    else:
+        copy(visit.rows[NO_SHARE], out)
+        passes.add_squares(visit.data.columns, visit.by_feature[0], values[COORDINATES:], out)
 
 
 @inner_kernel
 def _copy_cell(visit: Visit, source: int, destination: int) -> None:
     copy(visit.cells[source], visit.cells[destination])
-    copy(visit.distances[source], visit.distances[destination])
+    copy(visit.distances[0, source], visit.distances[0, destination])
 
 
-@kernel
+@inner_kernel
 def _take_out(
-    points: Points,
-    target: Target,
-    ensemble: Ensemble,
-    label: int,
-    log_odds: np.ndarray,
-    tally: np.ndarray,
-) -> Visit:
-    slots, weights, kept = members(ensemble, label), ensemble.feature_weights[label], 0
-    cells = np.empty((len(slots) + N_SPARE, ensemble.cells.shape[1]))
-    distances, by_cell = np.empty((len(cells), len(log_odds))), np.empty((2, len(cells)))
-    for cell, slot in enumerate(slots):
-        copy(ensemble.cells[slot], cells[cell])
-        measure(points, weights, cells[cell], distances[cell])
-    for slot in range(ensemble.n_cells[0]):
-        if ensemble.cells[slot, LABEL] != label:
-            copy(ensemble.cells[slot], ensemble.cells[kept])
-            kept += 1
-    size, rows, numbers = np.empty(1, np.int64), np.empty((8, len(log_odds))), np.empty(3)
-    size[0], ensemble.n_cells[0] = ensemble.n_cells[0] - kept, kept
-    visit = Visit(
-        size, cells, distances, rows, numbers, by_cell, target.counts, target.power, tally
-    )
-
+    points: Points, ensemble: Ensemble, label: int, log_odds: np.ndarray, visit: Visit
+) -> None:
+    """Move a tessellation from the ensemble to the visit, and take it out of `log_odds`."""
+    cells, size, numbers = ensemble.cells, visit.size, visit.numbers
+    copy(ensemble.feature_weights[label], visit.by_feature[0])
+    for slot in range(ensemble.n_cells[0] - 1, -1, -1):
+        if cells[slot, LABEL] == label:
+            copy(cells[slot], visit.cells[size[0]])
+            _measure(points, visit, size[0])
+            size[0], ensemble.n_cells[0] = size[0] + 1, ensemble.n_cells[0] - 1
+            copy(cells[ensemble.n_cells[0]], cells[slot])
     numbers[GAIN] = gain(ensemble)
-    numbers[FACTOR] = inverse_temperature(ensemble.log_temperatures[label], weights)
-    _mix(visit, distances, numbers[FACTOR], NO_CELL, rows[VALUE])
-    add_scaled(log_odds, -numbers[GAIN], rows[VALUE], rows[OFFSET])
-    numbers[LOG_LIKELIHOOD] = softmax.log_likelihood(target.counts, log_odds, 0.0, log_odds)
-    return visit
+    numbers[FACTOR] = inverse_temperature(ensemble.log_temperatures[label], visit.by_feature[0])
+    _add_value(visit, -numbers[GAIN], log_odds)
+    copy(log_odds, visit.rows[OFFSET][: len(log_odds)])
+    numbers[LOG_LIKELIHOOD] = _log_likelihood(visit, NO_SHARE, 0.0)
 
 
 @inner_kernel
@@ -342,4 +364,11 @@ def _put_back(visit: Visit, ensemble: Ensemble, label: int, log_odds: np.ndarray
         visit.cells[cell, LABEL] = label
         copy(visit.cells[cell], ensemble.cells[ensemble.n_cells[0]])
         ensemble.n_cells[0] += 1
-    add_scaled(visit.rows[OFFSET], visit.numbers[GAIN], visit.rows[VALUE], log_odds)
+    copy(visit.by_feature[0], ensemble.feature_weights[label])
+    _add_value(visit, visit.numbers[GAIN], log_odds)
+
+
+@inner_kernel
+def _add_value(visit: Visit, factor: float, log_odds: np.ndarray) -> None:
+    _mix(visit, visit.distances[0], visit.numbers[FACTOR], NO_CELL)
+    add_scaled(log_odds, factor, visit.rows[REST], log_odds)

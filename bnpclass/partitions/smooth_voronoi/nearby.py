@@ -11,6 +11,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import CANDIDATE, COORDINA
 
 # Its caller counts no references, which a kernel would inherit, and its sums may be reordered.
 _pooling = compiled(nogil=True, error_model="numpy", fastmath={"reassoc"}, _nrt=True)
+_FEW_CANDIDATES = 500  # among which a pool of 16 finds neighbors, and a larger one costs too much
 
 
 @_pooling
@@ -27,7 +28,8 @@ def shift_center(
         return 0.0
     # A random pool of 2 to 64 candidates gives far and near moves in the tessellation's own
     # metric, with no list of neighbors. The move back draws from the same pool.
-    pool = np.empty(1 + (2 << int(6 * rng.random())), np.int64)
+    n_sizes = 6 if len(centers.sites) > _FEW_CANDIDATES else 4
+    pool = np.empty(1 + (2 << int(n_sizes * rng.random())), np.int64)
     pool[0] = int(cell[CANDIDATE])
     for member in range(1, len(pool)):
         pool[member] = pick(rng, len(centers.sites))

@@ -65,7 +65,7 @@ def propose(
         value, log_ratio = step_temperature(rng, old.log_temperature)
         return Tessellation(old.cells, old.distances, old.feature_weights, value), log_ratio
     if move == FEATURES:
-        return renew_features(rng, points, old, target.rates[label], ensemble.relevance)
+        return _with_new_features(rng, points, old, target.rates[label], ensemble.relevance)
     count = n_others + size
     if count + 1 == len(target.log_prior) if move == BIRTH else size == 0:
         return old, -np.inf
@@ -134,23 +134,48 @@ def step_relevance(rng: np.random.Generator, rates: np.ndarray, ensemble: Ensemb
 
 
 @kernel
-def renew_features(
+def step_features(
+    rng: np.random.Generator,
+    weights: np.ndarray,
+    rates: np.ndarray,
+    relevance: np.ndarray,
+    change: np.ndarray,
+) -> bool:
+    """Drop a fraction of the weights' units and add as many, which keeps their Poisson prior.
+
+    The difference is left in `change`. Return whether there is any.
+    """
+    expected = 0.0
+    for feature in range(len(weights)):
+        expected += rates[feature] * relevance[feature]
+    fraction = min(1.0, 3 * math.sqrt(expected) * any_scale(rng, 2.5) / expected)
+    # Drawing the gaps between arrivals and between losses takes a random number for each alone.
+    hazard, is_changed = -math.log1p(-fraction), False
+    arrival, loss = rng.standard_exponential(), np.floor(rng.standard_exponential() / hazard)
+    for feature in range(len(weights)):
+        arrival -= fraction * rates[feature] * relevance[feature]
+        loss -= weights[feature]
+        change[feature] = 0.0
+        while arrival < 0:
+            change[feature] += 1
+            arrival += rng.standard_exponential()
+        while loss < 0:
+            change[feature] -= 1
+            loss += 1 + np.floor(rng.standard_exponential() / hazard)
+        is_changed |= change[feature] != 0
+    return is_changed
+
+
+@kernel
+def _with_new_features(
     rng: np.random.Generator,
     points: Points,
     old: Tessellation,
     rates: np.ndarray,
     relevance: np.ndarray,
 ) -> tuple[Tessellation, float]:
-    """Drop a fraction of the weights' units and add as many, which keeps their Poisson prior."""
-    weights, expected = old.feature_weights.copy(), 0.0
-    for feature in range(len(weights)):
-        expected += rates[feature] * relevance[feature]
-    fraction = min(1.0, 3 * math.sqrt(expected) * any_scale(rng, 2.5) / expected)
-    change = np.zeros(len(weights))
-    for feature in range(len(weights)):
-        change[feature] = rng.poisson(fraction * rates[feature] * relevance[feature])
-        change[feature] -= _thin(rng, weights[feature], fraction)
-    if not change.any():
+    weights, change = old.feature_weights.copy(), np.empty(len(rates))
+    if not step_features(rng, weights, rates, relevance, change):
         return old, -np.inf
     add_scaled(weights, 1.0, change, weights)
     distances = old.distances.copy()

@@ -12,6 +12,7 @@ from bnpclass.partitions.smooth_voronoi import collapsed_moves
 from bnpclass.partitions.smooth_voronoi.columns import Gaussian
 from bnpclass.partitions.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellation
 from bnpclass.partitions.smooth_voronoi.packing import Packing
+from bnpclass.partitions.smooth_voronoi.passes import Data, narrow
 from bnpclass.partitions.smooth_voronoi.shared_moves import update_shared
 from bnpclass.partitions.smooth_voronoi.softmax import Counts, log_likelihood
 from bnpclass.partitions.smooth_voronoi.space import arrange, check_count_varies
@@ -19,7 +20,7 @@ from bnpclass.partitions.smooth_voronoi.target import MOVES, Centers, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import Ensemble, Points, log_odds
 
 COLLAPSED_SHARE = 0.25  # of the sweeps, where they are affordable
-_CELLS_PER_VISIT, _POINTS_PER_DRAW = 8, 1500
+_CELLS_PER_VISIT, _POINTS_PER_DRAW, _MAX_SWEEPS = 8, 3000, 4
 # A collapsed run draws a Polya-Gamma variable per trial, and keeps a column per cell.
 _MAX_TRIALS, _MAX_TRIALS_PER_POINT, _MAX_CELLS_PER_TESSELLATION = 100_000, 50, 12
 
@@ -32,6 +33,7 @@ class SmoothVoronoiSampler:
     ) -> None:
         self.packing, self.space = packing, arrange(packing, x)
         self.counts = Counts(self.space.totals(successes), self.space.totals(trials))
+        self.data = narrow(self.space.points.columns, self.counts)
         most = min(_MAX_TRIALS, _MAX_TRIALS_PER_POINT * len(self.counts.trials))
         self.has_few_trials = 0 < trials.sum() <= most
 
@@ -41,8 +43,8 @@ class SmoothVoronoiSampler:
 
     def n_proposals(self, typical_count: float) -> int:
         n_visits = max(self.packing.n_tessellations, typical_count / _CELLS_PER_VISIT)
-        # Sweeps over few points are cheap, so a draw takes up to two.
-        n_sweeps = np.clip(_POINTS_PER_DRAW / max(len(self.counts.trials), 1), 1, 2)
+        # Sweeps over few points are cheap, so a draw takes several.
+        n_sweeps = np.clip(_POINTS_PER_DRAW / max(len(self.counts.trials), 1), 1, _MAX_SWEEPS)
         return PROPOSALS_PER_VISIT * round(n_visits * n_sweeps)
 
 
@@ -71,9 +73,9 @@ class SmoothVoronoiChain:
             elif rng.random() < share:
                 self._run_collapsed(rng, target, length)
             else:
-                arrays = target, self.ensemble, self.log_odds, self.tally
+                arrays = sampler.data, target, self.ensemble, self.log_odds, self.tally
                 _sweep(rng, length, sampler.space.points, sampler.space.centers, *arrays)
-        return log_likelihood(sampler.counts, self.log_odds, 0.0, self.log_odds)
+        return log_likelihood(sampler.counts, self.log_odds)
 
     def draw(self, rng: np.random.Generator) -> State:
         return self.sampler.packing.unpack(rng, self.ensemble)
@@ -93,6 +95,7 @@ def _sweep(
     n_visits: int,
     points: Points,
     centers: Centers,
+    data: Data,
     target: Target,
     ensemble: Ensemble,
     log_odds: np.ndarray,
@@ -107,4 +110,4 @@ def _sweep(
             update_shared(rng, target, ensemble, log_odds, tally)
         else:
             label = (first + place) % n_tessellations
-            visit_tessellation(rng, points, centers, target, ensemble, label, log_odds, tally)
+            visit_tessellation(rng, points, centers, data, target, ensemble, label, log_odds, tally)

@@ -150,8 +150,8 @@ def _decide(
     log_prior_ratio: float,
     tally: np.ndarray,
 ) -> bool:
-    new = log_likelihood(target.counts, trial, 0.0, trial)
-    old = log_likelihood(target.counts, log_odds, 0.0, log_odds)
+    new = log_likelihood(target.counts, trial)
+    old = log_likelihood(target.counts, log_odds)
     accepted = accept(rng, target.power * (new - old) + log_prior_ratio, tally, SHARED)
     if accepted:
         copy(trial, log_odds)

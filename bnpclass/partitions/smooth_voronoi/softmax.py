@@ -1,7 +1,7 @@
-"""Passes over all rows: distances, the softmax, inner products and the likelihood.
+"""Passes over all points in double precision: distances, the softmax and inner products.
 
-Nearly all sampling time is spent here. The C library's exp and log would stop LLVM from
-vectorizing these loops, so they are written out as polynomials, good to about 1e-14.
+The C library's exp and log would stop LLVM from vectorizing these loops, so they are written out
+as polynomials, good to about 1e-14.
 """
 
 import math
@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic
 
 from bnpclass.base.compiling import compiled
 
 _FINITE = {"contract", "nnan", "ninf", "nsz"}
-_scalar = compiled(error_model="numpy", fastmath=_FINITE, forceinline=True)
+scalar = compiled(error_model="numpy", fastmath=_FINITE, forceinline=True)
 _options = {"nogil": True, "error_model": "numpy", "fastmath": _FINITE | {"reassoc"}}
-_vectorized, _allocating = compiled(**_options, _nrt=False), compiled(**_options, _nrt=True)
+vectorized, _allocating = compiled(**_options, _nrt=False), compiled(**_options, _nrt=True)
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 _ATANH_SERIES = tuple(1 / power for power in range(17, 0, -2))
@@ -39,7 +40,21 @@ def _float_from_bits(typing_context: Any, bits: Any) -> Any:
     return numba.float64(numba.int64), generate
 
 
-@_scalar
+@intrinsic
+def lesser(typing_context: Any, one: Any, other: Any) -> Any:
+    """Return the minimum. LLVM turns ``a[i] = min(a[i], b)`` into a slow, masked store."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        function = builder.module.declare_intrinsic(
+            "llvm.minnum", [kind], ir.FunctionType(kind, [kind, kind])
+        )
+        return builder.call(function, arguments, fastmath=("nnan", "nsz"))
+
+    return one(one, one), generate
+
+
+@scalar
 def exp_negative(x: float) -> float:
     """Return exp(-x) for x >= 0, with a floor that keeps products clear of slow subnormals."""
     x = min(x, 200.0)
@@ -50,30 +65,31 @@ def exp_negative(x: float) -> float:
     return series * _float_from_bits((1023 - np.int64(np.int32(halvings))) << 52)
 
 
-@_scalar
-def log_one_plus(x: float) -> float:
-    """Return log(1 + x) for x from 0 to 1."""
+@scalar
+def softplus(z: float) -> float:
+    """Return log(1 + exp(z))."""
+    x = exp_negative(abs(z))
     ratio = (x + (1 - _ROOT_2)) / (x + (1 + _ROOT_2))
     square, series = ratio * ratio, 0.0
     for coefficient in _ATANH_SERIES:
         series = series * square + coefficient
-    return 2 * ratio * series + _LOG_2 / 2
+    return max(z, 0.0) + (2 * ratio * series + _LOG_2 / 2)
 
 
-@_vectorized
+@vectorized
 def copy(source: np.ndarray, out: np.ndarray) -> None:
     """Do ``out[:] = source``, which Numba is slow to compile and to run."""
     for row in range(len(out)):
         out[row] = source[row]
 
 
-@_vectorized
+@vectorized
 def add_scaled(start: np.ndarray, factor: float, values: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         out[row] = start[row] + factor * values[row]
 
 
-@_vectorized
+@vectorized
 def add_squares(
     columns: np.ndarray, weights: np.ndarray, center: np.ndarray, out: np.ndarray
 ) -> None:
@@ -85,38 +101,6 @@ def add_squares(
                 out[row] += weight * (columns[feature, row] - coordinate) ** 2
 
 
-@_vectorized
-def mix(
-    distances: np.ndarray,
-    sharpness: np.ndarray,
-    heights: np.ndarray,
-    skip: int,
-    least: np.ndarray,
-    total: np.ndarray,
-    value: np.ndarray,
-) -> None:
-    """Average the heights of all cells but `skip` by a softmax of -sharpness * distances.
-
-    The softmax's denominator is left as ``total * exp(-least)``. Without cells the value is zero.
-    """
-    for row in range(len(value)):
-        least[row], total[row], value[row] = _FAR, 0.0, 0.0
-    for cell in range(len(heights)):
-        if cell != skip:
-            factor = sharpness[cell]
-            for row in range(len(value)):
-                least[row] = min(least[row], factor * distances[cell, row])
-    for cell in range(len(heights)):
-        if cell != skip:
-            factor, height = sharpness[cell], heights[cell]
-            for row in range(len(value)):
-                term = exp_negative(_excess(factor * distances[cell, row], least[row]))
-                total[row] += term
-                value[row] += term * height
-    for row in range(len(value)):
-        value[row] /= max(total[row], 1.0)
-
-
 @_allocating
 def all_shares(distances: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
     """Return each cell's share of each point, by a softmax of -sharpness * distances."""
@@ -126,7 +110,7 @@ def all_shares(distances: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
     for cell in range(n_cells):
         factor = sharpness[cell]
         for row in range(n_points):
-            least[row] = min(least[row], factor * distances[cell, row])
+            least[row] = lesser(least[row], factor * distances[cell, row])
     for cell in range(n_cells):
         factor = sharpness[cell]
         for row in range(n_points):
@@ -141,29 +125,11 @@ def all_shares(distances: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
     return out
 
 
-@_scalar
+@scalar
 def _excess(score: float, least: float) -> float:
     # A fused multiply-subtract would leave the nearest cell its rounding error, which is large
     # at a far point. The comparison, made on the rounded product, gives it exactly zero.
     return score - least if score > least else 0.0
-
-
-@_vectorized
-def fill_share(
-    distances: np.ndarray, sharpness: float, least: np.ndarray, total: np.ndarray, out: np.ndarray
-) -> None:
-    """Find the part of each row that one more cell would take from those that `mix` saw."""
-    for row in range(len(out)):
-        lead = least[row] - sharpness * distances[row]
-        small = exp_negative(abs(lead))
-        own, others = (1.0, small) if lead > 0 else (small, 1.0)
-        out[row] = own / (own + others * total[row])
-
-
-@_vectorized
-def blend(rest: np.ndarray, share: np.ndarray, height: float, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        out[row] = rest[row] + share[row] * (height - rest[row])
 
 
 @_allocating
@@ -175,7 +141,7 @@ def multiply(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return out
 
 
-@_vectorized
+@vectorized
 def dot(one: np.ndarray, other: np.ndarray) -> float:
     total = 0.0
     for row in range(len(one)):
@@ -205,34 +171,9 @@ def inner_products(few: np.ndarray, many: np.ndarray) -> np.ndarray:
     return out
 
 
-@_vectorized
-def log_likelihood(counts: Counts, offset: np.ndarray, gain: float, value: np.ndarray) -> float:
-    """Return the log likelihood at log odds offset + gain value."""
+@vectorized
+def log_likelihood(counts: Counts, log_odds: np.ndarray) -> float:
     (successes, trials), total = counts, 0.0
-    for row in range(len(value)):
-        z = offset[row] + gain * value[row]
-        softplus = max(z, 0.0) + log_one_plus(exp_negative(abs(z)))
-        total += successes[row] * z - trials[row] * softplus
+    for row in range(len(log_odds)):
+        total += successes[row] * log_odds[row] - trials[row] * softplus(log_odds[row])
     return total
-
-
-@_vectorized
-def expand_in_height(
-    counts: Counts, offset: np.ndarray, gain: float, rest: np.ndarray, share: np.ndarray
-) -> tuple[float, float]:
-    """Return b and c in log likelihood = b h - c h**2 / 2 + constant, for one more cell's height h.
-
-    The expansion is about the log odds without that cell, so a birth and its death agree on it.
-    """
-    successes, trials = counts
-    linear = curvature = 0.0
-    for row in range(len(rest)):
-        z = offset[row] + gain * rest[row]
-        small = exp_negative(abs(z))
-        larger = 1 / (1 + small)
-        expected = trials[row] * (larger if z > 0 else small * larger)
-        variance = trials[row] * small * larger * larger
-        slope = gain * share[row]
-        linear += slope * (successes[row] - expected + variance * slope * rest[row])
-        curvature += slope * slope * variance
-    return linear, curvature
