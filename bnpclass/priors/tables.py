@@ -22,7 +22,7 @@ from bnpclass.partitions.tables.sampler import merge_rows
 from bnpclass.priors.counts import choose_capacity, count_table
 from bnpclass.priors.prior import Prior
 
-_MEAN_COUNT, _MEAN_PER_CLASS, _COUNT_SHAPE = 24, 10, 3
+_MEAN_COUNT, _MEAN_PER_CLASS, _COUNT_SHAPE = 22, 10, 3
 _FEW_ROWS = 3
 
 

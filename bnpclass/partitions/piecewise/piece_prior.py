@@ -115,8 +115,9 @@ def _choose(rng: np.random.Generator, weights: np.ndarray, n_others: int) -> int
 @inner_kernel
 def _matches(pieces: np.ndarray, k: int, d: int, block: int, covariate: int) -> bool:
     """Return whether a factor is in use in a block, and on `covariate` unless that is -1."""
-    is_in_block = pieces[k, d, SHAPE] != UNUSED and pieces[k, d, BLOCK] == block
-    return is_in_block and (covariate < 0 or pieces[k, d, COVARIATE] == covariate)
+    # No short circuits, whose branches could not be predicted.
+    is_in_block = (pieces[k, d, SHAPE] != UNUSED) & (pieces[k, d, BLOCK] == block)
+    return is_in_block & ((covariate < 0) | (pieces[k, d, COVARIATE] == covariate))
 
 
 @inner_kernel
@@ -132,13 +133,15 @@ def _from_urn(
     size = 0
     for k in range(len(pieces)):
         for d in range(pieces.shape[1]):
-            size += k != skipped and _matches(pieces, k, d, block, covariate)
+            size += (k != skipped) & _matches(pieces, k, d, block, covariate)
     chosen = _choose(rng, weights, size)
-    rest = pick(rng, size) if chosen < 0 else -1
-    for k in range(len(pieces)):
-        for d in range(pieces.shape[1]):
-            if rest >= 0 and k != skipped and _matches(pieces, k, d, block, covariate):
-                rest, chosen = rest - 1, int(pieces[k, d, COVARIATE if covariate < 0 else SHAPE])
+    if chosen < 0:
+        rest = pick(rng, size)
+        for k in range(len(pieces)):
+            for d in range(pieces.shape[1]):
+                rest -= (k != skipped) & _matches(pieces, k, d, block, covariate)
+                if rest < 0:
+                    return int(pieces[k, d, COVARIATE if covariate < 0 else SHAPE])
     return chosen
 
 

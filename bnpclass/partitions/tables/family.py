@@ -29,11 +29,11 @@ from bnpclass.partitions.tables.sampler import TableSampler, merge_rows
 from bnpclass.partitions.tables.scales import Scales
 
 # Ranges of log-uniform scales, and the intercept's scale, in units of `sigma`.
-_PIECE_SCALES, _SLOPE_SCALES, _LEVEL_SCALES, _INTERCEPT = (0.2, 6.0), (0.05, 2.0), (0.03, 2.0), 5.0
+_PIECE_SCALES, _SLOPE_SCALES, _LEVEL_SCALES, _INTERCEPT = (0.5, 6.0), (0.02, 2.0), (0.03, 2.0), 5.0
 _ORDERS = (0.4, 0.4, 0.2)
 _WIDTHS, _LANDMARK_WIDTHS = (0.1, 1.5), (0.05, 0.7)
 _CONCENTRATION = 10.0  # of all covariates' shares together, with at most 1 for each
-_LANDMARK_CONCENTRATION = 5.0
+_LANDMARK_CONCENTRATION = 5.0  # at the least: distances help most among many measurements
 _MASKS = np.array([NO_MASK])
 _N_ROWS = 2048  # evaluated at a time
 
@@ -96,7 +96,7 @@ class TableFamily(Family):
             covariates.append(
                 Covariate({max(self._shapes): 1.0}, _LANDMARK_WIDTHS, 2 * n_landmarks)
             )
-            shares[len(features)] = _LANDMARK_CONCENTRATION
+            shares[len(features)] = max(_LANDMARK_CONCENTRATION, len(self.design.measured))
         scales = self.sigma * _PIECE_SCALES[0], self.sigma * _PIECE_SCALES[1]
         block = Block(log_counts, shares, _ORDERS[: self.max_order], scales)
         return tabulate([block], covariates, self.capacity)

@@ -13,7 +13,7 @@ from bnpclass.partitions.surrogate import Run
 from bnpclass.partitions.tables.scales import Scales, draw_fixed_scales
 from bnpclass.partitions.transition import draw_count
 
-DEGREES = 3.0  # of freedom of the fixed coefficients, of which a few may be far the largest
+DEGREES = 2.0  # of freedom of the fixed coefficients, of which a few may be far the largest
 _N_RUNS = 6
 
 

@@ -112,10 +112,11 @@ class TableWalk:
         if tune:
             self.typical_count += (self.chain.counts.mean() - self.typical_count) / 5
         # Small tables pin f down least, so they need the most sweeps, and can afford them.
-        n_sweeps = int(np.clip(round(160 / np.sqrt(max(len(self.table.trials), 1))), 1, 10))
+        n_sweeps = min(max(round(160 / max(len(self.table.trials), 1) ** 0.5), 1), 10)
         n_proposals, rate = int(20 + self.typical_count), tune / (5 + self.n_tuned)
         logp, tally = moves.advance(self.rng, self.table, self.chain, n_sweeps, n_proposals, rate)
-        self.state = self._state()
+        if not tune:
+            self.state = self._state()
         rates = tally[_REPORTED, ACCEPTED] / np.maximum(tally[_REPORTED, PROPOSED], 1)
         return [logp, *rates.tolist()]
 
@@ -124,7 +125,7 @@ class TableWalk:
         slots = np.argsort(np.repeat(self.order, chain.counts), kind="stable")
         state = {"n_pieces": len(slots), "scales": chain.scales.copy()}
         for name in ("pieces", "coefficients", "centers"):
-            state[name] = np.zeros_like(getattr(chain, name))
+            state[name] = np.zeros(getattr(chain, name).shape)
             state[name][: len(slots)] = getattr(chain, name)[slots]
         state["fixed_scales"], fixed = chain.fixed_scales.copy(), chain.fixed_coefficients[by_class]
         if len(self.order) == 1:
