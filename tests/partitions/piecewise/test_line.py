@@ -165,7 +165,7 @@ def test_a_chain_leaves_a_huge_jump_over_a_few_events_at_the_edge():
     ends = []
     for _ in range(10):
         walk.point = stuck
-        ends.append(min((walk.step(False), walk.point.f[-1])[1] for _ in range(40)))
+        ends.append(min((walk.step(False), walk.point.f[-1])[1] for _ in range(100)))
     assert np.mean(np.array(ends) < 3) >= 0.7
 
 

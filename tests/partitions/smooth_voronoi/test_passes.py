@@ -34,7 +34,9 @@ def test_the_log_likelihood_of_many_trials_is_good_to_a_thousandth(n_points, n_t
     rows = single(*rng.normal(size=(2, n_points)), rng.random(n_points))
     offset, rest, share = rows.astype(float)
     z = offset + 1.3 * (rest + share * (0.7 - rest))
-    counts = Counts(1.0 * rng.binomial(n_trials, special.expit(z)), np.full(n_points, 1.0 * n_trials))
+    counts = Counts(
+        1.0 * rng.binomial(n_trials, special.expit(z)), np.full(n_points, 1.0 * n_trials)
+    )
     data = passes.narrow(np.empty((0, n_points)), counts)
     found = passes.log_likelihood(data, rows[0], 1.3, rows[1], rows[2], 0.7)
     assert found == pytest.approx(log_likelihood(counts, z), abs=3e-3)
