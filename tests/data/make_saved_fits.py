@@ -8,15 +8,18 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 
 import bnpclass as bnp
 from bnpclass.inference.storage import FORMAT_VERSION
 
 POINTS = {1: [0.1, 0.5, 0.9], 2: [[0.1, 0.2], [0.5, 0.5], [0.9, 0.3]]}
+OPTIONS = {"draws": 5, "tune": 5, "chains": 2, "random_seed": 0, "progressbar": False}
 
 
 def make_fits():
+    """Return a fit of each prior that version 1 of the format had."""
     x = np.random.default_rng(0).random((24, 2))
     y, line = x[:, 0] > 0.5, x[:, 0]
     cases = {
@@ -27,19 +30,36 @@ def make_fits():
         "voronoi": (x, bnp.Voronoi(), "mcmc"),
         "smooth_voronoi": (x, bnp.SmoothVoronoi(), "mcmc"),
     }
-    options = {"draws": 5, "tune": 5, "chains": 2, "random_seed": 0, "progressbar": False}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*too few to check")
         return {
-            name: bnp.fit(covariates, y, prior=prior, method=method, **options)
+            name: bnp.fit(covariates, y, prior=prior, method=method, **OPTIONS)
             for name, (covariates, prior, method) in cases.items()
+        }
+
+
+def make_later_fits():
+    """Return the kinds of fit that version 2 added."""
+    rng = np.random.default_rng(0)
+    x, piecewise = rng.random((40, 2)), {"prior": bnp.Piecewise()}
+    y, holes = rng.random(40) < x[:, 0], np.where(rng.random((40, 2)) < 0.1, np.nan, x)
+    frame = pd.DataFrame({"x": x[:, 0], "y": y, "z": x[:, 1], "site": list("abcde") * 8})
+    embedded = bnp.SmoothVoronoi(metric="cityblock", n_components=2, n_tessellations=2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        return {
+            "piecewise": bnp.fit(x[:, 0], y, **piecewise, **OPTIONS),
+            "adjusted": bnp.fit("x", "y", data=frame, adjust="z", groups="site", **OPTIONS),
+            "table": bnp.fit(holes, y, missing="keep", **OPTIONS),
+            "classes": bnp.fit(x, np.digitize(x[:, 0], [0.3, 0.6]), **piecewise, **OPTIONS),
+            "components": bnp.fit(x, y, prior=embedded, **OPTIONS),
         }
 
 
 if __name__ == "__main__":
     folder = Path(__file__).parent / f"format_{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
-    for name, fit in make_fits().items():
+    for name, fit in (make_fits() | make_later_fits()).items():
         path = folder / f"{name}_pymc{pm.__version__[0]}.nc"
         fit.save(path)
         curve = fit.curve(POINTS[fit.observations.x.shape[1]]).to_dataarray()
