@@ -110,7 +110,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--chains", type=int, default=4)
-    parser.add_argument("--components", nargs="+", type=int, default=[10, 0], help="0 for none")
+    parser.add_argument("--components", nargs="+", type=int, default=[30, 10], help="0 for none")
     options = parser.parse_args()
     logging.getLogger("pymc").setLevel(logging.ERROR)
     warnings.simplefilter("ignore", UserWarning)  # every method is scored as it comes

@@ -51,7 +51,7 @@ def better_mixing(prior: Prior, observations: Observations) -> str | None:
     if prior.metric == "euclidean":
         return mention("{Piecewise()}")
     if observations.covariates.is_pairwise:
-        return "SmoothVoronoi(metric='precomputed', n_components=10)"
+        return "SmoothVoronoi(metric='precomputed', n_components=30)"
     return mention("{SmoothVoronoi()} with the same metric")
 
 

@@ -78,7 +78,7 @@ class SmoothVoronoi(TermPrior, MetricOptions, HeightOptions):
         "precomputed" if x holds distances to the training points.
     n_components : int, optional
         Place the points in this many dimensions by classical scaling of their distances, and put
-        the cells there. With distances between long sequences or series, start from 10.
+        the cells there. With distances between long sequences or series, start from 30.
     standardize : bool, optional
         Whether to divide numeric columns by their standard deviations. By default, yes for the
         metrics that add up differences across columns.
@@ -94,7 +94,7 @@ class SmoothVoronoi(TermPrior, MetricOptions, HeightOptions):
     --------
     >>> fit = bnp.fit(x, y, prior=bnp.SmoothVoronoi())
     >>> fit.predict(new_x)
-    >>> bnp.fit(distances, y, prior=bnp.SmoothVoronoi(metric="precomputed", n_components=10))
+    >>> bnp.fit(distances, y, prior=bnp.SmoothVoronoi(metric="precomputed", n_components=30))
     """
 
     n_tessellations: int | None = None

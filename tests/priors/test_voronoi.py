@@ -44,7 +44,7 @@ def test_default_fit_converges_on_the_disc():
 
 
 @pytest.mark.parametrize(
-    ("metric", "remedy"), [("euclidean", "Piecewise"), ("precomputed", "n_components=10")]
+    ("metric", "remedy"), [("euclidean", "Piecewise"), ("precomputed", "n_components=30")]
 )
 def test_hard_cells_that_cannot_converge_name_a_prior_that_mixes_better(metric, remedy):
     x = np.random.default_rng(0).normal(size=(400, 12))

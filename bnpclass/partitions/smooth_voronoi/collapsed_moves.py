@@ -75,13 +75,17 @@ class Priced(NamedTuple):
 
 
 def draw_plan(
-    rng: np.random.Generator, ensemble: Ensemble, n_visits: int, noise: float = 1.0
+    rng: np.random.Generator,
+    ensemble: Ensemble,
+    n_visits: int,
+    noise: float = 1.0,
+    n_relevance_steps: int = 1,
 ) -> Plan:
     """Choose a block, and its steps in random order, which makes the run reversible."""
     labels = rng.permutation(len(ensemble.log_temperatures))
     is_chosen = np.zeros(len(labels), dtype=bool)
     is_chosen[labels[:_BLOCK_SIZE]] = True
-    joint = [_AMPLITUDE, _AMPLITUDE, _RELEVANCE][: 2 + bool(len(ensemble.relevance))]
+    joint = [_AMPLITUDE] * 2 + [_RELEVANCE] * (n_relevance_steps if len(ensemble.relevance) else 0)
     steps = np.resize(labels[:_BLOCK_SIZE], n_visits)
     if n_visits:
         steps = rng.permutation(np.append(steps, joint))

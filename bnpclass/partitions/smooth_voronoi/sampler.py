@@ -83,7 +83,11 @@ class SmoothVoronoiChain:
     def _run_collapsed(self, rng: np.random.Generator, target: Target, n_visits: int) -> None:
         (successes, trials), space = self.sampler.counts, self.sampler.space
         data = Gaussian(draw_polya_gamma(rng, trials, self.log_odds), successes - trials / 2)
-        plan = collapsed_moves.draw_plan(rng, self.ensemble, n_visits)
+        # With many features it is their relevance that mixes worst, and sweeps do as well per
+        # second for the cells, so the run's effort goes there.
+        n_features = max(len(self.ensemble.relevance), 2)
+        n_visits, n_relevance_steps = -(-2 * n_visits // n_features), min(n_features // 2, 16)
+        plan = collapsed_moves.draw_plan(rng, self.ensemble, n_visits, 1.0, n_relevance_steps)
         self.ensemble, self.log_odds = collapsed_moves.run(
             rng, space.points, space.centers, target, data, plan, self.ensemble, self.tally
         )

@@ -111,8 +111,7 @@ class TableWalk:
         self.n_tuned += tune
         if tune:
             self.typical_count += (self.chain.counts.mean() - self.typical_count) / 5
-        # Small tables pin f down least, so they need the most sweeps, and can afford them.
-        n_sweeps = min(max(round(160 / max(len(self.table.trials), 1) ** 0.5), 1), 10)
+        n_sweeps = _n_sweeps(self.table)
         n_proposals, rate = int(20 + self.typical_count), tune / (5 + self.n_tuned)
         logp, tally = moves.advance(self.rng, self.table, self.chain, n_sweeps, n_proposals, rate)
         if not tune:
@@ -131,6 +130,16 @@ class TableWalk:
         if len(self.order) == 1:
             return state | {"fixed_coefficients": fixed[0]}
         return state | {"fixed_coefficients": fixed, "class_pieces": chain.counts[by_class]}
+
+
+def _n_sweeps(table: Table) -> int:
+    """Return the sweeps between draws."""
+    # Small tables pin f down least, so they need the most sweeps, and can afford them.
+    (n_functions, n_rows), n_covariates = table.successes.shape, len(table.prior.shapes)
+    # Births come from the prior, so among many covariates they take longer to find a useful piece.
+    # Several classes already cost a run each.
+    effort = min(max(n_covariates / 4, 1), 3.5) if n_functions == 1 else 1
+    return min(max(round(160 * effort / max(n_rows, 1) ** 0.5), 1), round(10 * effort**0.5))
 
 
 def _start(rng: np.random.Generator, table: Table, log_prior: np.ndarray) -> Chain:
