@@ -88,6 +88,14 @@ def mgcv(x, y, new_x, *, adaptive: bool = False) -> np.ndarray:
     return np.array(output.split(), dtype=float)
 
 
+def bass(x, y, new_x) -> np.ndarray:
+    """Bayesian adaptive splines, from pybass-emu. They have a Gaussian likelihood only."""
+    import pyBASS
+
+    model = pyBASS.bass(x[:, None], 1.0 * y, thin=10, verbose=False)
+    return model.predict(new_x.clip(x.min(), x.max())[:, None]).mean(axis=0).clip(0, 1)
+
+
 def boosted_stumps(x, y, new_x) -> np.ndarray:
     """Gradient boosting of one-split trees, with up to 120 rounds."""
     model = GradientBoostingClassifier(max_depth=1, learning_rate=0.4, n_estimators=120)
