@@ -15,7 +15,8 @@ from bnpclass.partitions.surrogate import Likelihood, Point, locate
 
 _N_STEPS = 6
 _STEP_SIZES = (0.1, 0.6)
-_MAX_ROUNDS = 6
+_MAX_ROUNDS = 3
+_USUAL_REJECTION_RATE = 0.15  # each further tenth adds a round
 _SWING_SHARE = 0.3  # of the draws; one swing costs about half a run
 # Of a direction that may swing, in units of its prior precision. With less the surrogate holds
 # nothing back, and with more the rows are too many to share an outcome.
@@ -23,15 +24,17 @@ _INFORMATION = (0.5, 200.0)
 
 
 class LeapingWalk(SurrogateWalk):
-    """Adds swings, and rounds of a run and a leap: more if plain runs did badly in tuning."""
+    """Adds swings, and rounds of a run, a leap and a swing: more if plain runs did badly in tuning."""
 
     rejection_rate = 0.0
 
     def step(self, tune: bool) -> list[float]:
         model = self.rng, self.kernel, self.likelihood
-        for _ in range(int(_MAX_ROUNDS * self.rejection_rate**2 + self.rng.random())):
+        n_rounds = min(10 * (self.rejection_rate - _USUAL_REJECTION_RATE), _MAX_ROUNDS)
+        for _ in range(int(n_rounds + self.rng.random())):
             super().step(tune)
             self.point = leap(*model, self.point, self.surrogate.curvature)
+            self.point = swing(*model, self.point, self.surrogate.curvature)
         if self.rng.random() < _SWING_SHARE:
             self.point = swing(*model, self.point, self.surrogate.curvature)
         if tune:
