@@ -3,8 +3,10 @@
 Arguments narrow the run to the paths that contain one of them.
 """
 
+import multiprocessing
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -14,31 +16,39 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "BNPCLASS_QUICK": "1", "OMP_NUM_THREADS": "1"}
+os.environ |= {"PYTHONPATH": str(ROOT), "BNPCLASS_QUICK": "1", "OMP_NUM_THREADS": "1"}
+sys.path.insert(0, str(ROOT))
+# Each script is forked from one process that has imported the package, which saves many seconds.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["bnpclass.fitting"])
 
 
-def command(path, folder):
-    if path.suffix == ".py":
-        return [sys.executable, path]
+def execute(path, folder):
+    """Run one example in `folder`, with its output in a file there."""
+    multiprocessing.set_start_method(None, force=True)  # PyMC's workers start as a user's would
+    os.chdir(folder)
+    log = os.open("log", os.O_WRONLY | os.O_CREAT)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
     if path.suffix == ".ipynb":
-        copy = folder / path.name
-        copy.write_bytes(path.read_bytes())
-        return [sys.executable, "-m", "jupyter", "execute", copy]
-    script = folder / "example.py"
-    script.write_text("\n".join(BLOCK.findall(path.read_text(encoding="utf-8"))), encoding="utf-8")
-    return [sys.executable, script]
+        Path(path.name).write_bytes(path.read_bytes())
+        sys.exit(subprocess.call([sys.executable, "-m", "jupyter", "execute", path.name]))
+    if path.suffix == ".md":
+        code, path = "\n".join(BLOCK.findall(path.read_text(encoding="utf-8"))), Path("example.py")
+        path.write_text(code, encoding="utf-8")
+    runpy.run_path(str(path), run_name="__main__")
 
 
 def run(path):
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        arguments = command(path, Path(folder))
-        done = subprocess.run(
-            arguments, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True
-        )
-    outcome = f"FAILED\n{done.stderr[-4000:]}" if done.returncode else "ok"
+        process = PROCESSES.Process(target=execute, args=(path, folder))
+        process.start()
+        process.join()
+        log = Path(folder, "log").read_text(encoding="utf-8")
+    outcome = f"FAILED\n{log[-4000:]}" if process.exitcode else "ok"
     print(f"{path.relative_to(ROOT)} ({time.perf_counter() - start:.0f} s) {outcome}", flush=True)
-    return done.returncode
+    return process.exitcode
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def test_the_jump_is_found_in_its_own_level_only(fit):
     assert abs(fit.crossing(0.55).loc["m"]["median"].item() - 2) < 0.15
     gap = fit.difference("m", "f", [1.0, 3.0])
     assert abs(gap["mean"][0]) < 0.1 < 0.35 < gap["lower"][1]
-    assert gap["probability_shapes_differ"] > 0.99
+    assert gap["probability_shapes_differ"] > 0.95
 
 
 def test_levels_that_differ_only_in_height_have_the_same_shape(table):

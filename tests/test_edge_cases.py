@@ -29,6 +29,7 @@ def reference():
 
 @pytest.mark.parametrize("method", ["mcmc", "exact"])
 @pytest.mark.parametrize(("y", "expected"), [([1], 2 / 3), ([0, 1, 0, 0, 0, 0], 2 / 8)])
+@pytest.mark.slow_after_first
 def test_a_single_row_or_constant_x_gives_the_beta_posterior(y, expected, method):
     result = fit(np.full(len(y), 4.2), y, method=method)
     assert_allclose(result.predict([-1, 4.2, 9]), expected)
@@ -61,6 +62,7 @@ def test_tiny_offsets_from_a_large_value_change_nothing(reference):
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
+@pytest.mark.slow_after_first
 def test_dates_give_results_in_dates(reference, zone, tmp_path):
     days = pd.date_range("2024-01-01", periods=len(OUTCOMES), tz=zone)
     fit(days, OUTCOMES).save(tmp_path / "fit.nc")
@@ -78,6 +80,7 @@ def test_dates_give_results_in_dates(reference, zone, tmp_path):
         (pd.to_timedelta([1, 2, 3], unit="D"), pd.to_timedelta([0, 4], unit="D")),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_domain_is_in_the_units_of_x(x, domain, tmp_path):
     expected = fit([1, 2, 3], [0, 1, 1], prior=bnp.StepFunction(domain=(0, 4)), method="exact")
     prior = bnp.StepFunction(domain=tuple(domain))

@@ -22,6 +22,7 @@ LABELS = np.where(X[:, 0] > 0.5, "ill", "well")
 
 
 @pytest.mark.parametrize("prior", [None, bnp.Voronoi(metric="precomputed")], ids=repr)
+@pytest.mark.slow_after_first
 def test_scikit_learn_checks(prior):
     results = check_estimator(bnp.PartitionClassifier(prior, **QUICK), on_skip=None, on_fail=None)
     assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
@@ -58,6 +59,7 @@ def test_bagging_averages_the_posterior_means_of_resamples():
     assert len({member.random_state for member in bag.estimators_}) == 4
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_result():
     distributed = pytest.importorskip("distributed")
     model = bnp.PartitionClassifier(**QUICK)

@@ -47,6 +47,7 @@ def test_the_band_is_the_quantiles_of_the_draws(steps_fit):
         steps_fit.curve(x, ci_prob=90)
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_the_draws():
     one, two = fit(cores=1), fit(cores=3)
     assert one.idata["posterior"].equals(two.idata["posterior"])
@@ -98,6 +99,7 @@ def test_loo_matches_exact_refits():
     )
 
 
+@pytest.mark.slow
 def test_fit_with_a_hyperprior():
     with pm.Model():
         prior = bnp.StepFunction(n_jumps=pm.Binomial.dist(4, pm.Beta("p", 1, 1)), domain=(0, 1))

@@ -1,5 +1,6 @@
 """A DataTree as netCDF bytes and back: coordinates that the format lacks, and checksums."""
 
+import io
 import json
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +12,15 @@ import xarray as xr
 _CHECKSUMS, _ZONE, _DATES = "bnpclass_checksums", "bnpclass_time_zone", "bnpclass_dates"
 
 
-def to_bytes(tree: xr.DataTree) -> memoryview:
+def to_bytes(tree: xr.DataTree) -> bytes:
     """Return the file's content. It is built in memory, since HDF5 crashes on a failed write."""
     tree = tree.map_over_datasets(_storable)
     tree.attrs = tree.attrs | {_CHECKSUMS: json.dumps(_checksums(tree))}
+    buffer = io.BytesIO()
     # On the main thread, h5py's callbacks would swallow a Ctrl-C.
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(tree.to_netcdf, None, engine="h5netcdf").result()  # type: ignore[return-value]
+        pool.submit(tree.to_netcdf, buffer, engine="h5netcdf").result()  # type: ignore[arg-type]
+    return buffer.getvalue()
 
 
 def restored(tree: xr.DataTree, is_checked: bool) -> xr.DataTree:

@@ -13,6 +13,7 @@ from bnpclass.base.compiling import kernel
 KERNEL = "from bnpclass.base.compiling import kernel\n{}\n\n@kernel\ndef {}():\n    return {}\n"
 
 
+@pytest.mark.slow
 def test_a_caller_follows_a_change_in_another_file(tmp_path):
     source, package = Path(bnpclass.__file__).parent, tmp_path / "bnpclass"
     (package / "base").mkdir(parents=True)

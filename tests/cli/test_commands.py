@@ -154,6 +154,7 @@ def test_an_unwritable_folder_is_named_before_the_fit(monkeypatch, capsys):
 
 
 @pytest.mark.filterwarnings("default::UserWarning")
+@pytest.mark.slow
 def test_a_failed_report_keeps_the_fit_and_points_out_the_earlier_report(monkeypatch, capsys):
     monkeypatch.setattr(bnp.Fit, "report", lambda self, path, **options: 1 / 0)
     Path("out").mkdir()
@@ -220,6 +221,7 @@ def test_keywords_become_flags_but_user_text_stays(message, expected):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.slow
 def test_ctrl_c_during_sampling_exits_cleanly(tmp_path):
     # The child reports when a sampling thread has started, so that the signal is not early.
     script = (

@@ -37,6 +37,7 @@ def test_the_values_of_the_first_release_hold(prior, n_features, released):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of such short runs
 @pytest.mark.parametrize("path", [p for p in SAVED if "pymc6" in p.name], ids=lambda p: p.name)
+@pytest.mark.slow_after_first
 def test_a_saved_trace_belongs_to_its_model(path):
     fit = bnp.load(path)
     again = bnp.Fit.from_model(fit.model, fit.idata)

@@ -16,6 +16,7 @@ from bnpclass.graph.counts import CountTable
         (pm.ZeroInflatedPoisson.dist(1.0, 3), stats.poisson(3)),
     ],
 )
+@pytest.mark.slow_after_first
 def test_tables_keep_double_precision_with_narrow_parameters(dist, expected):
     table = CountTable.from_dist(dist).head(200)
     np.testing.assert_allclose(table, expected.logpmf(np.arange(200)), rtol=1e-12)

@@ -89,6 +89,7 @@ def test_a_wrong_ratio_fails(poisson, monkeypatch):
         check_poisson(poisson[0], sample(400, tune=30, chains=1))
 
 
+@pytest.mark.slow
 def test_the_intercept_moves_with_a_term_that_only_some_rows_pin_down():
     x = np.linspace(0, 1, 20)
     with pm.Model():
@@ -98,6 +99,7 @@ def test_the_intercept_moves_with_a_term_that_only_some_rows_pin_down():
     assert np.corrcoef(a[1:], a[:-1])[0, 1] < 0.8  # it is 0.99 if they take turns
 
 
+@pytest.mark.slow
 def test_no_data_give_the_prior_and_its_hyperprior():
     with pm.Model() as model:
         mu = pm.Bernoulli("is_large", 0.5)
@@ -118,6 +120,7 @@ def test_prior_predictive(poisson):
     assert_mean(abs(flat(drawn["f"])) < 1, (abs(f) < 1).mean(axis=0))
 
 
+@pytest.mark.slow
 def test_two_terms_with_an_index_a_scale_and_two_likelihoods():
     index, w = np.array([0, 0, 2, 4, 4]), np.array([-1.0, -1.2, 0.3, 3.0, -0.5])
     with pm.Model() as model:
@@ -210,6 +213,7 @@ def test_no_entry_is_constant_so_the_default_check_is_quiet(poisson):
         assert (values.std(("chain", "draw")) > 0).all()
 
 
+@pytest.mark.slow
 def test_do_and_freeze(poisson):
     model = poisson[0]
     assert list(assign_step_methods(freeze_dims_and_data(model))[1]) == [LatentMove, pm.NUTS]
@@ -280,6 +284,7 @@ def test_models_that_cannot_be_sampled_are_refused():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of such short runs
+@pytest.mark.slow
 def test_the_model_of_a_fit_has_its_posterior():
     options = {"trials": 6, "draws": 500, "chains": 2, **QUIET}
     fit = bnp.fit(X, COUNTS, prior=bnp.Piecewise(cutoffs=0.6), **options)

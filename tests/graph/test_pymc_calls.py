@@ -64,6 +64,7 @@ def test_smooth_cells_start_on_different_centers(starts):
 
 
 @SHORT
+@pytest.mark.slow
 def test_a_random_alpha_with_the_progress_bar():
     with pm.Model():
         prior = bnp.StepFunction(alpha=pm.Gamma("alpha", 2, 2))
@@ -98,6 +99,7 @@ def test_a_step_used_twice_repeats_its_draws(cores):
 
 @SHORT
 @pytest.mark.parametrize("at", [3, 15, 35])  # in the warm-up, in the first chain, in the last
+@pytest.mark.slow
 def test_an_interrupted_fit_with_a_hyperprior_returns_nothing(monkeypatch, at):
     calls, move = iter(range(100)), Transition.__call__
 
@@ -114,6 +116,7 @@ def test_an_interrupted_fit_with_a_hyperprior_returns_nothing(monkeypatch, at):
     assert next(calls) <= at + 2
 
 
+@pytest.mark.slow
 def test_missing_values_through_set_data_are_named():
     given = {"x": X, "successes": Y.astype(float), "trials": TRIALS.astype(float)}
     with pm.Model():
@@ -131,6 +134,7 @@ def test_missing_values_through_set_data_are_named():
 
 
 @pytest.mark.parametrize("fixed", ["n_jumps", "second::n_jumps"])
+@pytest.mark.slow
 def test_do_on_two_terms_with_random_alphas(fixed):
     with pm.Model() as model:
         a, b = pm.Gamma("a", 2, 2), pm.Gamma("b", 2, 2)

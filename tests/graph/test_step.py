@@ -73,6 +73,7 @@ def test_no_data_give_the_prior():
 
 
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", "NUMBA"])
+@pytest.mark.slow_after_first
 def test_logp_and_its_gradient(mode):
     with pm.Model() as model:
         alpha, beta = pm.Flat("alpha"), pm.Flat("beta")
@@ -95,6 +96,7 @@ def test_logp_and_its_gradient(mode):
     np.testing.assert_allclose(found, [twin(a, b), *slopes], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_hyperprior_beside_nuts():
     with pm.Model():
         p = pm.Beta("p", 2, 2)
@@ -108,6 +110,7 @@ def test_a_hyperprior_beside_nuts():
     assert_mean(flat(idata.posterior["p"]), probabilities @ (2 + counts) / 10)
 
 
+@pytest.mark.slow
 def test_heights_are_drawn_after_alpha_even_when_our_step_comes_first():
     with pm.Model() as model:
         alpha = pm.LogNormal("alpha", 0, 1.5)
@@ -150,6 +153,7 @@ def test_other_dependents_are_refused(name, add):
             bnp.BirthDeathMove()
 
 
+@pytest.mark.slow
 def test_two_terms_from_one_dist():
     count = pm.NegativeBinomial.dist(n=1, p=0.5)
     with pm.Model() as model:
@@ -226,6 +230,7 @@ def test_a_fixed_count(fix):
     assert_mean(flat(fit.draws(CASE["at"])), exact.predict(CASE["at"]))
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_draws_however_chains_are_run():
     with pm.Model():
         add_term()
@@ -262,6 +267,7 @@ def test_bad_options(options, message):
         pm.Categorical.dist([0.2, 0.3, 0.5]),
     ],
 )
+@pytest.mark.slow_after_first
 def test_any_discrete_distribution(count):
     with pm.Model():
         bnp.StepFunction(n_jumps=count, domain=(0, 1)).likelihood("y", [0.5], [1])
@@ -280,6 +286,7 @@ def test_a_count_with_holes_needs_the_exact_method():
         sample(5)
 
 
+@pytest.mark.slow
 def test_observed_hyperparameters_are_fixed_values():
     with pm.Model() as model:
         a, p = pm.Gamma("a", 2, 2), pm.Beta("p", 2, 2)
@@ -291,6 +298,7 @@ def test_observed_hyperparameters_are_fixed_values():
 
 
 @pytest.mark.parametrize("wrap", [int, lambda n: pm.Data("n", n)])
+@pytest.mark.slow
 def test_one_number_of_trials_serves_any_length(wrap):
     with pm.Model() as model:
         bnp.StepFunction().likelihood("y", pm.Data("x", X), Y, wrap(20))

@@ -37,6 +37,7 @@ def saved(thornton_fit, tmp_path):
     return tmp_path / "fit.nc"
 
 
+@pytest.mark.slow
 def test_every_prior_predicts_and_reports_in_another_process(tmp_path):
     fits = {str(tmp_path / f"{name}.nc"): fit for name, fit in make_fits().items()}
     points = {path: POINTS[fit.observations.x.shape[1]] for path, fit in fits.items()}
@@ -156,6 +157,7 @@ def test_coordinates_that_netcdf_lacks_survive(thornton_fit, saved):
 
 
 @pytest.mark.parametrize("has_hyperprior", [False, True])
+@pytest.mark.slow_after_first
 def test_a_fit_with_its_model_can_be_pickled(has_hyperprior):
     with pm.Model():
         count = pm.Poisson.dist(pm.Gamma("rate", 2, 2) if has_hyperprior else 1.0)

@@ -33,6 +33,7 @@ def quick_fit(x, y, *, trials=None, draws=30, **options):
     return bnp.fit(x, y, trials=trials, prior=bnp.SmoothVoronoi(**options), **settings)
 
 
+@pytest.mark.slow
 def test_it_recovers_an_interaction_and_its_features_among_noise():
     rng = np.random.default_rng(1)
     x = rng.uniform(-1, 1, (1200, 8))

@@ -32,6 +32,7 @@ def disc(n_noise=0):
 
 
 @pytest.mark.filterwarnings("ignore:The effective sample size")
+@pytest.mark.slow
 def test_default_fit_converges_on_the_disc():
     fit = bnp.fit(*disc(), random_seed=0, progressbar=False, cores=1)
     assert fit.summary()["r_hat"].max() <= 1.05
@@ -55,6 +56,7 @@ def test_hard_cells_that_cannot_converge_name_a_prior_that_mixes_better(metric, 
 
 
 @short_chains
+@pytest.mark.slow
 def test_relevance_finds_two_features_among_noise():
     fit = bnp.fit(*disc(20), random_seed=0, progressbar=False, cores=1)
     relevance = fit.idata["posterior"]["relevance"]
@@ -62,6 +64,7 @@ def test_relevance_finds_two_features_among_noise():
 
 
 @short_chains
+@pytest.mark.slow
 def test_coordinates_and_matrix_give_the_same_posterior():
     x = np.vstack([X[:12], X[:3]]).round(1)  # with duplicates and ties
     y, new = np.append(Y[:12], [1, 0, 1]), X[20:25].round(1)

@@ -44,6 +44,7 @@ def test_every_interval_follows_ci_prob_and_refits_can_be_left_out(
     assert "assumed independent" in page
 
 
+@pytest.mark.slow
 def test_sensitivity_leads_with_the_dose_that_moves_most(tmp_path):
     trials, events = [100_000, 100_000, 2], [50_000, 50_000, 2]
     fit = bnp.fit([0, 1, 2], events, trials=trials, method="exact", progressbar=False)

@@ -33,6 +33,7 @@ def test_blocks_change_nothing_and_keep_no_array_of_draws_by_rows(monkeypatch):
     np.testing.assert_allclose(np.exp(whole.log_weights).sum(["chain", "draw"]), 1)
 
 
+@pytest.mark.slow
 def test_a_users_setting_of_arviz_changes_nothing(tmp_path):
     def results():
         fit = bnp.fit(X, Y, random_seed=0, progressbar=False)

@@ -24,7 +24,7 @@ _INFORMATION = (0.5, 200.0)
 
 
 class LeapingWalk(SurrogateWalk):
-    """Adds swings, and rounds of a run, a leap and a swing: more if plain runs did badly in tuning."""
+    """Adds swings, and rounds of a run, a leap and a swing: more if runs did badly in tuning."""
 
     rejection_rate = 0.0
 

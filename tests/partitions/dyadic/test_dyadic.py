@@ -37,6 +37,7 @@ def enumerate_depths(r, alpha, beta, n_depths=700):
 
 @pytest.mark.parametrize("method", ["exact", "mcmc"])
 @pytest.mark.parametrize(("r", "alpha", "beta"), [(0.5, 1, 1), (0.95, 0.5, 2)])
+@pytest.mark.slow_after_first
 def test_dyadic_matches_enumeration(method, r, alpha, beta):
     log_evidence, probabilities, mean = enumerate_depths(r, alpha, beta)
     prior = bnp.Dyadic(depth=geometric(r), alpha=alpha, beta=beta)

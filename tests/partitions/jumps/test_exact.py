@@ -89,6 +89,7 @@ def random_problem(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow_after_first
 def test_exact_and_mcmc_agree(seed):
     x, successes, trials, options = random_problem(seed)
     options["scale"] = "rank" if seed > 4 else "linear"
@@ -120,6 +121,7 @@ def test_symmetries(seed):
 
 
 @pytest.mark.parametrize("method", ["exact", "mcmc"])
+@pytest.mark.slow_after_first
 def test_ranks_ignore_increasing_transforms(method):
     x, successes, trials, _ = random_problem(3)
     options = {"prior": bnp.StepFunction(scale="rank"), "method": method, "random_seed": 0}
@@ -129,6 +131,7 @@ def test_ranks_ignore_increasing_transforms(method):
 
 
 @pytest.mark.parametrize("method", ["exact", "mcmc"])
+@pytest.mark.slow
 def test_simulation_based_calibration(method):
     ranks = calibration_ranks(method, n_replicates=120, n=30, n_draws=19, seed=0)
     assert min(uniformity(ranks, 19).values()) > 0.001

@@ -54,6 +54,7 @@ def test_a_wrong_ratio_is_detected():
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+@pytest.mark.slow_after_first
 def test_mcmc_matches_the_reference(case):
     fit = fit_case(case)
     assert_frequencies(fit.idata["posterior"]["n_jumps"], case["count_probabilities"])

@@ -126,6 +126,7 @@ def test_a_death_undoes_a_birth():
 
 
 @each_variant
+@pytest.mark.slow_after_first
 def test_the_prior_returns_with_the_likelihood_off(family):
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 30)
@@ -138,6 +139,7 @@ def test_the_prior_returns_with_the_likelihood_off(family):
 
 
 @each_variant
+@pytest.mark.slow_after_first
 def test_the_posterior_matches_importance_sampling(family):
     rng = np.random.default_rng(0)
     x = np.linspace(0.02, 0.98, 14)
@@ -152,6 +154,7 @@ def test_the_posterior_matches_importance_sampling(family):
     assert_matches_weighted_prior(draws, family, log_likelihood)
 
 
+@pytest.mark.slow
 def test_gliding_alone_keeps_the_posterior():
     """Its ratio matters with many trials, where the truth is the only exact draw to start from."""
     rng = np.random.default_rng(0)
@@ -187,6 +190,7 @@ def test_gliding_alone_keeps_the_posterior():
 
 
 @pytest.mark.parametrize("name", ["default", "increasing"])
+@pytest.mark.slow
 def test_simulation_based_calibration(name):
     rng, family, n_runs, n_draws = np.random.default_rng(0), VARIANTS[name], 200, 19
     x, trials = np.linspace(0, 1, 12), np.full(12, 40)

@@ -56,6 +56,7 @@ def test_the_evidence_is_that_of_a_dense_normal_model():
 
 
 @pytest.mark.parametrize(("variant", "block_size"), [("default", 16), ("box", 2), ("table", 16)])
+@pytest.mark.slow_after_first
 def test_mostly_collapsed_sweeps_match_importance_sampling(monkeypatch, variant, block_size):
     monkeypatch.setattr(sampler, "COLLAPSED_SHARE", 0.8)  # the rest move the baseline
     monkeypatch.setattr(collapsed_moves, "_BLOCK_SIZE", block_size)

@@ -109,13 +109,15 @@ def test_curves_and_the_running_likelihood_match_the_definition(variant):
 
 
 @every_variant
+@pytest.mark.slow_after_first
 def test_without_the_likelihood_the_chain_returns_the_prior(variant):
-    draws = assert_target(variant, power=0.0)
+    draws = assert_target(variant, power=0.0, n_draws=6000)  # the relevance drifts slowly
     assert_frequencies(draws["n_cells"], np.exp(LOG_PRIOR))
     assert_mean(draws["heights"][:, -1] ** 2, 1.0)  # a slot that is mostly unused
 
 
 @pytest.mark.parametrize(("variant", "power"), [("default", 1.0), ("box", 0.5), ("table", 1.0)])
+@pytest.mark.slow_after_first
 def test_the_posterior_matches_importance_sampling(variant, power):
     assert_target(variant, power)
 
@@ -125,6 +127,7 @@ def test_a_birth_ratio_that_is_off_by_a_quarter_is_caught():
         assert_target("default", 1.0, LOG_PRIOR + np.log(1.25) * np.arange(7))
 
 
+@pytest.mark.slow
 def test_simulation_based_calibration():
     """The truth's rank among posterior draws is uniform, for data drawn from the prior."""
     rng, family, n_runs, n_kept = np.random.default_rng(2), freeze("default"), 150, 4
@@ -145,6 +148,7 @@ def test_simulation_based_calibration():
     assert stats.chisquare(frequencies, axis=1).pvalue.min() > 0.002 / len(frequencies)
 
 
+@pytest.mark.slow
 def test_advancing_is_reversible_as_tempering_needs():
     """From exact draws, a state and its successor must be exchangeable."""
     rng, family, size = np.random.default_rng(4), freeze("default"), 4000

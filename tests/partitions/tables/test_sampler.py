@@ -92,6 +92,7 @@ def check_prior(n_classes):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow_after_first
 def test_without_data_the_chain_recovers_the_prior(n_classes):
     check_prior(n_classes)
 

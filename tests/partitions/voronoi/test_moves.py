@@ -60,6 +60,7 @@ def assert_matches(family, draws, x, expected):
     ("x", "metric"),
     [(X, "euclidean"), (LATTICE, "euclidean"), (LATTICE, "cityblock"), (LATTICE, "precomputed")],
 )
+@pytest.mark.slow_after_first
 def test_eight_candidates_match_enumeration(x, metric, tempering):
     distances = cdist(x, x, "euclidean" if metric == "precomputed" else metric)
     x = distances if metric == "precomputed" else x
@@ -79,6 +80,7 @@ def test_enumeration_detects_a_birth_ratio_without_the_unused_share():
 
 
 @both_ways
+@pytest.mark.slow
 def test_pools_of_candidates_match_enumeration(monkeypatch, tempering):
     monkeypatch.setattr(sampler, "MAX_TABLE_SIZE", 0)
     monkeypatch.setattr(sampler, "POOL_EXTRAS", (1, 4))
@@ -123,6 +125,7 @@ def variant(request):
 
 
 @both_ways
+@pytest.mark.slow_after_first
 def test_variants_match_importance_sampling(variant, tempering):
     options, data, expected = variant
     family, draws = sample(X, *data, geometric(4), tempering, n=2000, **options)
@@ -131,6 +134,7 @@ def test_variants_match_importance_sampling(variant, tempering):
 
 @both_ways
 @pytest.mark.parametrize("centers", ["data", "uniform"])
+@pytest.mark.slow_after_first
 def test_no_trials_return_the_prior(centers, tempering):
     none = np.zeros(8, dtype=int)
     _, draws = sample(X, none, none, geometric(8), tempering, n=2000, centers=centers)
@@ -154,6 +158,7 @@ def only_pair_moves(rng, fields):
 
 @pytest.mark.parametrize("centers", ["data", "uniform"])
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_pair_moves_keep_the_prior(centers, weighted):
     """Start from exact prior draws. Other moves would hide a wrong ratio, so make none."""
     rng = np.random.default_rng(2)

@@ -79,6 +79,7 @@ def test_a_gap_is_reported_by_its_ends_as_dates(prior):
 @pytest.mark.parametrize(
     "prior", [bnp.StepFunction(), bnp.StepFunction(n_jumps=8), bnp.StepFunction(domain=(-1e4, 1e4))]
 )
+@pytest.mark.slow_after_first
 def test_flat_data_give_an_empty_table(x, prior):
     rng, trials = np.random.default_rng(0), np.full(len(x), 600 // len(x))
     tables = [
