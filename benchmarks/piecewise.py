@@ -13,6 +13,7 @@ import resource
 import sys
 import time
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -91,10 +92,10 @@ def timed_fit(prior: str, *data: np.ndarray, **options) -> tuple[bnp.Fit, float]
     return bnp.fit(*data, progressbar=False, **options), time.process_time() - start
 
 
-def hard(seeds: range) -> pd.DataFrame:
+def hard(seeds: range, cases: Sequence[str] = HARD_CASES) -> pd.DataFrame:
     """Return the worst diagnostics of default fits, with new data and chains for each seed."""
     rows = {}
-    for case in HARD_CASES:
+    for case in cases:
         runs = []
         for seed in seeds:
             x, y, trials = hard_case(case, seed)
@@ -107,6 +108,7 @@ def hard(seeds: range) -> pd.DataFrame:
         r_hat, ess, seconds, band = np.transpose(runs)
         rows[case] = {
             "worst R-hat": f"{r_hat.max():.3f}",
+            "at most 1.02": f"{np.sum(r_hat <= 1.02)} of {len(seeds)}",
             "least ESS": f"{ess.min():.0f}",
             "mean seconds": f"{seconds.mean():.1f}",
             "least rate in the band": "" if np.isnan(band[0]) else f"{band.min():.3f}",

@@ -15,6 +15,8 @@ from sklearn.linear_model import LogisticRegression
 import bnpclass as bnp
 from bnpclass.cli import main
 from bnpclass.results.adjusted import loo
+from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.adjusted.wording import method
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chain|draws|sample size).*:UserWarning")
 QUICK = {"draws": 150, "tune": 50, "chains": 2, "cores": 1, "random_seed": 0, "progressbar": False}
@@ -323,3 +325,35 @@ def test_an_unadjusted_fit_names_the_option_that_it_lacks(steps_fit):
         steps_fit.coefficients()
     with pytest.raises(ValueError, match="by="):
         steps_fit.difference("a", "b")
+
+
+def test_a_label_per_row_of_a_frequency_table_is_refused():
+    table = pd.DataFrame({"dose": np.repeat(range(5), 2), "y": [0, 1] * 5, "w": 50})
+    with pytest.raises(ValueError, match="events and non-events the same label"):
+        fit_tiny(table, weights="w", groups=np.arange(10))
+
+
+def test_a_level_that_lacks_a_category_of_the_exposure_is_named(table):
+    is_rare = (table["sex"] == "f") & ((table["ward"] == "west") | (table.index > 100))
+    fit = fit_tiny(table[~is_rare], "ward", by="sex")
+    assert any("No row has sex 'f' and ward 'west'" in message for message in fit.warnings)
+
+
+def test_adjusters_may_be_names_and_series_and_the_method_counts_the_rows(table):
+    holed = table.assign(age=table["age"].mask(table.index < 7), w=2)
+    adjust = ["ward", (holed["age"] / 10).rename("decades")]
+    fit = fit_tiny(holed, adjust=adjust, weights="w", groups="site", missing="drop")
+    assert fit.observations.covariates.names == ("dose", "ward", "decades", "site")
+    text = method(Standardized(fit._posterior), 0.9)
+    assert "893 rows that stood for 1,786 observations" in text and "7 further rows" in text
+    with pytest.raises(ValueError, match="any new label"):
+        fit.predict(holed.assign(decades=5, site=np.nan))
+
+
+def test_the_command_line_predicts_from_a_boolean_column(table, tmp_path):
+    table = table.assign(is_old=table["age"] > 50)
+    fit = fit_tiny(table, adjust="is_old")
+    fit.save(tmp_path / "fit.nc")
+    table[:9].to_csv(tmp_path / "new.csv", index=False)
+    main(["predict", f"{tmp_path}/fit.nc", f"{tmp_path}/new.csv", f"--out={tmp_path}/out.csv"])
+    assert_allclose(pd.read_csv(tmp_path / "out.csv")["mean"], fit.predict(table[:9]), atol=1e-4)

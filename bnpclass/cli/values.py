@@ -28,6 +28,7 @@ _COUNT_ADVICE = (
     "It must be a count: correct it, or see --missing-value and --skip-footer. If each row is one "
     "outcome with its frequency, name the frequency with --weights and leave out --trials"
 )
+_TRUTHS = {"false": "0", "true": "1"}
 _SAMPLE_SIZE = 1000
 
 
@@ -115,6 +116,9 @@ def _read_column(
         return _read_labels(labels), ""
     if kind == "date":
         return read_dates(measured.map(label_text), spelling.date_format), ""
+    if kind == "number" and len(measured) and label_text(measured.iloc[0]).lower() in _TRUTHS:
+        # A fit made in Python holds a boolean column as numbers.
+        measured = measured.map(lambda cell: _TRUTHS.get(label_text(cell).lower(), cell))
     advice = _COUNT_ADVICE if kind == "count" else _NUMBER_ADVICE
     numbers, unit = read_numbers(measured, spelling.decimal, usual_mark, advice)
     if unit and kind == "count":

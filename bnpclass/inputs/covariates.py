@@ -213,6 +213,11 @@ class Covariates(Record):
             return as_distances(x, self.kept_points, self.point_labels)
         columns = self._match(x)
         check_pairing(columns)
+        self.check_complete(columns)
+        return self.matrix(columns)
+
+    def check_complete(self, columns: Sequence[Column]) -> None:
+        """Refuse the missing values that a prediction cannot take."""
         for name, column in zip(self.names, columns, strict=True):
             if not self.keeps_missing and (n_missing := int(column.values.isna().sum())):
                 raise ValueError(
@@ -222,7 +227,6 @@ class Covariates(Record):
                         "with {missing='keep'}."
                     )
                 )
-        return self.matrix(columns)
 
     def decode(self, values: Any, column: int = 0) -> np.ndarray:
         """Return values of an encoded column in the user's units, with the same shape.

@@ -98,7 +98,7 @@ class Observations(Record):
             rows += f" ({self.weights.sum():,} with their weights)"
         if self.labels is not None:
             sizes = np.bincount(self.labels, self.trials, len(self.classes))
-            shown = (f"{n:,.0f} {label!r}" for n, label in zip(sizes, self.classes, strict=True))
+            shown = (f"{label!r}: {n:,.0f}" for n, label in zip(sizes, self.classes, strict=True))
             text = f"{rows}, {len(sizes)} classes of {self.outcome} ({', '.join(shown)})"
         elif not self.has_labels:
             trials = counted(int(self.trials.sum()), "trial")
@@ -224,6 +224,8 @@ def read_observations(
 
 
 def _role_columns(x: Any, data: Any, role: str) -> list[Column]:
+    if isinstance(x, list | tuple) and any(isinstance(item, pd.Series) for item in x):
+        return [column for item in x for column in _covariate_columns(item, data, role)]
     is_empty = isinstance(x, list | tuple | pd.Index) and len(x) == 0
     return [] if is_empty else _covariate_columns(x, data, role)
 

@@ -141,7 +141,10 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
         if np.isinf(column.values.to_numpy(dtype=float)).any():
             return f"{column.name!r} has infinite values. {remedy}"
         remedy += mention(" If it counts successes, pass {trials=}.")
-    remedy += mention(" To fit several classes, use {Piecewise()}.")
+    remedy += mention(
+        " To fit several classes, use {Piecewise()}. Adjusted fits and a prior's likelihood take "
+        "only two, so there compare one class with the rest."
+    )
     return (
         f"{column.name!r} must have at most two labels, but it has {len(labels):,}: "
         f"{listing(labels)}. " + remedy

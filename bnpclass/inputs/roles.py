@@ -57,6 +57,16 @@ class Roles(Covariates):
         """The labels of `by`, if there is one."""
         return tuple(label for column in self.playing("by") for label in column.categories)
 
+    def check_complete(self, columns: Sequence[Column]) -> None:
+        for name, role, column in zip(self.names, self.roles, columns, strict=True):
+            if role != "adjust" and (n_missing := int(column.values.isna().sum())):
+                remedy = "give them any new label" if role == "groups" else "fill them in"
+                raise ValueError(
+                    f"{name!r} has {counted(n_missing, 'missing value')}. Remove those rows, or "
+                    f"{remedy}."
+                )
+        super().check_complete(columns)
+
     def matrix(self, columns: Sequence[Column]) -> np.ndarray:
         for name, role, column in zip(self.names, self.roles, columns, strict=True):
             if role != "adjust" and (n_missing := int(column.values.isna().sum())):

@@ -237,7 +237,9 @@ class Family(Record, ABC):
         """Return the axis of a one-dimensional family, or refuse `purpose`."""
         raise ValueError(
             f"{purpose} needs a prior for one covariate, such as StepFunction or "
-            "SmoothStepFunction. For this fit, compare points with contrast() or curve()."
+            "SmoothStepFunction. Piecewise is one only with two classes, one covariate of numbers "
+            "or dates, and no missing='keep'. For this fit, compare points with contrast() or "
+            "curve()."
         )
 
 

@@ -74,7 +74,7 @@ def plot_partial_dependence(
             output = np.ptp(f.mean(axis=0), axis=(0, 1)).argmax()
             f, names = f[..., output], value_labels(posterior, others[0], grids[0])
             if data.labels is not None:  # the class that moves most
-                panel.set_title(probability_label(data.for_class(output)), size=10)
+                panel.set_title(probability_label(data.for_class(int(output))), size=10)
         _draw_panel(posterior, panel, index, grid, f, names, ci_prob)
     for panel in axes[:, 0]:
         panel.set_ylabel(label)
@@ -121,7 +121,7 @@ def _draw_panel(
     means, (lowers, uppers) = f.mean(axis=0), np.quantile(f, interval_probabilities(ci_prob), 0)
     band = f"{100 * ci_prob:g}% pointwise interval"
     # Missing values stand at the right edge, in the coordinates of the panel.
-    where = {"transform": panel.get_yaxis_transform()} if is_curve else {}
+    where: dict[str, Any] = {"transform": panel.get_yaxis_transform()} if is_curve else {}
     for line, (mean, lower, upper) in enumerate(zip(means.T, lowers.T, uppers.T, strict=True)):
         color, shift = _color(line, len(names)), (line + 0.5) / f.shape[2] - 0.5
         if is_curve:
@@ -131,8 +131,8 @@ def _draw_panel(
             panel.plot(at, mean[is_known], color=color, label="posterior mean")
         shown = ~is_known | (not is_curve)
         if shown.any():
-            at = [0.94 + 0.08 * shift] if is_curve else np.arange(len(grid)) + 0.6 * shift
-            labels = (None, "missing") if is_curve else (band, "posterior mean")
+            at = np.array([0.94 + 0.08 * shift]) if is_curve else np.arange(len(grid)) + 0.6 * shift
+            labels = ("_", "missing") if is_curve else (band, "posterior mean")
             panel.vlines(at, lower[shown], upper[shown], color=color, label=labels[0], **where)
             panel.plot(at, mean[shown], "o", ms=5, color=color, label=labels[1], **where)
     if is_curve:
@@ -141,6 +141,8 @@ def _draw_panel(
         bottom = panel.get_xaxis_transform()
         panel.plot(deciles, [0.02] * 9, "k|", transform=bottom, label="deciles of the data")
         panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
+        if covariate.kind != "date":
+            panel.locator_params("x", nbins=5)  # long numbers would touch
         if not is_known.all():
             left, right = panel.get_xlim()
             panel.set_xlim(left, right + 0.14 * (right - left))
@@ -148,8 +150,10 @@ def _draw_panel(
             panel.text(0.99, 0.01, "missing", size=7, ha="right", transform=panel.transAxes)
     else:
         ticks = map(plain, value_labels(posterior, index, grid))
-        style = {"rotation": 90, "size": min(9, 200 / len(grid))} if len(grid) > 6 else {}
-        panel.set_xticks(range(len(grid)), ticks, **{"rotation": 30 * is_category} | style)
+        style: dict[str, Any] = {"rotation": 30 * is_category}
+        if len(grid) > 6:
+            style = {"rotation": 90, "size": min(9, 200 / len(grid))}
+        panel.set_xticks(range(len(grid)), ticks, **style)
         panel.set_xlim(-0.6, len(grid) - 0.4)
     panel.set_xlabel(plain(covariate.name if is_category else covariate.feature_names[0]))
 

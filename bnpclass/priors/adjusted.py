@@ -62,10 +62,15 @@ def _check_identified(data: Observations, roles: Roles) -> None:
     if not data.trials.any():
         raise ValueError("The data hold no trials, so there are no rows to standardize over.")
     for column, feature in zip(roles.playing("groups"), roles.features("groups"), strict=True):
-        if np.bincount(data.x[:, feature].astype(np.int64), data.trials).max() <= 1:
+        # The copies that a weight stands for all have one outcome, so they count once.
+        trials = data.unweighted().trials
+        if np.bincount(data.x[:, feature].astype(np.int64), trials).max() <= 1:
             raise ValueError(
                 f"Each cluster of {column.name!r} holds a single yes or no, which cannot show how "
-                + mention("clusters differ. A label per row needs counts, with {trials=}.")
+                + mention(
+                    "clusters differ. A label per row needs counts, with {trials=}. In a table of "
+                    "frequencies, give a setting's events and non-events the same label."
+                )
             )
     exposure = roles.names[0]
     for names in find_aliased(data, roles):

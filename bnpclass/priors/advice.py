@@ -126,7 +126,8 @@ def _wild_values(options: MetricOptions, observations: Observations) -> list[str
 
 
 def _wrong_direction(monotone: str, observations: Observations) -> list[str]:
-    advice, direction = [], DIRECTIONS[monotone]
+    advice: list[str] = []
+    direction = DIRECTIONS[monotone]
     order = np.unique(observations.x[:, 0], return_inverse=True)[1]
     if direction * _trend_score(observations, order) < -3:
         advice.append(

@@ -41,7 +41,7 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
             f"Rows that lack {listing(incomplete)} are adjusted only for that fact, so confounding "
             + mention("can remain in them. Compare the result with that of {missing='drop'}.")
         )
-    return advice + _poor_overlap(data, roles)
+    return advice + _empty_cells(data, roles) + _poor_overlap(data, roles)
 
 
 def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
@@ -100,6 +100,22 @@ def _free_features(roles: Roles, among: tuple[str, ...]) -> np.ndarray:
 def _standardized(columns: np.ndarray) -> np.ndarray:
     columns = np.nan_to_num(columns - np.nanmean(columns, axis=0), copy=False)
     return columns / np.maximum(columns.std(axis=0), np.finfo(float).tiny)
+
+
+def _empty_cells(data: Observations, roles: Roles) -> list[str]:
+    """Find a level of `by`, however small, that lacks one of the exposure's levels."""
+    own = _levels(data, roles, roles.columns[0])
+    for column in roles.playing("by"):
+        if own and (other := _levels(data, roles, column)):
+            table = np.zeros((len(other[1]), len(own[1])), dtype=bool)
+            table[other[0], own[0]] = True
+            for level, value in np.argwhere(~table)[:1]:
+                return [
+                    f"No row has {column.name} {other[1][level]!r} and {roles.names[0]} "
+                    f"{own[1][value]!r}, so the risk shown for that pair is a guess from the other "
+                    "levels and the prior. Do not report it, or merge levels."
+                ]
+    return []
 
 
 def _poor_overlap(data: Observations, roles: Roles) -> list[str]:

@@ -49,7 +49,7 @@ class Piecewise(LineOptions, TermPrior):
     ----------
     n_pieces : int or unnamed discrete distribution, optional
         The prior on M, such as ``pm.Poisson.dist(3)``. By default P(M = m) is 2^-(m + 1).
-        On a table it is negative binomial, with a mean of 24.
+        On a table it is negative binomial, with a mean of 22.
     shapes : str or sequence of str, default ("jump", "ramp", "kink")
         The shapes that a piece may take. Their shares are learned.
     trend : bool, default True

@@ -78,7 +78,7 @@ def _thresholds(curves: Standardized, ci_prob: float) -> list[Block]:
         if own := sections.thresholds(view, ci_prob):
             blocks += _labelled(curves, level, own)
     if any(isinstance(block, Table) for block in blocks):
-        blocks.append(Text("Changes are standardized. Events and trials are as observed.", "note"))
+        blocks.append(Text("Changes are standardized. Any counts are as observed.", "note"))
     return blocks
 
 

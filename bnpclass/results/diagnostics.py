@@ -90,7 +90,7 @@ def problems(posterior: Posterior) -> list[str]:
     if posterior.solution is not None:
         return found
     chains, draws = posterior.shape
-    more = mention(
+    more: str = mention(
         "Fit again with more draws, such as {draws} and {tune}",
         draws=max(4 * draws, 1000),
         tune=draws,

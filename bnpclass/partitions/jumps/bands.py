@@ -59,7 +59,8 @@ def find_bands(tallies: Tallies) -> list[tuple[float, int, int]]:
     _scan(ends, tallies.successes, tallies.failures, lengths, scores, starts)
     rows, stretches = np.nonzero(scores > _LEAST_LOG_ODDS)
     scores, starts, lengths = scores[rows, stretches], starts[rows, stretches], lengths[rows]
-    stops, bands = starts + lengths, []
+    stops = starts + lengths
+    bands: list[tuple] = []
     is_open = np.ones(len(scores), dtype=bool)
     while is_open.any() and len(bands) < _MAX_BANDS:
         best = np.where(is_open, scores, -np.inf).argmax()

@@ -20,7 +20,7 @@ _BLOCK = 256  # points whose terms are summed in single precision
 _MAX_SQUARED_TRIALS = 4e6  # summed over points; the log likelihood is then good to about 1e-3
 _MAX_COORDINATE = 1e12  # so that squares stay finite
 
-_ZERO, _HALF, _ONE, _FAR, _MAX_SQUARE = np.float32([0, 0.5, 1, 1e37, _MAX_COORDINATE**2])
+_ZERO, _HALF, _ONE, _FAR, _MAX_SQUARE = map(np.float32, [0, 0.5, 1, 1e37, _MAX_COORDINATE**2])
 _BITS_PER_NAT = np.float32(1 / math.log(2))
 _MAX_HALVINGS = np.float32(40)  # keeps products clear of slow subnormals
 
@@ -187,7 +187,7 @@ def log_likelihood(
                 series = series * small + coefficient
             slope = data.successes[row] - data.trials[row] * (_ONE if x > _ZERO else _ZERO)
             part += slope * x - data.trials[row] * small * series
-        total += part
+        total += float(part)
     return total
 
 

@@ -6,6 +6,7 @@ covariates come the landmarks: distances to training rows, and directions betwee
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -132,7 +133,9 @@ class Design(Record):
 
     def positions(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """Return what factors read, with a row per feature and then two per landmark."""
-        result = np.empty((len(values) + 2 * len(self.landmarks), values.shape[1]), dtype)
+        result: np.ndarray = np.empty(
+            (len(values) + 2 * len(self.landmarks), values.shape[1]), dtype
+        )
         for j, feature in enumerate(self.features):
             result[j] = feature.positions(values[j])
         if len(self.landmarks):
@@ -193,7 +196,7 @@ def learn_design(
         _learn_feature(x, masses, int(start), len(column.categories), column.is_ordered)
         for start, column in zip(starts, covariates.columns, strict=True)
     )
-    fields = {"features": features, "has_intercept": has_intercept, "trend": trend}
+    fields: dict[str, Any] = {"features": features, "has_intercept": has_intercept, "trend": trend}
     design = Design(**fields, landmarks=np.empty((0, 0)), landmark_ranges=np.empty((2, 0)))
     if not has_landmarks or len(design.measured) < 2:
         return design

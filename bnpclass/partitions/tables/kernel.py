@@ -8,6 +8,7 @@ import numpy as np
 
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.piecewise.line import LineKernel
+from bnpclass.partitions.piecewise.piece_prior import PiecePrior
 from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
 from bnpclass.partitions.surrogate import Run
 from bnpclass.partitions.tables.scales import Scales, draw_fixed_scales
@@ -22,8 +23,10 @@ class TableKernel(LineKernel):
 
     degrees = DEGREES
 
-    def __init__(self, scales: Scales, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, np.ones(len(scales.groups)), **options)
+    def __init__(
+        self, scales: Scales, prior: PiecePrior, x: np.ndarray, fixed: np.ndarray, **options: Any
+    ) -> None:
+        super().__init__(prior, x, fixed, np.ones(len(scales.groups)), **options)
         self.scales = scales
 
     def start(self, rng: np.random.Generator, counts: Any) -> State:

@@ -122,7 +122,7 @@ class TableWalk:
     def _state(self) -> State:
         chain, by_class = self.chain, np.argsort(self.order)
         slots = np.argsort(np.repeat(self.order, chain.counts), kind="stable")
-        state = {"n_pieces": len(slots), "scales": chain.scales.copy()}
+        state: State = {"n_pieces": len(slots), "scales": chain.scales.copy()}
         for name in ("pieces", "coefficients", "centers"):
             state[name] = np.zeros(getattr(chain, name).shape)
             state[name][: len(slots)] = getattr(chain, name)[slots]
@@ -137,8 +137,8 @@ def _n_sweeps(table: Table) -> int:
     # Small tables pin f down least, so they need the most sweeps, and can afford them.
     (n_functions, n_rows), n_covariates = table.successes.shape, len(table.prior.shapes)
     # Births come from the prior, so among many covariates they take longer to find a useful piece.
-    # Several classes already cost a run each.
-    effort = min(max(n_covariates / 4, 1), 3.5) if n_functions == 1 else 1
+    # Several classes cost a run each, so they get less.
+    effort = max(min(n_covariates / 4, 7 / max(n_functions, 2)), 1)
     return min(max(round(160 * effort / max(n_rows, 1) ** 0.5), 1), round(10 * effort**0.5))
 
 

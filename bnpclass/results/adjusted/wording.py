@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bnpclass.inference.posterior import Posterior, interval_probabilities, percent
+from bnpclass.inputs.columns import counted
 from bnpclass.results.adjusted.difference import probability_shapes_differ
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.statements.finding import finding
@@ -77,10 +78,15 @@ def method(curves: Standardized, ci_prob: float) -> str:
     """Return a paragraph for the methods section of a paper."""
     posterior, roles, family = curves.posterior, curves.roles, curves.family
     data, exposure, (chains, draws) = posterior.observations, roles.names[0], posterior.shape
+    size = f"{len(data.x):,} rows"
+    if data.is_counts:
+        size += f" that stood for {data.trials.sum():,} observations"
     parts = [
-        f"We modeled the {rate_name(data)} in {len(data.x):,} rows by Bayesian logistic regression "
+        f"We modeled the {rate_name(data)} in {size} by Bayesian logistic regression "
         f"(bnpclass {posterior.versions['bnpclass']})."
     ]
+    if data.n_dropped:
+        parts.append(f"We left out {counted(data.n_dropped, 'further row')} with missing values.")
     if family.line is not None and family.is_curved:
         pieces = _join([f"{shape}s" for shape in family.line.shapes])
         parts.append(

@@ -74,7 +74,8 @@ def _grid(observed: np.ndarray, axis: Axis) -> tuple[np.ndarray, np.ndarray]:
     """
     distinct = observed[np.append(True, np.diff(observed) > 0)]
     anchors = distinct[evenly_spaced(len(distinct), 2 * N_POINTS)]
-    even = np.linspace(*axis.to_unit(observed[[0, -1]]), N_POINTS if axis.ranks is None else 0)
+    lower, upper = axis.to_unit(observed[[0, -1]])
+    even = np.linspace(lower, upper, N_POINTS if axis.ranks is None else 0)
     x = np.union1d(anchors, axis.from_unit(even[1:-1]).clip(observed[0], observed[-1]))
     return x, np.isin(x, anchors).astype(np.int16)
 

@@ -45,9 +45,9 @@ def _extremes(posterior: Posterior, index: int, ci_prob: float) -> str:
     least, most = (f"{value:.{decimals}%}" for value in mean[[low, high]])
     change = f"{100 * ends[0]:.{decimals}f} to {100 * ends[1]:.{decimals}f} points"
     return (
-        f"{data.covariates.names[index]}: with the others as they are, {what} goes from {least} "
-        f"at {at_low} to {most} at {at_high} ({percent(ci_prob)} interval for the difference "
-        f"{change})."
+        f"{data.covariates.names[index]}: with the others as they are, {what} is lowest at "
+        f"{at_low}, {least}, and highest at {at_high}, {most} ({percent(ci_prob)} interval for "
+        f"the difference {change})."
     )
 
 

@@ -13,7 +13,6 @@ from bnpclass.partitions.piecewise.line import DEGREES
 
 FORMS = ("no change", "straight line", "smooth curve", "kink", "jump")
 _UNIT_DENSITY = float(stats.t.pdf(0, DEGREES))
-_MIN_DRAWS = 10
 _MIDPOINTS = (np.arange(200) + 0.5) / 200
 
 
@@ -40,7 +39,6 @@ def form_probabilities(
     if outline.slopes is None:
         weights[:2] = weights[1], 0.0
     elif len(slopes := outline.slopes[(outline.kinds == "").all(axis=1)]):
-        slopes = slopes if len(slopes) >= _MIN_DRAWS else outline.slopes
         weights[0] = weights[1] * zero_bayes_factor(slopes, outline.flat_density)
     return dict(zip(FORMS, (weights / weights.sum()).tolist(), strict=True))
 

@@ -47,9 +47,10 @@ def thresholds(
     jumps = posterior.family.list_jumps(posterior.draws)
     if jumps is None:
         raise ValueError(
-            "thresholds() needs StepFunction or SmoothStepFunction or, for one covariate, "
-            f"Piecewise, but this fit's prior is {type(posterior.prior).__name__}. Fit again with "
-            "one of them, or compare points with contrast()."
+            "thresholds() needs StepFunction or SmoothStepFunction, or Piecewise with two classes "
+            "and one covariate of numbers or dates, without missing='keep'. This fit of "
+            f"{type(posterior.prior).__name__} is none of those. Fit again, or compare points "
+            "with contrast()."
         )
     quantiles = interval_probabilities(ci_prob)
     if not (isinstance(min_probability, Real) and 0 < min_probability <= 1):
