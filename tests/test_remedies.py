@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 import bnpclass as bnp
 from bnpclass import Dyadic, Piecewise, SmoothStepFunction, StepFunction, Voronoi
+from bnpclass.priors.outliers import wild_values
 from bnpclass.results.statements.finding import finding
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -98,6 +99,12 @@ def test_the_advised_prior_is_closer_to_the_truth(case):
     first, advised = (bnp.fit(x, events, trials=trials, prior=p, **QUICK) for p in priors)
     assert warns(first, words) and not warns(advised, words)
     assert error(advised, x, rates) < 0.7 * error(first, x, rates)
+
+
+def test_one_code_is_wild_however_often_it_occurs():
+    x = np.append(np.arange(20.0, 90), np.full(40, 99999))
+    assert set(wild_values(x, np.ones(110))) == {99999}
+    assert not len(wild_values(x + np.arange(110) * (x > 90), np.ones(110)))
 
 
 def test_ranks_undo_a_wild_value():

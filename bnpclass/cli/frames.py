@@ -16,7 +16,7 @@ from bnpclass.cli.tables import Layout, Table, read_table
 from bnpclass.cli.totals import rows_to_drop
 from bnpclass.cli.values import Spelling, check_missing, read_values
 from bnpclass.inputs.columns import Column
-from bnpclass.inputs.text import check_labels
+from bnpclass.inputs.text import check_labels, warn_of_twins
 
 _ATTRIBUTE = "bnpclass_spelling"
 
@@ -31,9 +31,13 @@ def read_frame(
     if counts:
         table = _without_totals(table, counts, layout, spelling)
     frame = read_values(table, kinds, spelling)
+    flags = vars(options)
+    labels = {flags.get("by"), *(flags.get("groups") or ())} - {*flags.get("categorical", ())}
     for name, kind in kinds.items():
-        if kind is None and isinstance(frame[name].dtype, pd.CategoricalDtype):
-            declare = f"pass --categorical {shlex.quote(name)}"
+        declare = f"pass --categorical {shlex.quote(name)}"
+        if name in labels:
+            warn_of_twins(Column(name, frame[name]), declare)
+        elif kind is None and isinstance(frame[name].dtype, pd.CategoricalDtype):
             check_labels(Column(name, frame[name]), bool(counts), declare)
         elif kind is None and name in frame.attrs["units"]:
             warn_of_dates(frame[name], name)

@@ -8,6 +8,7 @@ import pandas as pd
 from bnpclass.inputs.columns import counted, listing
 
 _MIN_TOTAL = 20  # smaller counts, such as 1, 2 and 3, add up by chance
+_MAX_GROUPS = 2000
 
 
 def rows_to_drop(
@@ -17,16 +18,15 @@ def rows_to_drop(
 
     `keys` holds the cells that tell rows apart.
     """
-    counts = counts[counts.notna().all(axis="columns") & (counts.sum(axis="columns") > 0)]
-    if choice == "keep" or len(counts) < 3:
+    if choice == "keep":
         return pd.Index([])
-    values = counts.to_numpy(dtype=float)
-    is_total = _closing(values) | _closing(values[::-1])[::-1]
-    groupings = [[], list(keys), *(list(keys.columns.drop(name)) for name in keys)]
-    for names in groupings:
-        is_total |= _halves(counts, [keys.loc[counts.index, name] for name in names])
-    rows = counts.index[is_total].drop(keys.index[-1:] if keep_last else [], errors="ignore")
-    if rows.empty or counts.loc[rows].to_numpy().sum() < _MIN_TOTAL:
+    rows = _find(counts[counts.notna().all(axis="columns")], keys)
+    if rows.empty and len(counts) > 3 and counts.notna().all().sum() == 1 < counts.shape[1]:
+        # A suppressed cell hides the sum of its column, but the other column still adds up.
+        whole = counts.dropna(axis="columns")
+        rows = whole.index[_halves(whole, [])]
+    rows = rows.drop(keys.index[-1:] if keep_last else [], errors="ignore")
+    if rows.empty or counts.loc[rows].sum().sum() < _MIN_TOTAL:
         return pd.Index([])
     cause = f"the sum of other rows in {listing(counts.columns)}"
     if choice != "drop":
@@ -39,6 +39,45 @@ def rows_to_drop(
         f"Dropped {counted(len(rows), 'row')} with {cause}: {listing(rows)}.", stacklevel=1
     )
     return rows
+
+
+def _find(counts: pd.DataFrame, keys: pd.DataFrame) -> pd.Index:
+    counts = counts[counts.sum(axis="columns") > 0]
+    if len(counts) < 3:
+        return pd.Index([])
+    values, keys = counts.to_numpy(dtype=float), keys.loc[counts.index]
+    is_total = _at_either_end(values)
+    for names in [[], list(keys), *(list(keys.columns.drop(name)) for name in keys)]:
+        is_total |= _halves(counts, [keys[name] for name in names])
+    if not is_total.any() and keys.shape[1]:
+        is_total = _within_settings(values, keys) | _whole_label(counts, keys)
+    if not is_total.any() and len(values) > 3 and values[-2].all():
+        # A remainder, such as "unknown", may follow the total.
+        is_total[-2] = (values[-2] == values[:-2].sum(axis=0)).all()
+    return counts.index[is_total]
+
+
+def _at_either_end(values: np.ndarray) -> np.ndarray:
+    return _closing(values) | _closing(values[::-1])[::-1]
+
+
+def _within_settings(values: np.ndarray, keys: pd.DataFrame) -> np.ndarray:
+    """Flag totals over a column that is not read, which recur among the rows of every x."""
+    is_total = np.zeros(len(values), dtype=bool)
+    groups = keys.groupby(list(keys), sort=False).indices.values()
+    for rows in groups if len(groups) <= _MAX_GROUPS else ():
+        is_total[rows] = _at_either_end(values[rows])
+    return is_total & (sum(is_total[rows].any() for rows in groups) >= 0.75 * max(len(groups), 2))
+
+
+def _whole_label(counts: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
+    """Flag the rows of a label, such as "Both sexes", that holds half of every count."""
+    is_total = np.zeros(len(counts), dtype=bool)
+    for name in keys:
+        sums = counts.groupby(keys[name], sort=False).sum()
+        if len(sums) > 2 and sums.to_numpy().all():
+            is_total |= keys[name].isin(sums.index[_halves(sums, [])]).to_numpy()
+    return is_total
 
 
 def _closing(values: np.ndarray) -> np.ndarray:

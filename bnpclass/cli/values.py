@@ -130,7 +130,9 @@ def _read_column(
 
 
 def _numbers_among(texts: Sequence[str]) -> list[float]:
-    return [float(text) for text in texts if re.fullmatch(r"-?\d+(\.\d*)?", text)]
+    # A comma before three digits may mark thousands, so that code is matched only as text.
+    pattern = r"-?\d+(\.\d*|,(?!\d{3}$)\d+)?"
+    return [float(text.replace(",", ".")) for text in texts if re.fullmatch(pattern, text)]
 
 
 def _kind(cells: pd.Series, spelling: Spelling, default: str) -> str:

@@ -16,6 +16,7 @@ from pytensor.tensor import TensorVariable
 from bnpclass.graph.counts import interpret, log_prior_graph
 from bnpclass.graph.data import before_cast, substitute, with_stored
 from bnpclass.graph.distributions import PartitionBinomialRV
+from bnpclass.graph.ops import FamilyOp
 from bnpclass.inputs.observations import Observations, read_observations
 from bnpclass.partitions.family import Family
 
@@ -27,7 +28,7 @@ class BaseTerm:
     """A prior's variables as they stand in a model, which may since have been transformed."""
 
     model: pm.Model
-    op: Any  # the `FamilyOp` that computes f
+    op: FamilyOp  # computes f
     x: TensorVariable
     variables: dict[str, TensorVariable]
     outcome: Any  # the binomial variable that `likelihood` added, if it was that call

@@ -15,8 +15,10 @@ from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
 from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, read_classes, read_counts, read_labels
 from bnpclass.inputs.roles import ROLES, Grouping, Roles, cast_roles, learn_roles
-from bnpclass.inputs.text import check_labels
+from bnpclass.inputs.text import check_labels, warn_of_twins
 from bnpclass.inputs.weights import multiply, read_weights, warn_of_frequencies
+
+_DECLARE = "declare them with .astype('category')"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -173,9 +175,12 @@ def read_observations(
             learn_roles(inputs, cast) if roles else learn_covariates(inputs, any_table)
         )
         for column, covariate in zip(inputs, covariates.columns, strict=True):
-            is_declared = column.values.dtype == "category" or isinstance(covariate, Grouping)
-            if covariate.kind == "category" and not is_declared:
-                check_labels(column, is_counts, "declare them with .astype('category')")
+            if covariate.kind != "category" or column.values.dtype == "category":
+                continue
+            if isinstance(covariate, Grouping):
+                warn_of_twins(column, _DECLARE)
+            else:
+                check_labels(column, is_counts, _DECLARE)
         covariates = replace(covariates, admits_unseen=any_table, keeps_missing=missing == "keep")
     else:
         covariates = Covariates(
@@ -187,6 +192,8 @@ def read_observations(
     if any_table and trials is None:
         codes, classes = read_classes(outputs[0], positive)
     if codes is not None:
+        if outputs[0].values.dtype != "category":
+            warn_of_twins(outputs[0], _DECLARE)
         successes, label = (codes == 0).astype(np.int64), str(classes[0])
         totals = np.broadcast_to(np.int64(1), successes.shape)
     elif trials is None:

@@ -84,13 +84,18 @@ def check_labels(column: Column, is_counts: bool, declare: str) -> None:
             f"as {listing(labels[:3])}, so as categories they would show nothing. Write numbers "
             f"plainly and dates as YYYY-MM-DD, leave out identifiers, or {declare}."
         )
+    warn_of_twins(column, declare)
+
+
+def warn_of_twins(column: Column, declare: str) -> None:
+    """Name labels that differ only in case, spacing or stray marks."""
     spellings: dict[str, list[str]] = {}
-    for label in labels:
+    for label in dict.fromkeys(map(label_text, column.values.dropna().unique())):
         key = _SLIPS.sub("", unicodedata.normalize("NFKD", label).casefold())
         spellings.setdefault(key, []).append(label)
     if twins := [listing(sorted(each)) for each in spellings.values() if len(each) > 1]:
         warnings.warn(
             f"{column.name!r} has labels that are nearly the same, and each is fitted as its own "
             f"category: {'; '.join(twins[:5])}. Spell them alike or, if they do differ, {declare}.",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -46,7 +46,10 @@ def warn_of_frequencies(
         return
     is_higher = pd.Series(successes == successes.max())
     shares = is_higher.groupby(list(x.T), dropna=False).transform("mean")
-    if (shares == 0.5).mean() >= 0.75:
+    paired = (shares == 0.5).mean()
+    # A table from a group-by leaves out its empty cells, but never repeats one.
+    is_sparse = paired >= 0.3 and not pd.DataFrame(np.c_[x, successes]).duplicated().any()
+    if paired >= 0.75 or is_sparse:
         warnings.warn(
             f"{name!r} is read as a count of successes, but it has a row with {successes.min()} "
             f"and a row with {successes.max()} for the same x, as an outcome would. "

@@ -33,5 +33,6 @@ def wild_values(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     whole, tame = (
         np.cov(offsets[rows], aweights=weights[rows], ddof=0) for rows in (slice(None), is_tame)
     )
-    is_few = is_tame.mean() >= 0.75  # more would be a second cluster
+    # More would be a second cluster, unless they are all one code for "unknown".
+    is_few = is_tame.mean() >= 0.75 or (len(sizes) > 10 and not np.ptp(x[~is_tame]))
     return x[~is_tame] if is_few and whole > _SHRINKAGE**2 * tame else x[:0]

@@ -249,6 +249,15 @@ TOTALS = {
     "first block of one": ("c,1,7 cc,1,7 a,3,10 b,5,20 ab,8,30 x,9,37", [7, 10, 20]),
     "below numbers": ("1,3,10 2,5,20 Summe,8,30", [10, 20]),
     "within each x": ("1,8,30 2,9,50 1,3,10 2,5,20 1,5,20 2,4,30", [10, 20, 20, 30]),
+    "before a remainder": ("m,30,100 f,50,200 beide,80,300 rest,2,9", [100, 200, 9]),
+    "a label in each of two years": (
+        "m,3,10 m,4,11 f,5,20 f,6,21 beide,8,30 beide,10,32",
+        [10, 11, 20, 21],
+    ),
+    "over an unread column, in two years": (
+        "1,3,10 2,4,11 1,5,20 2,6,21 1,8,30 2,10,32 1,1,12 2,2,13 1,6,14 2,7,15 1,7,26 2,9,28",
+        [10, 11, 20, 21, 12, 13, 14, 15],
+    ),
     "subtotals": (
         "a,3,10 b,5,20 ab,8,30 c,1,7 cc,1,7 d,2,5 e,1,6 de,3,11 x,12,48",
         [10, 20, 7, 5, 6],
@@ -303,6 +312,17 @@ def test_near_twins_among_labels_are_named(read):
     with pytest.warns(UserWarning, match=r"'North', 'north', 'north\.'.*--categorical dose"):
         read(column("north", "North", "north.", "south"))
     assert read(column("A+", "A-", "<5", ">5", "v1.5", "v15", "other"))["dose"].nunique() == 7
+
+
+def test_a_total_is_noticed_beside_a_suppressed_cell(read):
+    content = "group,cured,n\na,3,10\nb,5,20\nc,NA,30\nd,7,40\nGesamt,19,100\n"
+    with pytest.raises(ValueError, match="Row 6 is the sum of other rows"):
+        read(content, "--missing drop", kinds=COUNTS)
+
+
+def test_a_code_for_missing_values_may_have_a_decimal_comma(read):
+    frame = read("dose;cured\n1,5;yes\n-99,90;no\n", "--missing-value=-99,9 --missing drop")
+    assert frame["dose"].isna().tolist() == [False, True]
 
 
 def test_missing_values(read):

@@ -31,3 +31,11 @@ def test_a_label_per_row_is_refused_unless_declared_or_counted():
 def test_near_twins_are_named(x):
     with pytest.warns(UserWarning, match="nearly the same"):
         read_observations(x, [0, 1])
+
+
+def test_near_twins_among_clusters_and_classes_are_named():
+    labels = ["cat", "Cat", "dog"] * 2
+    with pytest.warns(UserWarning, match="'Cat', 'cat'"):
+        read_observations(range(6), labels, any_table=True)
+    with pytest.warns(UserWarning, match="'Cat', 'cat'"):
+        read_observations(range(6), [0, 1] * 3, roles={"groups": labels})

@@ -111,6 +111,8 @@ def test_frequencies_given_as_trials_are_refused(y):
 def test_zeros_and_ones_with_trials_warn_only_if_they_come_in_pairs():
     with pytest.warns(UserWarning, match="weights="):
         read_observations(X, [0, 1, 0, 1], trials=FREQUENCIES)
+    with pytest.warns(UserWarning, match="weights="):
+        read_observations([1, 1, 2, 2, 3, 4], [0, 1, 0, 1, 1, 1], trials=[16, 4, 4, 16, 20, 20])
     assert read_observations([1, 2, 3, 4], [0, 1, 0, 1], trials=FREQUENCIES).trials.sum() == 40
 
 

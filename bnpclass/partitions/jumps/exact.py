@@ -92,7 +92,9 @@ def solve(
 
     n_jumps = rng.choice(len(probabilities), n_draws, p=probabilities)
     jumps = np.zeros((n_draws, n_jumps.max()))
-    series.draw_jumps(rng, *problem, closed, opened, n_jumps, jumps)
+    for begin in range(0, n_draws, series.PER_CALL):
+        part = slice(begin, begin + series.PER_CALL)
+        series.draw_jumps(rng, *problem, closed, opened, n_jumps[part], jumps[part])
 
     # The counts that are now known to be negligible need not be carried back.
     size = np.flatnonzero(np.cumsum(probabilities[::-1])[::-1] > 1e-12)[-1] + 1

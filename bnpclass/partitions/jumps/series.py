@@ -17,6 +17,7 @@ from bnpclass.partitions.kernels import beta_prior, log_gamma, log_marginal
 _FLUSH = -340.0
 _SAFE = 1e-125
 _NEGLIGIBLE = -45.0
+PER_CALL = 100  # gaps or draws
 
 _vectorized = compiled(nogil=True, fastmath={"reassoc", "contract"})
 
@@ -113,7 +114,6 @@ def close_cell(
             closed[lane], closed_means[lane] = log_dot(opened[lane], cells, means, gap)
 
 
-@kernel
 def sweep(
     lengths: np.ndarray,
     counts: np.ndarray,
@@ -132,10 +132,30 @@ def sweep(
     n_gaps, size = len(lengths), len(first)
     closed, closed_means = np.empty((n_gaps, size)), np.empty((n_gaps, size))
     opened, linear = np.empty((size, n_gaps)), np.empty((size, n_gaps))
-    scales, cells, means = np.empty(n_gaps), np.empty(n_gaps), np.empty(n_gaps)
+    tables = closed, closed_means, opened, linear, np.empty(n_gaps)
+    for part in _parts(n_gaps):
+        _sweep(lengths, counts, alpha, beta, first, is_backward, tables, *part)
+    return closed, closed_means, opened
+
+
+@kernel
+def _sweep(
+    lengths: np.ndarray,
+    counts: np.ndarray,
+    alpha: float,
+    beta: float,
+    first: np.ndarray,
+    is_backward: bool,
+    tables: tuple,
+    begin: int,
+    end: int,
+) -> None:
+    n_gaps, size = len(lengths), len(first)
+    closed, closed_means, opened, linear, scales = tables
+    cells, means = np.empty(n_gaps), np.empty(n_gaps)
     factorials, plain = log_factorials(size), np.empty(size)
     sign = 1.0 if is_backward else -1.0
-    for gap in range(n_gaps):
+    for gap in range(begin, end):
         cell_logs(counts, gap, alpha, beta, cells)
         for start in range(gap):
             a = alpha + counts[0, gap] - counts[0, start]
@@ -158,19 +178,33 @@ def sweep(
             scales[gap] = max(scales[gap], opened[lane, gap])
         for lane in range(size):
             linear[lane, gap] = scaled(opened[lane, gap] - scales[gap])
-    return closed, closed_means, opened
 
 
-@kernel
 def poisson_sums(
     lengths: np.ndarray, counts: np.ndarray, alpha: float, beta: float, rates: np.ndarray
 ) -> np.ndarray:
     """Return log Z(t) at each of `rates`. It bounds every coefficient, however far out."""
-    n_gaps, size = len(lengths), len(rates)
-    opened, linear = np.empty((size, n_gaps)), np.empty((size, n_gaps))
-    scales, cells, unused = np.empty(n_gaps), np.zeros(n_gaps), np.empty(size)
-    closed = np.zeros(size)
-    for gap in range(n_gaps):
+    opened, linear = np.empty((2, len(rates), len(lengths)))
+    tables = opened, linear, np.empty(len(lengths))
+    for part in _parts(len(lengths)):
+        _poisson_sums(lengths, counts, alpha, beta, rates, tables, *part)
+    return opened[:, -1].copy()
+
+
+@kernel
+def _poisson_sums(
+    lengths: np.ndarray,
+    counts: np.ndarray,
+    alpha: float,
+    beta: float,
+    rates: np.ndarray,
+    tables: tuple,
+    begin: int,
+    end: int,
+) -> None:
+    n_gaps, size, (opened, linear, scales) = len(lengths), len(rates), tables
+    cells, unused, closed = np.zeros(n_gaps), np.empty(size), np.zeros(size)
+    for gap in range(begin, end):
         if gap:
             cell_logs(counts, gap, alpha, beta, cells)
             close_cell(opened, linear, scales, cells, cells, gap, closed, unused)
@@ -182,7 +216,11 @@ def poisson_sums(
             scales[gap] = max(scales[gap], opened[lane, gap])
         for lane in range(size):
             linear[lane, gap] = scaled(opened[lane, gap] - scales[gap])
-    return opened[:, -1].copy()
+
+
+def _parts(n_gaps: int) -> list[tuple[int, int]]:
+    """Split the gaps among calls, since compiled code does not notice Ctrl-C."""
+    return [(begin, min(begin + PER_CALL, n_gaps)) for begin in range(0, n_gaps, PER_CALL)]
 
 
 @kernel

@@ -17,7 +17,6 @@ N_FIELDS = 8
 # RAMP is the cubic that rises from 0 to 1 over its width, and STRAIGHT the line that does.
 UNUSED, JUMP, RAMP, KINK, STRAIGHT, SUBSET = range(6)
 N_SHAPES = 6
-MAX_LEVELS = 52  # the bits that a float holds
 NO_MASK = -1
 KINK_SPREAD = 4.0  # a typical kink changes f as much over a quarter of the domain as a jump does
 

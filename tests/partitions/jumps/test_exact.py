@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 import bnpclass as bnp
 from benchmarks.calibration import calibration_ranks, uniformity
 from bnpclass.base.limits import MAX_EXACT_VALUES
+from bnpclass.partitions.jumps import series
 from tests.data.make_step_function import solve
 from tests.monte_carlo import assert_curve, assert_frequencies
 from tests.partitions.jumps.reference import CASES, enumerate_evidence, fit_case
@@ -150,3 +151,13 @@ def test_refusals_name_mcmc():
 def test_the_stored_answers_are_those_of_their_script(case):
     for name, value in solve(case).items():
         np.testing.assert_allclose(value, case[name], atol=1e-9)
+
+
+def test_the_exact_solver_returns_to_python_often_so_that_ctrl_c_is_noticed(monkeypatch):
+    x = np.arange(450)
+    expected, sizes, original = exact(x, x > 200).log_evidence, [], series._sweep
+    monkeypatch.setattr(series, "_sweep", lambda *a: (sizes.append(a[-1] - a[-2]), original(*a)))
+    exact(x, x > 200)
+    assert max(sizes) <= 100
+    monkeypatch.setattr(series, "PER_CALL", 1000)
+    assert exact(x, x > 200).log_evidence == expected
