@@ -335,14 +335,15 @@ def test_a_label_per_row_of_a_frequency_table_is_refused():
 
 def test_a_level_that_lacks_a_category_of_the_exposure_is_named(table):
     is_rare = (table["sex"] == "f") & ((table["ward"] == "west") | (table.index > 100))
-    fit = fit_tiny(table[~is_rare], "ward", by="sex")
-    assert any("No row has sex 'f' and ward 'west'" in message for message in fit.warnings)
+    with pytest.warns(UserWarning, match="No row has sex 'f' and ward 'west'"):
+        fit_tiny(table[~is_rare], "ward", by="sex")
 
 
 def test_adjusters_may_be_names_and_series_and_the_method_counts_the_rows(table):
     holed = table.assign(age=table["age"].mask(table.index < 7), w=2)
     adjust = ["ward", (holed["age"] / 10).rename("decades")]
-    fit = fit_tiny(holed, adjust=adjust, weights="w", groups="site", missing="drop")
+    with pytest.warns(UserWarning, match="Dropped 7"):
+        fit = fit_tiny(holed, adjust=adjust, weights="w", groups="site", missing="drop")
     assert fit.observations.covariates.names == ("dose", "ward", "decades", "site")
     text = method(Standardized(fit._posterior), 0.9)
     assert "893 rows that stood for 1,786 observations" in text and "7 further rows" in text

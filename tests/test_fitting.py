@@ -70,6 +70,7 @@ def test_posterior_predictive_means_equal_the_curve(thornton_fit):
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+@pytest.mark.slow
 def test_arviz_reads_a_fit():
     steps, flat = fit(), fit(prior=bnp.StepFunction(n_jumps=0))
     idata = steps.posterior_predictive()

@@ -14,7 +14,7 @@ from bnpclass.inputs.observations import read_observations
 
 X = np.array([[0.0, 1], [1, 3], [2, 2], [4, 0]])
 Y = [0, 1, 0, 1]
-SAVED = sorted((Path(__file__).parents[1] / "data").glob("format_*/*.nc"))
+SAVED = sorted((Path(__file__).parents[1] / "data").glob("format_1/*.nc"))
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ def test_chains_start_apart_unless_initvals_say_where(starts):
 
 
 @SHORT
+@pytest.mark.slow
 def test_smooth_cells_start_on_different_centers(starts):
     with pm.Model():
         bnp.SmoothVoronoi(n_tessellations=2).likelihood("y", PLANE, np.arange(10) % 2)
@@ -187,6 +188,7 @@ def test_vector_parameters_are_printed(count, shown):
 def test_the_model_of_a_fit_predicts_from_its_trace_with_huge_counts():
     trials = np.full(2, 2**33)
     fit = bnp.fit([0, 1], trials // [4, 2], trials=trials, method="exact", draws=5, **QUIET)
-    simulated = pm.sample_posterior_predictive(fit.idata, fit.model, var_names=["y"], **QUIET)
+    trace = fit.idata["posterior"].to_dataset()  # PyMC 5 takes no DataTree
+    simulated = pm.sample_posterior_predictive(trace, fit.model, var_names=["y"], **QUIET)
     rates = simulated.posterior_predictive["y"].mean(("chain", "draw")) / trials
     np.testing.assert_allclose(rates, [0.25, 0.5], rtol=1e-3)

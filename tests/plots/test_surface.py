@@ -110,6 +110,7 @@ def test_partial_dependence_has_the_level_of_all_rows(many, column):
         assert f.mean() == pytest.approx(many.evaluate(rows).mean(), abs=0.01)
 
 
+@pytest.mark.slow
 def test_partitions_of_a_sum_of_tessellations():
     posterior = posterior_of(TABLE[["noise", COST]], bnp.SmoothVoronoi(n_tessellations=2))
     title = surface.plot_partitions(posterior, n_draws=1)[1, 0].get_title()

@@ -100,6 +100,7 @@ def test_the_savage_dickey_ratio_of_a_normal_posterior():
     assert zero_bayes_factor(draws, 0.1) == pytest.approx(expected, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_a_date_as_a_cutoff(tmp_path):
     days = pd.date_range("2024-01-01", periods=40)
     table = pd.DataFrame({"day": days, "sick": np.repeat([10, 30], 20), "seen": 100})

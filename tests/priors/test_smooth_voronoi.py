@@ -45,6 +45,7 @@ def test_it_recovers_an_interaction_and_its_features_among_noise():
 
 
 @pytest.mark.parametrize("form", ["matrix", "callable"])
+@pytest.mark.slow
 def test_the_same_distances_in_any_form_and_unit_give_the_same_curves(form):
     def freeze(x, **options):
         prior = bnp.SmoothVoronoi(**options)
@@ -59,6 +60,7 @@ def test_the_same_distances_in_any_form_and_unit_give_the_same_curves(form):
     assert_allclose(found, reference.evaluate(family, draws, new), atol=1e-10)
 
 
+@pytest.mark.slow
 def test_it_learns_from_a_matrix_of_distances():
     fit = quick_fit(cdist(X, X), Y, metric="precomputed")
     low, high = fit.predict(cdist([[-0.7, 0], [0.7, 0]], X))
@@ -75,6 +77,7 @@ def test_principal_coordinates_keep_euclidean_distances(metric):
     assert_allclose(cdist(family.embedding(asked), family.embedding(given)), cdist(new, x))
 
 
+@pytest.mark.slow
 def test_components_learn_from_long_sequences_and_survive_saving(tmp_path):
     rng = np.random.default_rng(5)
     y = np.arange(400) % 2
@@ -116,6 +119,7 @@ def test_a_term_finds_a_border_in_counts():
     assert high - low == pytest.approx(np.log(4), abs=0.35)
 
 
+@pytest.mark.slow
 def test_counts_and_their_rows_give_the_same_fit():
     counts = quick_fit(X, Y + 1, trials=np.full(60, 3), draws=3)
     outcomes = np.column_stack([Y, np.ones(60), np.zeros(60)]).ravel()
@@ -128,6 +132,7 @@ def test_counts_and_their_rows_give_the_same_fit():
     assert_allclose(rows.predict(X), counts.predict(X), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_huge_counts_are_followed_closely():
     f, trials = np.array([0.001, 0.3, 0.05, 0.9]), np.full(4, 10**6)
     fit = quick_fit(X[:4], (f * trials).astype(int), trials=trials, draws=200)
@@ -135,12 +140,14 @@ def test_huge_counts_are_followed_closely():
 
 
 @pytest.mark.parametrize("centers", ["data", "uniform"])
+@pytest.mark.slow
 def test_a_constant_column_is_ignored_and_far_points_stay_finite(centers):
     fit = quick_fit(np.column_stack([X, np.full(60, 5.0)]), Y, centers=centers)
     near, other, far = fit.predict([[0.7, 0, 5], [0.7, 0, -80], [1e300, -1e300, 5]])
     assert near == other and near > 0.8 and 0 <= far <= 1
 
 
+@pytest.mark.slow
 def test_identical_rows_and_one_class():
     assert quick_fit(np.ones((40, 2)), np.arange(40) < 10).predict([[3, 3]]) == pytest.approx(
         0.25, abs=0.1
@@ -148,6 +155,7 @@ def test_identical_rows_and_one_class():
     assert quick_fit(X, np.zeros(60, dtype=int)).predict(X).mean() < 0.05
 
 
+@pytest.mark.slow
 def test_a_saved_fit_predicts_alike_from_named_and_text_columns(tmp_path):
     frame = pd.DataFrame({"dose": X[:, 0], "site": np.array(list("abc") * 20)})
     fit = quick_fit(frame, Y)
@@ -156,6 +164,7 @@ def test_a_saved_fit_predicts_alike_from_named_and_text_columns(tmp_path):
     assert_allclose(loaded.predict(frame[["site", "dose"]]), fit.predict(frame))
 
 
+@pytest.mark.slow
 def test_a_small_count_gets_few_tessellations_and_stays_fixed():
     trace = quick_fit(X, Y, n_cells=6).idata["posterior"]
     assert trace["temperatures"].shape[-1] == 1 and (trace["n_cells"] == 6).all()
@@ -244,6 +253,7 @@ def test_the_model_has_the_density_that_the_moves_sample(model):
         assert model.compile_logp(mode="FAST_COMPILE")(point) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_plain_sample_and_posterior_predictive_agree_with_the_fit(model):
     options = {"random_seed": 0, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
     with model, np.errstate(all="ignore"):

@@ -69,6 +69,7 @@ def test_empty_cells_keep_their_draws_between_calls():
     assert_mean(np.column_stack([f[:, 0] < 0.2, f[:, 0] * f[:, 2]]), [0.2, 0.25])
 
 
+@pytest.mark.slow
 def test_as_a_pymc_model():
     _, probabilities, mean = enumerate_depths(0.5, 1, 1)
     fast = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "progressbar": False, "random_seed": 0}

@@ -154,10 +154,10 @@ def test_the_stored_answers_are_those_of_their_script(case):
 
 
 def test_the_exact_solver_returns_to_python_often_so_that_ctrl_c_is_noticed(monkeypatch):
-    x = np.arange(450)
-    expected, sizes, original = exact(x, x > 200).log_evidence, [], series._sweep
+    x = np.linspace(0, 1, 450)
+    expected, sizes, original = exact(x, x > 0.4).log_evidence, [], series._sweep
     monkeypatch.setattr(series, "_sweep", lambda *a: (sizes.append(a[-1] - a[-2]), original(*a)))
-    exact(x, x > 200)
+    exact(x, x > 0.4)
     assert max(sizes) <= 100
     monkeypatch.setattr(series, "PER_CALL", 1000)
-    assert exact(x, x > 200).log_evidence == expected
+    assert exact(x, x > 0.4).log_evidence == expected

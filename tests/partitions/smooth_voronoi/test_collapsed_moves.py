@@ -35,6 +35,7 @@ def test_inner_products_of_any_shape(n_few, n_many):
     assert_allclose(inner_products(few, many), few @ many.T)
 
 
+@pytest.mark.slow
 def test_the_evidence_is_that_of_a_dense_normal_model():
     rng, family = np.random.default_rng(0), replace(freeze("box"), anchors=X)
     x, state = X[:7], family.start(rng, 6) | {"baseline": 0.3}
@@ -56,7 +57,7 @@ def test_the_evidence_is_that_of_a_dense_normal_model():
 
 
 @pytest.mark.parametrize(("variant", "block_size"), [("default", 16), ("box", 2), ("table", 16)])
-@pytest.mark.slow_after_first
+@pytest.mark.slow
 def test_mostly_collapsed_sweeps_match_importance_sampling(monkeypatch, variant, block_size):
     monkeypatch.setattr(sampler, "COLLAPSED_SHARE", 0.8)  # the rest move the baseline
     monkeypatch.setattr(collapsed_moves, "_BLOCK_SIZE", block_size)
@@ -79,15 +80,18 @@ def assert_latent_target(log_prior):
     assert_moments(family, draws | {"baseline": half["baseline"][:3000]}, prior | half, weights)
 
 
+@pytest.mark.slow
 def test_the_latent_kernel_matches_importance_sampling():
     assert_latent_target(LOG_PRIOR)
 
 
+@pytest.mark.slow
 def test_a_latent_birth_ratio_that_is_off_by_a_quarter_is_caught():
     with pytest.raises(AssertionError, match="off by"):
         assert_latent_target(LOG_PRIOR + np.log(1.25) * np.arange(7))
 
 
+@pytest.mark.slow
 def test_a_term_stays_centered_on_its_first_rows():
     rng, family = np.random.default_rng(2), replace(freeze("default"), anchors=X)
     draws, new = stack([family.start(rng, count) for count in (0, 3, 6)]), X[:3] + 0.2

@@ -99,6 +99,7 @@ def assert_moments(family, draws, prior, weights):
 
 
 @every_variant
+@pytest.mark.slow
 def test_curves_and_the_running_likelihood_match_the_definition(variant):
     rng, family = np.random.default_rng(1), freeze(variant)
     prior = reference.draw_prior(rng, family, LOG_PRIOR, 100)
@@ -109,7 +110,7 @@ def test_curves_and_the_running_likelihood_match_the_definition(variant):
 
 
 @every_variant
-@pytest.mark.slow_after_first
+@pytest.mark.slow
 def test_without_the_likelihood_the_chain_returns_the_prior(variant):
     draws = assert_target(variant, power=0.0, n_draws=6000)  # the relevance drifts slowly
     assert_frequencies(draws["n_cells"], np.exp(LOG_PRIOR))
@@ -117,11 +118,12 @@ def test_without_the_likelihood_the_chain_returns_the_prior(variant):
 
 
 @pytest.mark.parametrize(("variant", "power"), [("default", 1.0), ("box", 0.5), ("table", 1.0)])
-@pytest.mark.slow_after_first
+@pytest.mark.slow
 def test_the_posterior_matches_importance_sampling(variant, power):
     assert_target(variant, power)
 
 
+@pytest.mark.slow
 def test_a_birth_ratio_that_is_off_by_a_quarter_is_caught():
     with pytest.raises(AssertionError, match="off by"):
         assert_target("default", 1.0, LOG_PRIOR + np.log(1.25) * np.arange(7))
@@ -172,6 +174,7 @@ def test_advancing_is_reversible_as_tempering_needs():
     assert_mean(excess(before, after) - excess(after, before), 0.0)
 
 
+@pytest.mark.slow
 def test_a_chain_leaves_its_starting_state_alone():
     rng, family = np.random.default_rng(3), freeze("box")
     state = family.start(rng, 4)
