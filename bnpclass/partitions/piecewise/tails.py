@@ -5,6 +5,8 @@ Surrogate runs stick far out on the flat side. A leap follows the gradient, whic
 and rare events. A swing crosses the flat side at once, which suits a piece that covers a few rows.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bnpclass.partitions.piecewise.kernel import PieceKernel
@@ -30,19 +32,27 @@ class LeapingWalk(SurrogateWalk):
     rejection_rate = 0.0
 
     def step(self, tune: bool) -> list[float]:
-        model = self.rng, self.kernel, self.likelihood
         n_rounds = min(10 * (self.rejection_rate - _USUAL_REJECTION_RATE), _MAX_ROUNDS)
         if self.surrogate.curvature.sum() < _LITTLE_INFORMATION:
             n_rounds = _MAX_ROUNDS  # tuning seldom meets the tail in which these chains stick
         for _ in range(int(n_rounds + self.rng.random())):
             super().step(tune)
-            self.point = leap(*model, self.point, self.surrogate.curvature)
-            self.point = swing(*model, self.point, self.surrogate.curvature)
+            self._move(leap)
+            self._move(swing)
         if self.rng.random() < _SWING_SHARE:
-            self.point = swing(*model, self.point, self.surrogate.curvature)
+            self._move(swing)
         if tune:
             self.rejection_rate += (1 - self.surrogate.acceptance[0] - self.rejection_rate) / 30
         return super().step(tune)
+
+    def _move(self, move: Callable[..., Point]) -> None:
+        """Move without the kernel, and so under any part of the likelihood that it holds too."""
+        whole, point = self.likelihood, self.point
+        if (held := self.held) and (rest := whole.remainder):
+            whole = whole._replace(remainder=lambda *at: rest(*at) + held(*at))
+            point = locate(whole, point.state, point.f)
+        point = move(self.rng, self.kernel, whole, point, self.surrogate.curvature)
+        self.point = locate(self.likelihood, point.state, point.f) if held else point
 
 
 class _Coefficients:

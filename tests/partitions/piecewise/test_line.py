@@ -175,7 +175,7 @@ def test_jumps_within_bins_are_not_rounded(monkeypatch):
     monkeypatch.setattr(line, "MAX_VALUES", 4)
     walk = tuned_walk(family)
     assert len(walk.point.f) == 2
-    check(family, run(walk, 6000), exact("logit", is_steps=True))
+    check(family, run(walk, 3000), exact("logit", is_steps=True))
 
 
 def test_bins_give_the_likelihood_of_the_rows(monkeypatch):

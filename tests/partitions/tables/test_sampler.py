@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import bnpclass as bnp
 from bnpclass.inputs.observations import read_observations
@@ -60,15 +61,21 @@ def summarize(family, draws, x):
 
 
 def by_importance(family, data, trials, n_batches):
-    """Return the posterior means of `summarize`, from weighted draws of the prior."""
-    rng, totals, mass = np.random.default_rng(1), 0.0, 0.0
+    """Return the posterior means of `summarize` and their errors, from weighted prior draws."""
+    rng, values, weights = np.random.default_rng(1), [], []
+    prior = stats.t(family.scales.degrees, scale=family.scales.intercept)
+    narrowing = 0.4 if np.any(trials) else 1.0  # the data rule out most of the intercepts' prior
     for _ in range(n_batches):
         draws = reference.draw_prior(rng, family, COUNTS, 10_000)
-        values = summarize(family, draws, data.x)
-        seen = values[:, np.arange(9) * family.n_classes + data.outcomes]
-        weights = np.prod(seen**trials, axis=1)
-        totals, mass = totals + weights @ values, mass + weights.sum()
-    return totals / mass
+        intercepts = draws["fixed_coefficients"][..., 0]
+        ratios = prior.pdf(narrowing * intercepts) / prior.pdf(intercepts)
+        intercepts *= narrowing
+        values.append(summarize(family, draws, data.x))
+        seen = values[-1][:, np.arange(9) * family.n_classes + data.outcomes]
+        weights.append(np.prod(seen**trials, axis=1) * ratios.reshape(10_000, -1).prod(axis=1))
+    values, weights = np.vstack(values), np.concatenate(weights) / np.sum(weights)
+    mean = weights @ values
+    return {"expected": mean, "expected_error": np.sqrt(weights**2 @ (values - mean) ** 2)}
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -88,7 +95,7 @@ def check_prior(n_classes):
     family, data = freeze(n_classes, has_wards=True)
     draws = run(family.sampler(data.x, 0 * data.outcomes, 0 * data.trials), 2000)
     assert_frequencies(draws["n_pieces"], COUNTS)
-    assert_mean(summarize(family, draws, data.x), by_importance(family, data, 0, 2))
+    assert_mean(summarize(family, draws, data.x), **by_importance(family, data, 0, 2))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -111,7 +118,7 @@ def test_a_wrong_ratio_is_noticed(monkeypatch):
 def test_the_posterior_equals_that_by_importance_sampling(n_classes, has_wards, easy_rows):
     family, data = freeze(n_classes, has_wards)
     draws = run(family.sampler(data.x, data.outcomes, data.trials), 2000, easy_rows=easy_rows)
-    assert_mean(summarize(family, draws, data.x), by_importance(family, data, 1, 10 * n_classes))
+    assert_mean(summarize(family, draws, data.x), **by_importance(family, data, 1, 10 * n_classes))
 
 
 @pytest.mark.slow
@@ -119,7 +126,7 @@ def test_surrogate_runs_have_the_same_posterior():
     family, data = freeze(2, has_wards=True)
     trials = data.trials.astype(float)
     draws = run(CountSampler(family.kernel(data.x, trials), data.successes, trials), 800)
-    assert_mean(summarize(family, draws, data.x), by_importance(family, data, 1, 10))
+    assert_mean(summarize(family, draws, data.x), **by_importance(family, data, 1, 10))
 
 
 @pytest.mark.slow
