@@ -23,6 +23,16 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["bnpclass.fitting"])
 
 
+def shorten_chains():
+    """Make `pm.sample` brief. The notebooks do that themselves, given BNPCLASS_QUICK."""
+    import pymc as pm
+
+    def sample(draws=1000, *, tune=1000, **options):
+        return original(min(draws, 100), tune=min(tune, 100), **options | {"chains": 2})
+
+    original, pm.sample = pm.sample, sample
+
+
 def execute(path, folder):
     """Run one example in `folder`, with its output in a file there."""
     multiprocessing.set_start_method(None, force=True)  # PyMC's workers start as a user's would
@@ -36,6 +46,7 @@ def execute(path, folder):
     if path.suffix == ".md":
         code, path = "\n".join(BLOCK.findall(path.read_text(encoding="utf-8"))), Path("example.py")
         path.write_text(code, encoding="utf-8")
+    shorten_chains()
     runpy.run_path(str(path), run_name="__main__")
 
 
