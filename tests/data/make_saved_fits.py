@@ -1,6 +1,7 @@
 """Write a small fit of every prior in the current format: python -m tests.data.make_saved_fits
 
 Run it under PyMC 5 and PyMC 6 when the format version rises. Files of released versions stay.
+Commit at least the kinds of fit that are new.
 """
 
 import json
@@ -15,6 +16,7 @@ import bnpclass as bnp
 from bnpclass.inference.storage import FORMAT_VERSION
 
 POINTS = {1: [0.1, 0.5, 0.9], 2: [[0.1, 0.2], [0.5, 0.5], [0.9, 0.3]]}
+POINTS[3] = POINTS[1]  # the adjusted fit has three columns, and its curve takes the exposure
 OPTIONS = {"draws": 5, "tune": 5, "chains": 2, "random_seed": 0, "progressbar": False}
 
 
