@@ -18,7 +18,6 @@ from bnpclass.partitions.surrogate import Likelihood, Point, locate
 _N_STEPS = 6
 _STEP_SIZES = (0.1, 0.6)
 _MAX_ROUNDS = 3
-_USUAL_REJECTION_RATE = 0.15  # each further tenth adds a round
 _LITTLE_INFORMATION = 12.0  # as from 12 rare events, or 48 rows at even odds
 _SWING_SHARE = 0.3  # of the draws; one swing costs about half a run
 # Of a direction that may swing, in units of its prior precision. With less the surrogate holds
@@ -32,7 +31,7 @@ class LeapingWalk(SurrogateWalk):
     rejection_rate = 0.0
 
     def step(self, tune: bool) -> list[float]:
-        n_rounds = min(10 * (self.rejection_rate - _USUAL_REJECTION_RATE), _MAX_ROUNDS)
+        n_rounds = min(6 * self.rejection_rate**2, _MAX_ROUNDS)
         if self.surrogate.curvature.sum() < _LITTLE_INFORMATION:
             n_rounds = _MAX_ROUNDS  # tuning seldom meets the tail in which these chains stick
         for _ in range(int(n_rounds + self.rng.random())):
