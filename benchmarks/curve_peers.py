@@ -5,6 +5,7 @@ tuned by five-fold cross-validation.
 """
 
 import subprocess
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -92,7 +93,8 @@ def bass(x, y, new_x) -> np.ndarray:
     """Bayesian adaptive splines, from pybass-emu. They have a Gaussian likelihood only."""
     import pyBASS
 
-    model = pyBASS.bass(x[:, None], 1.0 * y, thin=10, verbose=False)
+    with redirect_stdout(None):  # it prints its time, whatever verbose is
+        model = pyBASS.bass(x[:, None], 1.0 * y, thin=10, verbose=False)
     return model.predict(new_x.clip(x.min(), x.max())[:, None]).mean(axis=0).clip(0, 1)
 
 
