@@ -20,6 +20,7 @@ from bnpclass.results.adjusted.difference import difference
 from bnpclass.results.adjusted.loo import adjusted_loo
 from bnpclass.results.adjusted.scatter import absorbed_scatter
 from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.figures import prepare_adjusted
 
 
 def _for_each_curve(method: Callable[..., Any], needs_shape: bool = True) -> Any:
@@ -105,7 +106,10 @@ class AdjustedFit(Fit):
         The kinds are "curve", "difference", "coefficients", "calibration", "sensitivity", "count",
         "draws", "decomposition" and "jumps".
         """
-        return plot(self._curves, kind, ax, options)
+        if kind == "calibration" or isinstance(ax, str):
+            return super().plot(ax, kind=kind, **options)
+        kind = kind or "curve"
+        return plot(self._curves, kind, ax, prepare_adjusted(self._curves, kind, options))
 
     def _whole_rows(self, x: Any) -> Any:
         """Refuse values of the exposure alone, which could be mistaken for one row."""

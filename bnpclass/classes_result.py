@@ -8,7 +8,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bnpclass.inference.posterior import CI_PROB, Posterior
-from bnpclass.plots.kinds import plot
 from bnpclass.result import Fit
 from bnpclass.results import classes, curves
 from bnpclass.results.statements import contrast, views
@@ -51,7 +50,7 @@ class ClassesFit(Fit):
     ) -> Any:
         """Draw all classes, or the one in `label`. A surface needs a label."""
         is_whole = label is None and kind != "surface"
-        return plot(self._posterior if is_whole else self._of(label), kind, ax, options)
+        return Fit(self._posterior if is_whole else self._of(label)).plot(ax, kind=kind, **options)
 
     def _of(self, label: Any) -> Posterior:
         return classes.for_class(self._posterior, label)

@@ -19,11 +19,11 @@ from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inference.storage import save_posterior
 from bnpclass.inference.user_models import read_posterior
 from bnpclass.inputs.observations import Observations
-from bnpclass.plots.kinds import plot
+from bnpclass.plots.kinds import KINDS, choose_kind
 from bnpclass.priors.prior import Prior
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
-from bnpclass.results import curves, dependence, diagnostics, importance, loo, predictive
+from bnpclass.results import curves, dependence, diagnostics, figures, importance, loo, predictive
 from bnpclass.results.classes import class_labels
 from bnpclass.results.statements import contrast, crossing, sensitivity, thresholds, views
 
@@ -373,7 +373,8 @@ class Fit:
         --------
         >>> fit.plot(ci_prob=0.95).set_title("Uptake")
         """
-        return plot(self._posterior, kind, ax, options)
+        kind = choose_kind(self._posterior, kind, ax)
+        return KINDS[kind](self._posterior, ax, **figures.prepare(self._posterior, kind, options))
 
     def report(
         self, path: str | os.PathLike[str], *, ci_prob: float = CI_PROB, sensitivity: bool = True

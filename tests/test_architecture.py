@@ -54,6 +54,13 @@ def test_imports_follow_the_order_of_the_folders(module):
         assert "matplotlib" not in libraries
 
 
+def test_plots_only_draw():
+    samplers = {"infer", "prior_draws", "sensitivity", "crude", "prepare"}
+    for module in (name for name in TREES if name.startswith("plots.")):
+        calls = (node.func for node in ast.walk(TREES[module]) if isinstance(node, ast.Call))
+        assert not samplers & {ast.unparse(call).rpartition(".")[2] for call in calls}, module
+
+
 def test_there_is_no_import_cycle():
     graph = {module: own_imports(module) for module in TREES}
     assert set(TopologicalSorter(graph).static_order()) == set(TREES)

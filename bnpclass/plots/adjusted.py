@@ -15,24 +15,28 @@ from bnpclass.results.adjusted.coefficients import coefficients
 from bnpclass.results.adjusted.difference import difference
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.adjusted.wording import exposure_labels
+from bnpclass.results.statements.sensitivity import Sensitivity
 
 _OF_EACH_CURVE = ("draws", "decomposition", "jumps", "count")
 _N_COLUMNS = 3
 
 
 def plot_standardized(
-    curves: Standardized, ax: Axes | None = None, *, ci_prob: float = CI_PROB, crude: bool = False
+    curves: Standardized,
+    ax: Axes | None = None,
+    *,
+    ci_prob: float = CI_PROB,
+    crude: Standardized | None = None,
 ) -> Axes:
-    """Draw each level's mean and band. `crude` fits the exposure alone, and adds that dashed."""
+    """Draw each level's mean and band. `crude` is a fit of the exposure alone, drawn dashed."""
     ax, x, bands = _frame(curves, ax), curves.points(None), []
-    unadjusted = curves.crude() if crude else None
     for number, (level, view) in enumerate(curves.views.items()):
         name = plain(f"{curves.by} {level}") if curves.by else "adjusted"
         shift = 0.5 * (number + 0.5) / len(curves.views) - 0.25
         bands.append(view.band(x, ci_prob))
         _draw(curves, ax, view.mean(x), bands[-1], shift, color=f"C{number}", label=name)
-        if unadjusted is not None:
-            mean, color = unadjusted.views[level].mean(x), f"C{number}" if curves.by else "0.3"
+        if crude is not None:
+            mean, color = crude.views[level].mean(x), f"C{number}" if curves.by else "0.3"
             label = f"{name}, crude" if curves.by else "crude"
             if curves.family.is_curved:
                 ax.plot(_places(curves), mean, "--", lw=1.3, color=color, label=label)
@@ -93,9 +97,10 @@ def plot_coefficients(
     return ax
 
 
-def plot_sensitivity(curves: Standardized, ax: Any = None, *, results: Any = None) -> Any:
+def plot_sensitivity(
+    curves: Standardized, ax: Any = None, *, results: dict[str, Sensitivity]
+) -> Any:
     """Draw the standardized means under other priors."""
-    results = results or curves.sensitivity(None)
     return _in_panels(
         curves,
         ax,
@@ -111,19 +116,17 @@ _KINDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def plot(curves: Standardized, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
+def plot(curves: Standardized, kind: str, ax: Any, options: dict[str, Any]) -> Any:
     """Draw a figure of an adjusted fit by name."""
-    if kind == "calibration" or isinstance(ax, str):
-        return kinds.plot(curves.posterior, kind, ax, options)
     if kind in _OF_EACH_CURVE:
         curves.require_curve(f"kind={kind!r}")
         return _in_panels(
-            curves, ax, lambda level, ax: kinds.plot(curves.views[level], kind, ax, options)
+            curves, ax, lambda level, ax: kinds.KINDS[kind](curves.views[level], ax, **options)
         )
-    if kind is not None and kind not in _KINDS:
+    if kind not in _KINDS:
         names = ", ".join([*_KINDS, *_OF_EACH_CURVE, "calibration"])
         raise ValueError(f"For an adjusted fit, kind must be one of {names}, not {kind!r}.")
-    return _KINDS[kind or "curve"](curves, ax, **options)
+    return _KINDS[kind](curves, ax, **options)
 
 
 def _in_panels(curves: Standardized, ax: Any, draw: Callable[[str, Any], Axes]) -> Any:

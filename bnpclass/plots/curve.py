@@ -11,7 +11,7 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import plain, probability_label
 from bnpclass.results.statements import views
-from bnpclass.results.statements.sensitivity import Sensitivity, sensitivity
+from bnpclass.results.statements.sensitivity import Sensitivity
 
 EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
 
@@ -74,11 +74,9 @@ def plot_jumps(posterior: Posterior, ax: Axes | None = None, *, bins: int = 100)
     return legend(ax)
 
 
-def plot_sensitivity(
-    posterior: Posterior, ax: Axes | None = None, *, result: Sensitivity | None = None
-) -> Axes:
+def plot_sensitivity(posterior: Posterior, ax: Axes | None = None, *, result: Sensitivity) -> Axes:
     """Draw the mean under other priors: along the covariate, or else against the fitted mean."""
-    _, x, means = result or sensitivity(posterior)
+    _, x, means = result
     (_, fitted), *others = ((label, mean.ravel()) for label, mean in means.items())
     if posterior.family.is_line:
         ax, at = frame(posterior, ax), posterior.observations.covariates.decode(x[:, 0])

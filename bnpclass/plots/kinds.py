@@ -44,8 +44,8 @@ def main_kind(posterior: Posterior) -> str:
     return "surface" if is_plane else "partial_dependence"
 
 
-def plot(posterior: Posterior, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
-    """Draw a figure by name."""
+def choose_kind(posterior: Posterior, kind: str | None, ax: Any) -> str:
+    """Return the key of `KINDS` that a user's arguments ask for, if this fit has that figure."""
     if isinstance(ax, str):
         raise TypeError(f"The first argument is the axes. Write plot(kind={ax!r}).")
     if kind is not None and kind not in KINDS:
@@ -56,4 +56,4 @@ def plot(posterior: Posterior, kind: str | None, ax: Any, options: dict[str, Any
         if kind in ("partitions", "relevance"):
             raise ValueError(f"kind={kind!r} needs a Voronoi prior. Use kind='importance'.")
         kind = None if kind == "curve" and posterior.observations.x.shape[1] == 1 else kind
-    return KINDS[kind or main_kind(posterior)](posterior, ax=ax, **options)
+    return kind or main_kind(posterior)

@@ -9,7 +9,7 @@ from matplotlib.colors import CenteredNorm, Normalize
 from sklearn.decomposition import KernelPCA
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
-from bnpclass.inference.prior_draws import prior_draws
+from bnpclass.partitions.family import Draws
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import named_covariates, numeric_covariates
 from bnpclass.plots.text import plain, probability_label
@@ -21,7 +21,6 @@ from bnpclass.results.dependence import (
 )
 
 MAX_POINTS = 1500  # of the data that are drawn
-MAX_PANELS = 6
 _COLORS = "RdBu_r"
 
 
@@ -65,21 +64,17 @@ def plot_partitions(
     posterior: Posterior,
     ax: Any = None,
     *,
+    from_prior: Draws,
     features: Sequence[str] | None = None,
-    n_draws: int = 3,
-    random_seed: Any = 0,
 ) -> Any:
     """Draw f for some draws from the posterior, above some from the prior.
 
     The prior's draws are given counts in its upper tail, since a typical one shows a single cell.
     Beyond two covariates this is a slice, with the others held at a typical row's values.
     """
-    if not 1 <= n_draws <= min(MAX_PANELS, posterior.n_draws):
-        raise ValueError(f"n_draws must be from 1 to {MAX_PANELS}, not {n_draws!r}.")
     columns, family = _plane(posterior, features), posterior.family
     ticks, grid = _grid(posterior, columns, 150)
-    row, shown = _typical_row(posterior), []
-    from_prior = prior_draws(posterior, n_draws, np.random.default_rng(random_seed))
+    row, n_draws, shown = _typical_row(posterior), len(from_prior[family.count_name]), []
     sources = {"Posterior:": posterior.thinned(n_draws), "Prior, given": from_prior}
     for source, draws in sources.items():
         f = average_over_rows(posterior, draws, row, columns, grid)[:, :, 0]

@@ -51,7 +51,7 @@ def _finding(curves: Standardized, ci_prob: float) -> list[Block]:
 
 
 def _estimate(curves: Standardized, ci_prob: float) -> list[Block]:
-    plot = partial(plots.plot_standardized, curves, ci_prob=ci_prob, crude=True)
+    plot = partial(plots.plot_standardized, curves, ci_prob=ci_prob, crude=curves.crude())
     setting = curves.roles.names[0] + (f" and {curves.by}" if curves.by else "")
     caption = (
         f"The standardized risk is the mean risk if {setting} were set to each value in every "
