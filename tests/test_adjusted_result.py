@@ -101,10 +101,15 @@ def test_a_binary_exposure_and_the_coefficients_match_logistic_regression(table)
         result.thresholds()
 
 
-def test_coefficients_recover_a_slope_and_the_spread_of_the_clusters(fit):
+def test_coefficients_recover_a_slope_and_the_spread_of_the_clusters(fit, table):
     found = fit.coefficients(ci_prob=0.99)
     assert found.loc["age", "lower"] < 0.08 < found.loc["age", "upper"] < 0.13
-    assert 0.2 < found.loc["sd(site)", "lower"] < 0.8 < found.loc["sd(site)", "upper"]
+    columns = pd.get_dummies(table["site"], prefix="site").assign(
+        age=table["age"] - 50, known=table["known"], jump=table.eval("dose > 2 and sex == 'm'")
+    )
+    regression = LogisticRegression(C=1e4, fit_intercept=False, solver="newton-cholesky")
+    spread = regression.fit(columns, table["y"]).coef_[0, :15].std(ddof=1)
+    assert abs(found.loc["sd(site)", "mean"] - spread) < found.loc["sd(site)", "sd"] < 0.4
 
 
 def test_a_new_cluster_is_averaged_over(fit, table):

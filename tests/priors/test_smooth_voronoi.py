@@ -176,6 +176,7 @@ def test_a_fixed_count_is_refused_for_several_tessellations(options):
         quick_fit(X, Y, **options)
 
 
+@pytest.mark.slow
 def test_sensitivity_has_alternatives_that_can_be_fitted():
     priors = alternatives(bnp.SmoothVoronoi(max_cells=100)).values()
     settings = Settings(draws=10, tune=10, chains=1, random_seed=0)

@@ -168,9 +168,9 @@ class PieceKernel:
         n_fixed, capacity = len(self.fixed_scales), len(state["pieces"])
         state = state | {
             "n_pieces": len(pieces),
-            "pieces": _padded(pieces, capacity),
-            "centers": _padded(centers, capacity),
-            "coefficients": _padded(coefficients[n_fixed:], capacity),
+            "pieces": padded(pieces, capacity),
+            "centers": padded(centers, capacity),
+            "coefficients": padded(coefficients[n_fixed:], capacity),
             "fixed_coefficients": coefficients[:n_fixed],
         }
         if self.clusters is not None:
@@ -185,7 +185,8 @@ class PieceKernel:
         return state | {"scales": scales}
 
 
-def _padded(values: np.ndarray, length: int) -> np.ndarray:
+def padded(values: np.ndarray, length: int) -> np.ndarray:
+    """Return a copy with zeros in the unused slots."""
     result = np.zeros((length, *values.shape[1:]))
     result[: len(values)] = values
     return result

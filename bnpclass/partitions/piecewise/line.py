@@ -9,16 +9,19 @@ import numpy as np
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.piecewise import bins as binning
+from bnpclass.partitions.piecewise import direct
 from bnpclass.partitions.piecewise.bins import NO_BINS, Bins
-from bnpclass.partitions.piecewise.kernel import PieceKernel
+from bnpclass.partitions.piecewise.kernel import PieceKernel, padded
+from bnpclass.partitions.piecewise.piece_prior import deviations
 from bnpclass.partitions.piecewise.pieces import DIRECTION, LOCATION
-from bnpclass.partitions.piecewise.tails import LeapingWalk
-from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
-from bnpclass.partitions.surrogate import Run
+from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood, extra_rounds
+from bnpclass.partitions.surrogate import Run, locate
 from bnpclass.partitions.transition import draw_count
+from bnpclass.partitions.vectors import Counts
 
 DEGREES = 7.0  # of freedom of the fixed columns' coefficients, so that a steep line stays a line
 MAX_VALUES = 2048  # more distinct values than this are summed into bins
+_DIRECT_SHARE, _LEAST_DIRECT, _DIRECT_WORK = 0.3, 30, 60_000
 
 
 class LineKernel(PieceKernel):
@@ -88,6 +91,65 @@ def summarize(
     return Summary(means[:, None], successes, totals, bins)
 
 
+class LineWalk(SurrogateWalk):
+    """Adds direct moves to the surrogate runs: many more if those did badly in tuning."""
+
+    rejection_rate = 0.0
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        kernel: LineKernel,
+        counts: Counts,
+        state: State,
+        n_proposals: Callable[[float], int],
+    ) -> None:
+        self.counts, self.is_binned = counts, len(kernel.rows.bins.starts) > 0
+        self.kernel, likelihood = kernel, binomial_likelihood(*counts)
+        if self.is_binned:
+            likelihood = likelihood._replace(remainder=lambda *at: np.subtract(*self._within(*at)))
+        super().__init__(rng, kernel, likelihood, state, n_proposals)
+
+    def step(self, tune: bool) -> list[float]:
+        n_rounds = extra_rounds(self.surrogate, self.rejection_rate)
+        if n_rounds > 0.3 or self.rng.random() < _DIRECT_SHARE:
+            per_round = _DIRECT_WORK / (len(self.counts.trials) + 100)
+            self.move_directly(int(_LEAST_DIRECT + n_rounds * per_round))
+        if tune:
+            self.rejection_rate += (1 - self.surrogate.acceptance[0] - self.rejection_rate) / 30
+        logp, *rates = super().step(tune)
+        return [logp + self._within(*self.point[:2])[1] if self.is_binned else logp, *rates]
+
+    def move_directly(self, n_proposals: int) -> None:
+        """Make the moves of `direct.py`, given a draw of the fixed columns' precisions."""
+        rng, kernel, state = self.rng, self.kernel, self.state
+        n_fixed, capacity = len(kernel.fixed_scales), len(state["pieces"])
+        chi_squares = rng.chisquare(DEGREES + 1, n_fixed)
+        fixed = kernel.precisions(state | {"chi_squares": chi_squares}) ** -0.5
+        line = direct.Line(
+            np.concatenate([state["pieces"], state["pieces"][:1]]),
+            np.append(state["centers"], 0.0),
+            np.concatenate([state["fixed_coefficients"], state["coefficients"], [0.0]]),
+            np.concatenate([fixed, deviations(state["pieces"], state["scales"]), [0.0]]),
+            self.point.f.copy(),
+        )
+        balance = self.surrogate.curvature + 1e-300
+        arguments = self.counts, balance / balance.sum(), float(state["scales"][0]), line
+        count = direct.advance(
+            rng, kernel.prior, kernel.rows, *arguments, int(state["n_pieces"]), n_proposals
+        )
+        moved = {"pieces": line.pieces, "centers": line.centers}
+        moved["coefficients"] = line.coefficients[n_fixed:]
+        state = state | {name: padded(value[:count], capacity) for name, value in moved.items()}
+        state |= {"n_pieces": count, "fixed_coefficients": line.coefficients[:n_fixed]}
+        self.point = locate(self.likelihood, state, line.f)
+
+    def _within(self, state: State, f: np.ndarray) -> tuple[float, float]:
+        """Return the log likelihood within the bins, and the kernel's stand-in for it."""
+        used = state["pieces"][: state["n_pieces"]]
+        return binning.remainder(self.kernel.rows.bins, used, state["coefficients"], f)
+
+
 @dataclass(frozen=True)
 class LineSampler:
     """A `Walker` for binomial data with a logit link."""
@@ -99,22 +161,12 @@ class LineSampler:
         _, successes, trials, bins = self.summary
         kernel = self.make_kernel(parameters.log_prior)
         kernel.rows = kernel.rows._replace(bins=bins, finest=1 / max(trials.sum(), 100))
-        likelihood = binomial_likelihood(successes, trials)
         state = kernel.start(rng, [draw_count(rng, parameters.log_prior)])
-        if not len(bins.starts):
-            return LeapingWalk(rng, kernel, likelihood, state, self._n_proposals)
-
-        def parts(state: State, f: np.ndarray) -> tuple[float, float]:
-            used = state["pieces"][: state["n_pieces"]]
-            return binning.remainder(bins, used, state["coefficients"], f)
-
-        likelihood = likelihood._replace(remainder=lambda *at: float(np.subtract(*parts(*at))))
-        return LeapingWalk(
-            rng, kernel, likelihood, state, self._n_proposals, lambda *at: parts(*at)[1]
-        )
+        counts = Counts(successes.astype(float), trials.astype(float))
+        return LineWalk(rng, kernel, counts, state, self._n_proposals)
 
     def _n_proposals(self, typical_count: float) -> int:
         # Many trials in a row pin the curve down, and then rival sets of pieces trade slowly.
         n_rows, n_trials = len(self.summary.trials), self.summary.trials.sum()
-        effort = min(max((n_trials / n_rows) ** 0.5 / 3, 1), 4 + 2000 / (n_rows + 100))
+        effort = min(max((n_trials / n_rows) ** 0.5 / 3, 1), 4 + 5000 / (n_rows + 100))
         return int(max(effort * (20 + 10 * typical_count), 22 * typical_count))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bnpclass.base.inner_kernels import array_kernel, inner_kernel
 from bnpclass.partitions import regression as algebra
-from bnpclass.partitions.piecewise.bins import Bins, find_split, mean_value, within
+from bnpclass.partitions.piecewise.bins import Bins, Split, find_split, mean_value, within
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb
 from bnpclass.partitions.piecewise.pieces import (
     BLOCK,
@@ -84,21 +84,30 @@ def measure(work: Work, precision: float) -> Column:
 
 
 @inner_kernel
+def fill_column(
+    rows: Rows, mask: int, piece: np.ndarray, values: np.ndarray, at_anchors: np.ndarray
+) -> tuple[float, Split]:
+    """Write a piece's centered column in `values`. Return its center, and how it divides a bin."""
+    fill(piece, rows.x, values)
+    if rows.anchors.shape[1]:
+        fill(piece, rows.anchors, at_anchors)
+        center = average(at_anchors, rows.anchors, rows.masses, mask)
+    else:
+        center = average(values, rows.x, rows.masses, mask)
+    split = find_split(rows.bins, piece)
+    if split.bin >= 0:
+        values[split.bin] = mean_value(split, piece)
+    subtract(values, center, rows.x, mask)
+    return center, split
+
+
+@inner_kernel
 def candidate(work: Work) -> Column:
     """Compute the candidate's column, and return its inner products."""
     slot, rows = n_pieces(work), work.rows
     piece, values = work.pieces[slot], work.columns[work.regression.size[0]]
     block = int(piece[0, BLOCK])
-    fill(piece, rows.x, values)
-    if rows.anchors.shape[1]:
-        fill(piece, rows.anchors, work.at_anchors)
-        work.centers[slot] = average(work.at_anchors, rows.anchors, rows.masses, work.masks[block])
-    else:
-        work.centers[slot] = average(values, rows.x, rows.masses, work.masks[block])
-    split = find_split(rows.bins, piece)
-    if split.bin >= 0:
-        values[split.bin] = mean_value(split, piece)
-    subtract(values, work.centers[slot], rows.x, work.masks[block])
+    work.centers[slot], split = fill_column(rows, work.masks[block], piece, values, work.at_anchors)
     column = measure(work, 1.0 / (work.scales[block] * spread(piece)) ** 2)
     if split.bin >= 0:
         return within(rows.bins, split, work.pieces[: slot + 1], column, len(rows.fixed))

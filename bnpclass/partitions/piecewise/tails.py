@@ -12,13 +12,11 @@ import numpy as np
 from bnpclass.partitions.piecewise.kernel import PieceKernel
 from bnpclass.partitions.piecewise.piece_prior import deviations
 from bnpclass.partitions.piecewise.pieces import sum_pieces
-from bnpclass.partitions.piecewise.walk import SurrogateWalk
+from bnpclass.partitions.piecewise.walk import SurrogateWalk, extra_rounds
 from bnpclass.partitions.surrogate import Likelihood, Point, locate
 
 _N_STEPS = 6
 _STEP_SIZES = (0.1, 0.6)
-_MAX_ROUNDS = 3
-_LITTLE_INFORMATION = 12.0  # as from 12 rare events, or 48 rows at even odds
 _SWING_SHARE = 0.3  # of the draws; one swing costs about half a run
 # Of a direction that may swing, in units of its prior precision. With less the surrogate holds
 # nothing back, and with more the rows are too many to share an outcome.
@@ -31,9 +29,7 @@ class LeapingWalk(SurrogateWalk):
     rejection_rate = 0.0
 
     def step(self, tune: bool) -> list[float]:
-        n_rounds = min(6 * self.rejection_rate**2, _MAX_ROUNDS)
-        if self.surrogate.curvature.sum() < _LITTLE_INFORMATION:
-            n_rounds = _MAX_ROUNDS  # tuning seldom meets the tail in which these chains stick
+        n_rounds = extra_rounds(self.surrogate, self.rejection_rate)
         for _ in range(int(n_rounds + self.rng.random())):
             super().step(tune)
             self._move(leap)
@@ -45,13 +41,8 @@ class LeapingWalk(SurrogateWalk):
         return super().step(tune)
 
     def _move(self, move: Callable[..., Point]) -> None:
-        """Move without the kernel, and so under any part of the likelihood that it holds too."""
-        whole, point = self.likelihood, self.point
-        if (held := self.held) and (rest := whole.remainder):
-            whole = whole._replace(remainder=lambda *at: rest(*at) + held(*at))
-            point = locate(whole, point.state, point.f)
-        point = move(self.rng, self.kernel, whole, point, self.surrogate.curvature)
-        self.point = locate(self.likelihood, point.state, point.f) if held else point
+        curvature = self.surrogate.curvature
+        self.point = move(self.rng, self.kernel, self.likelihood, self.point, curvature)
 
 
 class _Coefficients:

@@ -12,6 +12,9 @@ from bnpclass.partitions.piecewise.moves import MOVES
 from bnpclass.partitions.surrogate import Likelihood
 from bnpclass.partitions.transition import Adaptation
 
+_MAX_ROUNDS = 3
+_LITTLE_INFORMATION = 12.0  # as from 12 rare events, or 48 rows at even odds
+
 
 def binomial_likelihood(successes: np.ndarray, trials: np.ndarray) -> Likelihood:
     """Return the likelihood of log odds f, without binomial coefficients."""
@@ -29,11 +32,17 @@ def binomial_likelihood(successes: np.ndarray, trials: np.ndarray) -> Likelihood
     return Likelihood(logp, derivatives)
 
 
+def extra_rounds(adapted: surrogate.Surrogate, rejection_rate: float) -> float:
+    """Return how much effort goes into moves that need no surrogate, from 0 to 3."""
+    if adapted.curvature.sum() < _LITTLE_INFORMATION:
+        return _MAX_ROUNDS  # tuning seldom meets the tail in which these chains stick
+    return min(6 * rejection_rate**2, _MAX_ROUNDS)
+
+
 class SurrogateWalk:
     """A `Walk` of surrogate runs.
 
-    `n_proposals` is a function of the typical number of pieces. `held` returns any part of the log
-    likelihood that the kernel holds itself.
+    `n_proposals` is a function of the typical number of pieces.
     """
 
     stat_names = ("observed_logp", "run_acceptance_rate", *(f"{m}_acceptance_rate" for m in MOVES))
@@ -45,10 +54,9 @@ class SurrogateWalk:
         likelihood: Likelihood,
         state: State,
         n_proposals: Callable[[float], int],
-        held: Callable[[State, np.ndarray], float] | None = None,
     ) -> None:
         self.rng, self.kernel, self.likelihood = rng, kernel, likelihood
-        self.n_proposals, self.held, self.adaptation = n_proposals, held, Adaptation()
+        self.n_proposals, self.adaptation = n_proposals, Adaptation()
         self.point, self.surrogate = surrogate.start(rng, kernel, likelihood, state, n_proposals(8))
 
     @property
@@ -64,4 +72,4 @@ class SurrogateWalk:
         if tune:
             self.adaptation.observe(state["n_pieces"])
         rates = tally[:, ACCEPTED] / np.maximum(tally[:, PROPOSED], 1)
-        return [logp + self.held(state, f) if self.held else logp, rate, *rates.tolist()]
+        return [logp, rate, *rates.tolist()]

@@ -29,7 +29,7 @@ from bnpclass.partitions.smooth_voronoi.proposals import (
     step_amplitude,
     step_relevance,
 )
-from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, copy, inner_products, multiply
+from bnpclass.partitions.smooth_voronoi.softmax import inner_products, multiply
 from bnpclass.partitions.smooth_voronoi.target import SHARED, Centers, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     LABEL,
@@ -41,6 +41,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     shares,
     take,
 )
+from bnpclass.partitions.vectors import add_scaled, copy
 
 PROPOSALS_PER_VISIT = 3
 _BLOCK_SIZE = 16  # tessellations; the cost of a visit grows as the cube of the block's cells

@@ -11,13 +11,7 @@ import numpy as np
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions import regression
 from bnpclass.partitions.regression import NONE, Column, Regression
-from bnpclass.partitions.smooth_voronoi.softmax import (
-    add_scaled,
-    copy,
-    dot,
-    inner_products,
-    multiply,
-)
+from bnpclass.partitions.smooth_voronoi.softmax import dot, inner_products, multiply
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     HEIGHT,
     INTERCEPT,
@@ -28,6 +22,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     shares,
     take,
 )
+from bnpclass.partitions.vectors import add_scaled, copy
 
 _STRIP = 6  # rows of the Gram matrix that are computed together
 

@@ -20,7 +20,6 @@ from bnpclass.partitions.smooth_voronoi.proposals import (
     step_temperature,
     step_weight,
 )
-from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, copy
 from bnpclass.partitions.smooth_voronoi.target import (
     BIRTH,
     DEATH,
@@ -49,6 +48,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     inverse_temperature,
     members,
 )
+from bnpclass.partitions.vectors import add_scaled, copy
 
 N_BIRTHS_OR_DEATHS, N_CELL_UPDATES, N_FEATURE_UPDATES = N_SPARE - 1, 3, 2
 _N_STAGES = N_BIRTHS_OR_DEATHS + N_CELL_UPDATES + N_FEATURE_UPDATES + 1

@@ -10,7 +10,6 @@ from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.geometry import MAX_COORDINATE, Geometry
 from bnpclass.partitions.smooth_voronoi.embedding import Embedding
 from bnpclass.partitions.smooth_voronoi.shared_moves import MAX_INTERCEPT, MIN_INTERCEPT
-from bnpclass.partitions.smooth_voronoi.softmax import Counts
 from bnpclass.partitions.smooth_voronoi.target import RELEVANCE_SHAPE, WEIGHT_SIGMA, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     CANDIDATE,
@@ -21,6 +20,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     Ensemble,
     Points,
 )
+from bnpclass.partitions.vectors import Counts
 
 # The expected sum of feature weights: in the sparsest tessellation, and per feature in the densest.
 _SPARSEST, _DENSEST = 4.0, 8.0

@@ -7,7 +7,7 @@ import numpy as np
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.kernels import pick
 from bnpclass.partitions.smooth_voronoi.nearby import shift_center
-from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, add_squares, copy
+from bnpclass.partitions.smooth_voronoi.softmax import add_squares
 from bnpclass.partitions.smooth_voronoi.target import (
     AMPLITUDE_MU,
     AMPLITUDE_SIGMA,
@@ -34,6 +34,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     Tessellation,
     measure,
 )
+from bnpclass.partitions.vectors import add_scaled, copy
 
 
 @kernel

@@ -14,10 +14,10 @@ from bnpclass.partitions.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_
 from bnpclass.partitions.smooth_voronoi.packing import Packing
 from bnpclass.partitions.smooth_voronoi.passes import Data, narrow
 from bnpclass.partitions.smooth_voronoi.shared_moves import update_shared
-from bnpclass.partitions.smooth_voronoi.softmax import Counts, log_likelihood
 from bnpclass.partitions.smooth_voronoi.space import arrange, check_count_varies
 from bnpclass.partitions.smooth_voronoi.target import MOVES, Centers, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import Ensemble, Points, log_odds
+from bnpclass.partitions.vectors import Counts, log_likelihood
 
 COLLAPSED_SHARE = 0.25  # of the sweeps, where they are affordable
 _CELLS_PER_VISIT, _POINTS_PER_DRAW, _MAX_SWEEPS = 8, 3000, 4

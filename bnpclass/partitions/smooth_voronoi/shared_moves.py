@@ -6,7 +6,6 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.kernels import accept, pick
-from bnpclass.partitions.smooth_voronoi.softmax import add_scaled, copy, log_likelihood
 from bnpclass.partitions.smooth_voronoi.target import (
     AMPLITUDE_MU,
     AMPLITUDE_SIGMA,
@@ -23,6 +22,7 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     gain,
     members,
 )
+from bnpclass.partitions.vectors import add_scaled, copy, log_likelihood
 
 # Past these log odds the baseline would round to 0 or 1 in the trace.
 MIN_INTERCEPT, MAX_INTERCEPT = -700.0, 36.0

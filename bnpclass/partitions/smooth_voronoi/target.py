@@ -7,13 +7,13 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.partitions.kernels import pick
-from bnpclass.partitions.smooth_voronoi.softmax import Counts, copy
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     CANDIDATE,
     COORDINATES,
     HEIGHT,
     LOG_WEIGHT,
 )
+from bnpclass.partitions.vectors import Counts, copy
 
 # Means and standard deviations of Normal priors on logarithms. Squared distances average 2.
 AMPLITUDE_MU, AMPLITUDE_SIGMA = 1.0, 1.0

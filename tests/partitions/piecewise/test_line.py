@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit, softmax
 
 import bnpclass as bnp
@@ -130,6 +131,33 @@ def run_with(move, n_draws):
 @pytest.mark.parametrize("move", [leap, swing])
 def test_moves_of_the_coefficients_keep_the_posterior(move):
     check(freeze(), run_with(move, 1500), exact("logit"))
+
+
+def run_directly(walk, n_draws):
+    for _ in range(n_draws):
+        walk.move_directly(150)
+        state = walk.kernel.update_scales(walk.rng, walk.state)
+        walk.point = walk.point._replace(state=state)
+        yield state
+
+
+def test_direct_moves_alone_match_importance_sampling_and_need_their_ratio():
+    check(freeze(), list(run_directly(tuned_walk(freeze()), 4000)), exact("logit"))
+    tilted = tuned_walk(freeze(), LOG_COUNTS + np.log(1.5) * np.arange(CAPACITY + 1))
+    with pytest.raises(AssertionError, match="tolerances"):
+        check(freeze(), list(run_directly(tilted, 1500)), exact("logit"))
+
+
+def test_direct_moves_alone_keep_the_prior_of_the_coefficients():
+    walk = tuned_walk(freeze(), data=(X, 0 * Y, 0 * TRIALS))
+    fixed = np.array([state["fixed_coefficients"] for state in run_directly(walk, 3000)])
+    assert_mean(abs(fixed) < stats.t.ppf(0.75, 7) * np.array([5, 4]), 0.5)
+
+
+def test_direct_moves_do_not_round_jumps_within_bins(monkeypatch):
+    family = freeze(shapes="jump", trend=False)
+    monkeypatch.setattr(line, "MAX_VALUES", 4)
+    check(family, list(run_directly(tuned_walk(family), 2000)), exact("logit", is_steps=True))
 
 
 def with_a_jump(walk, location, size, intercept, scale):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from bnpclass.partitions.smooth_voronoi import passes
-from bnpclass.partitions.smooth_voronoi.softmax import Counts
+from bnpclass.partitions.vectors import Counts
 
 
 def single(*rows):
