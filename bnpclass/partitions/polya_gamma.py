@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.partitions.vectors import allocating, exp_negative
 
 _SPLIT = 0.64  # the series has one form below this x, and another above
 _LEVY_MASS = 2.0 * math.erfc(math.sqrt(0.5 / _SPLIT))  # of a_0 below the split
@@ -23,19 +24,16 @@ def draw_polya_gamma(rng: np.random.Generator, trials: np.ndarray, f: np.ndarray
 
     `trials` holds whole numbers as floats. No trials give 0, and an f that is not finite NaN.
     """
-    weights = np.zeros(len(f))
+    weights, shares = np.zeros(len(f)), _upper_shares(f)
     for i in range(len(f)):
         z = 0.5 * abs(f[i])
         if not math.isfinite(z):
             weights[i] = math.nan
             continue
-        rate = 0.125 * math.pi**2 + 0.5 * z * z
-        upper = 0.5 * math.pi / rate * math.exp(-rate * _SPLIT)
-        is_flat = z * _SPLIT < 1.0
-        lower = _LEVY_MASS if is_flat else 2.0 * math.exp(-z)
+        rate, is_flat = 0.125 * math.pi**2 + 0.5 * z * z, z * _SPLIT < 1.0
         remaining = int(trials[i])
         while remaining > 0:
-            if rng.random() * (lower + upper) < upper:
+            if rng.random() < shares[i]:
                 x = _SPLIT + rng.standard_exponential() / rate
             elif is_flat:
                 # One over the square of a Normal draw from beyond 1 / sqrt(_SPLIT).
@@ -57,6 +55,18 @@ def draw_polya_gamma(rng: np.random.Generator, trials: np.ndarray, f: np.ndarray
                 weights[i] += 0.25 * x
                 remaining -= 1
     return weights
+
+
+@allocating
+def _upper_shares(f: np.ndarray) -> np.ndarray:
+    """Return the share of the envelope's mass that lies above the split."""
+    shares = np.empty(len(f))
+    for i in range(len(f)):
+        z = 0.5 * abs(f[i])
+        rate, is_flat = 0.125 * math.pi**2 + 0.5 * z * z, z * _SPLIT < 1.0
+        upper = 0.5 * math.pi / rate * exp_negative(rate * _SPLIT - (0.0 if is_flat else z))
+        shares[i] = upper / (upper + (_LEVY_MASS if is_flat else 2.0))
+    return shares
 
 
 @kernel

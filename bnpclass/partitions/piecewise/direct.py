@@ -70,7 +70,7 @@ def advance(
             continue
         if is_born:
             mask = np.int64(NO_MASK)
-            centers[count] = fill_column(rows, mask, pieces[count], columns[size], at_anchors)[0]
+            centers[count] = fill_column(rows, mask, pieces[count], columns[size], at_anchors)
             deviations[size] = scale * spread(pieces[count])
             old = n_fixed + slot
             new[size] = deviations[size] * (

@@ -14,6 +14,7 @@ from bnpclass.partitions.piecewise.clusters import Clusters, absorb
 from bnpclass.partitions.piecewise.piece_prior import PiecePrior, count_in, draw_piece
 from bnpclass.partitions.piecewise.pieces import BLOCK, N_FIELDS, copy_piece
 from bnpclass.partitions.piecewise.rows import (
+    BATCH,
     Rows,
     Work,
     candidate,
@@ -107,7 +108,7 @@ def sweep(
     scales: np.ndarray,
     pieces: np.ndarray,
     moves: np.ndarray,
-    bands: np.ndarray,
+    bands: np.ndarray | None,
     n_proposals: int,
     noise: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
@@ -130,8 +131,8 @@ def sweep(
         np.empty((slots, pieces.shape[1], N_FIELDS)),
         np.empty(slots),
         np.empty((room, len(weights)), real),
-        np.empty(len(weights), real),
-        np.empty(room),
+        np.empty((BATCH, len(weights)), real),
+        np.empty((BATCH, room)),
         np.empty(rows.anchors.shape[1], real),
     )
     for k in range(len(pieces)):
@@ -144,11 +145,12 @@ def sweep(
             _birth(rng, prior, work, tally)
         elif move == DEATH:
             _death(rng, prior, work, tally)
-        elif move == BAND_BIRTH:
-            if len(bands):
+        elif move >= BAND_BIRTH:
+            if bands is None:  # Numba then does not compile these moves
+                continue
+            if len(bands) and move == BAND_BIRTH:
                 band_birth(rng, prior, work, bands[pick(rng, len(bands))], tally, move)
-        elif move == BAND_DEATH:
-            if len(bands):
+            elif len(bands):
                 band_death(rng, prior, work, bands[pick(rng, len(bands))], tally, move)
         elif n_pieces(work):
             _change(rng, prior, work, tally, move)

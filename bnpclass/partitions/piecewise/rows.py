@@ -6,7 +6,7 @@ import numpy as np
 
 from bnpclass.base.inner_kernels import array_kernel, inner_kernel
 from bnpclass.partitions import regression as algebra
-from bnpclass.partitions.piecewise.bins import Bins, Split, find_split, mean_value, within
+from bnpclass.partitions.piecewise.bins import Bins, find_split, mean_value, within
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb
 from bnpclass.partitions.piecewise.pieces import (
     BLOCK,
@@ -18,6 +18,9 @@ from bnpclass.partitions.piecewise.pieces import (
     subtract,
 )
 from bnpclass.partitions.regression import NONE, Column, Regression
+from bnpclass.partitions.vectors import fill_products
+
+BATCH = 3  # columns whose inner products are taken in one pass
 
 
 class Rows(NamedTuple):
@@ -44,8 +47,8 @@ class Work(NamedTuple):
     pieces: np.ndarray
     centers: np.ndarray
     columns: np.ndarray
-    weighted: np.ndarray
-    cross: np.ndarray
+    weighted: np.ndarray  # room for `BATCH` columns times the weights
+    cross: np.ndarray  # and for their inner products
     at_anchors: np.ndarray
 
 
@@ -72,22 +75,37 @@ def _inner_products(columns: np.ndarray, vector: np.ndarray, out: np.ndarray) ->
 
 
 @inner_kernel
-def measure(work: Work, precision: float) -> Column:
-    """Return the inner products of the column after the last."""
-    size, weights, weighted = work.regression.size[0], work.weights, work.weighted
-    values = work.columns[size]
+def _weigh(work: Work, values: np.ndarray, out: np.ndarray) -> None:
+    weights = work.weights
     for i in range(len(values)):
-        weighted[i] = weights[i] * values[i]
-    absorb(work.clusters, weights, weighted)
-    _inner_products(work.columns[: size + 1], weighted, work.cross)
-    return Column(work.cross, work.cross[size], inner_product(values, work.scores), precision)
+        out[i] = weights[i] * values[i]
+    absorb(work.clusters, weights, out)
+
+
+@inner_kernel
+def _describe(work: Work, cross: np.ndarray, precision: float) -> Column:
+    """Return the column after the last, given its inner products with the rest and itself."""
+    size = work.regression.size[0]
+    return Column(cross, cross[size], inner_product(work.columns[size], work.scores), precision)
+
+
+@inner_kernel
+def _describe_piece(work: Work, cross: np.ndarray) -> Column:
+    """Do the same for a piece, with its own prior and what it explains within a bin."""
+    slot, rows = n_pieces(work), work.rows
+    piece = work.pieces[slot]
+    column = _describe(work, cross, 1.0 / (work.scales[int(piece[0, BLOCK])] * spread(piece)) ** 2)
+    split = find_split(rows.bins, piece)
+    if split.bin >= 0:
+        return within(rows.bins, split, work.pieces[: slot + 1], column, len(rows.fixed))
+    return column
 
 
 @inner_kernel
 def fill_column(
     rows: Rows, mask: int, piece: np.ndarray, values: np.ndarray, at_anchors: np.ndarray
-) -> tuple[float, Split]:
-    """Write a piece's centered column in `values`. Return its center, and how it divides a bin."""
+) -> float:
+    """Write a piece's centered column in `values`. Return its center."""
     fill(piece, rows.x, values)
     if rows.anchors.shape[1]:
         fill(piece, rows.anchors, at_anchors)
@@ -98,20 +116,24 @@ def fill_column(
     if split.bin >= 0:
         values[split.bin] = mean_value(split, piece)
     subtract(values, center, rows.x, mask)
-    return center, split
+    return center
+
+
+@inner_kernel
+def _fill_slot(work: Work, slot: int) -> None:
+    piece, values = work.pieces[slot], work.columns[column_of(work, slot)]
+    mask = work.masks[int(piece[0, BLOCK])]
+    work.centers[slot] = fill_column(work.rows, mask, piece, values, work.at_anchors)
 
 
 @inner_kernel
 def candidate(work: Work) -> Column:
     """Compute the candidate's column, and return its inner products."""
-    slot, rows = n_pieces(work), work.rows
-    piece, values = work.pieces[slot], work.columns[work.regression.size[0]]
-    block = int(piece[0, BLOCK])
-    work.centers[slot], split = fill_column(rows, work.masks[block], piece, values, work.at_anchors)
-    column = measure(work, 1.0 / (work.scales[block] * spread(piece)) ** 2)
-    if split.bin >= 0:
-        return within(rows.bins, split, work.pieces[: slot + 1], column, len(rows.fixed))
-    return column
+    size = work.regression.size[0]
+    _fill_slot(work, n_pieces(work))
+    _weigh(work, work.columns[size], work.weighted[0])
+    _inner_products(work.columns[: size + 1], work.weighted[0], work.cross[0])
+    return _describe_piece(work, work.cross[0])
 
 
 @inner_kernel
@@ -157,8 +179,21 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 @inner_kernel
 def load(work: Work, precisions: np.ndarray, count: int) -> None:
     """Enter the fixed columns and the first `count` pieces into an empty regression."""
-    for k in range(len(precisions)):
+    n_fixed = len(precisions)
+    for k in range(n_fixed):
         _copy(work.rows.fixed[k], work.columns[k])
-        algebra.add(work.regression, measure(work, precisions[k]), np.int64(NONE))
-    for _ in range(count):
-        admit(work)
+    for slot in range(count):
+        _fill_slot(work, slot)
+    for first in range(0, n_fixed + count, BATCH):
+        end = min(first + BATCH, n_fixed + count)
+        for k in range(first, end):
+            _weigh(work, work.columns[k], work.weighted[k - first])
+        fill_products(work.weighted[: end - first], work.columns[:end], work.cross)
+        for k in range(first, end):
+            cross = work.cross[k - first]
+            column = (
+                _describe(work, cross, precisions[k])
+                if k < n_fixed
+                else _describe_piece(work, cross)
+            )
+            algebra.add(work.regression, column, np.int64(NONE))

@@ -21,7 +21,6 @@ class Table(NamedTuple):
     scales: Scales
     moves: np.ndarray
     clusters: Clusters  # none
-    bands: np.ndarray  # none
 
 
 class Chain(NamedTuple):
@@ -36,7 +35,6 @@ class Chain(NamedTuple):
     fixed_scales: np.ndarray
     parts: np.ndarray  # by function, what the pieces and then each group add to f at each row
     f: np.ndarray
-    odds: np.ndarray  # exp(f)
     doubts: np.ndarray  # the recent probability of a wrong class, by function and row
     thresholds: np.ndarray  # the doubt below which a row is easy
     prior: PiecePrior  # room for one function's prior given the others

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from bnpclass.base.compiling import kernel
+from bnpclass.base.compiling import compiled, kernel
 from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.kernels import accept
 from bnpclass.partitions.piecewise.moves import N_MOVES, sweep
@@ -21,7 +21,9 @@ from bnpclass.partitions.piecewise.pieces import COVARIATE, SHAPE, copy_piece, o
 from bnpclass.partitions.polya_gamma import draw_polya_gamma
 from bnpclass.partitions.tables.chain import Chain, Table
 from bnpclass.partitions.tables.scales import draw_fixed_scales, draw_precisions
-from bnpclass.partitions.tables.stretch import log_likelihood, stretch
+from bnpclass.partitions.tables.softmax import log_likelihood, log_total_odds
+from bnpclass.partitions.tables.stretch import stretch
+from bnpclass.partitions.vectors import softplus, vectorized
 
 MORE_MOVES = ("run", "stretch")
 RUN, STRETCH = N_MOVES, N_MOVES + 1
@@ -46,13 +48,13 @@ def advance(
         scales = draw_scales(rng, table.prior.scales, used, chain.coefficients, chain.scales)
         chain.scales[0] = scales[0]
         draw_fixed_scales(rng, table.scales, chain.fixed_coefficients, chain.fixed_scales)
-        logp = log_likelihood(table.successes, table.trials, chain.odds, chain.f)
+        logp = log_likelihood(table.successes, table.trials, chain.f)
         for _ in range(2):
             logp = stretch(rng, table, chain, logp, tally, np.int64(STRETCH))
     return logp, tally
 
 
-@kernel
+@compiled(inline="always")  # on its own, it would be optimized twice
 def _update(
     rng: np.random.Generator,
     table: Table,
@@ -64,7 +66,7 @@ def _update(
 ) -> None:
     """Update function k, whose pieces come first, and move them to the end."""
     f, parts, fixed = chain.f[k], chain.parts[k], chain.fixed_coefficients[k]
-    count, n_columns, rivals = chain.counts[k], len(table.rows.fixed), _rivals(chain.odds, k)
+    count, n_columns, rivals = chain.counts[k], len(table.rows.fixed), log_total_odds(chain.f, k)
     hard = np.empty(len(f))  # the trials of the rows that are not easy
     for i in range(len(f)):
         hard[i] = table.trials[i] * (chain.doubts[k, i] >= chain.thresholds[k])
@@ -92,7 +94,7 @@ def _update(
         chain.scales,
         chain.pieces[:count],
         table.moves,
-        table.bands,
+        None,
         n_proposals,
         1.0,
     )
@@ -109,8 +111,6 @@ def _update(
     else:
         old = chain.coefficients[:count].copy(), chain.centers[:count].copy()
         _rotate(chain, k, chain.pieces[:count].copy(), old[0], old[1])
-    for i in range(len(f)):
-        chain.odds[k, i] = math.exp(f[i])
     if tuning and not len(table.levels):  # the levels' effects are drawn without a check
         _adapt(table, chain, k, rivals, tuning, is_accepted)
 
@@ -133,7 +133,7 @@ def _pseudo_data(
     return weights, scores
 
 
-@inner_kernel
+@vectorized
 def _log_easy_ratio(
     successes: np.ndarray,
     trials: np.ndarray,
@@ -144,9 +144,8 @@ def _log_easy_ratio(
 ) -> float:
     total = 0.0
     for i in range(len(old)):
-        if not hard[i]:
-            growth = (1.0 + math.exp(new[i] - rivals[i])) / (1.0 + math.exp(old[i] - rivals[i]))
-            total += successes[i] * (new[i] - old[i]) - trials[i] * math.log(growth)
+        growth = softplus(new[i] - rivals[i]) - softplus(old[i] - rivals[i])
+        total += 0.0 if hard[i] else successes[i] * (new[i] - old[i]) - trials[i] * growth
     return total
 
 
@@ -160,19 +159,6 @@ def _adapt(
         p, successes = 1.0 / (1.0 + math.exp(rivals[i] - chain.f[k, i])), table.successes[k, i]
         doubt = successes * (1.0 - p) + (table.trials[i] - successes) * p
         chain.doubts[k, i] += rate * (doubt - chain.doubts[k, i])
-
-
-@kernel
-def _rivals(odds: np.ndarray, k: int) -> np.ndarray:
-    """Return the log of the other classes' total odds."""
-    rivals = np.zeros(odds.shape[1])
-    if len(odds) > 1:
-        for other in range(len(odds)):
-            for i in range(len(rivals) * (other != k)):
-                rivals[i] += odds[other, i]
-        for i in range(len(rivals)):
-            rivals[i] = math.log(rivals[i])
-    return rivals
 
 
 @kernel

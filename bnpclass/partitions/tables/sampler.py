@@ -8,7 +8,6 @@ from scipy.special import gammaln
 
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.kernels import ACCEPTED, PROPOSED
-from bnpclass.partitions.piecewise.bands import NO_GUIDE
 from bnpclass.partitions.piecewise.bins import NO_BINS
 from bnpclass.partitions.piecewise.clusters import NO_CLUSTERS
 from bnpclass.partitions.piecewise.kernel import draw_pieces
@@ -79,7 +78,6 @@ class TableSampler:
             scales,
             schedule,
             NO_CLUSTERS,
-            NO_GUIDE,
         )
 
     def walk(self, rng: np.random.Generator, parameters: Parameters) -> "TableWalk":
@@ -112,7 +110,7 @@ class TableWalk:
         if tune:
             self.typical_count += (self.chain.counts.mean() - self.typical_count) / 5
         n_sweeps = _n_sweeps(self.table)
-        n_proposals, rate = int(20 + self.typical_count), tune / (5 + self.n_tuned)
+        n_proposals, rate = int(40 + 2 * self.typical_count), tune / (5 + self.n_tuned)
         logp, tally = moves.advance(self.rng, self.table, self.chain, n_sweeps, n_proposals, rate)
         if not tune:
             self.state = self._state()
@@ -139,7 +137,7 @@ def _n_sweeps(table: Table) -> int:
     # Births come from the prior, so among many covariates they take longer to find a useful piece.
     # Several classes cost a run each, so they get less.
     effort = max(min(n_covariates / 4, 7 / max(n_functions, 2)), 1)
-    return min(max(round(160 * effort / max(n_rows, 1) ** 0.5), 1), round(10 * effort**0.5))
+    return min(max(round(92 * effort / max(n_rows, 1) ** 0.5), 1), round(6 * effort**0.5))
 
 
 def _start(rng: np.random.Generator, table: Table, log_prior: np.ndarray) -> Chain:
@@ -158,7 +156,6 @@ def _start(rng: np.random.Generator, table: Table, log_prior: np.ndarray) -> Cha
         fixed_scales=table.scales.draw(rng),
         parts=np.zeros((n_functions, 1 + len(ranges), n_rows)),
         f=np.zeros((n_functions, n_rows)),
-        odds=np.ones((n_functions, n_rows)),
         doubts=np.full((n_functions, n_rows), 0.5),
         thresholds=np.full(n_functions, 1e-3),
         prior=PiecePrior(*(array.copy() for array in prior)),

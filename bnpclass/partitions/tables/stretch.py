@@ -13,20 +13,7 @@ from bnpclass.base.inner_kernels import inner_kernel
 from bnpclass.partitions.kernels import accept, pick
 from bnpclass.partitions.piecewise.piece_prior import log_uniform
 from bnpclass.partitions.tables.chain import Chain, Table
-
-
-@kernel
-def log_likelihood(
-    successes: np.ndarray, trials: np.ndarray, odds: np.ndarray, f: np.ndarray
-) -> float:
-    total = 0.0
-    for i in range(len(trials)):
-        all_odds = 1.0 if len(f) == 1 else 0.0
-        for k in range(len(f)):
-            all_odds += odds[k, i]
-            total += successes[k, i] * f[k, i]
-        total -= trials[i] * math.log(all_odds)
-    return total
+from bnpclass.partitions.tables.softmax import log_likelihood
 
 
 @kernel
@@ -41,13 +28,13 @@ def stretch(
         if chosen in (part, n_parts):
             gains[part] = gain
     log_ratio, new_logp = _log_prior_ratio(table, chain, gains), logp
-    f, odds = np.empty_like(chain.f), np.empty_like(chain.f)
+    f = np.empty_like(chain.f)
     if log_ratio > -math.inf:
-        _stretched(chain, gains, f, odds)
-        new_logp = log_likelihood(table.successes, table.trials, odds, f)
+        _stretched(chain, gains, f)
+        new_logp = log_likelihood(table.successes, table.trials, f)
     if not accept(rng, log_ratio + new_logp - logp, tally, move):
         return logp
-    _apply(table.scales.groups, chain, gains, f, odds)
+    _apply(table.scales.groups, chain, gains, f)
     return new_logp
 
 
@@ -69,21 +56,17 @@ def _log_prior_ratio(table: Table, chain: Chain, gains: np.ndarray) -> float:
 
 
 @inner_kernel
-def _stretched(chain: Chain, gains: np.ndarray, f: np.ndarray, odds: np.ndarray) -> None:
+def _stretched(chain: Chain, gains: np.ndarray, f: np.ndarray) -> None:
     for k in range(len(f)):
         for i in range(f.shape[1]):
             f[k, i] = gains[-1] * chain.fixed_coefficients[k, 0]
         for part in range(len(gains) - 1):
             for i in range(f.shape[1]):
                 f[k, i] += gains[part] * chain.parts[k, part, i]
-        for i in range(f.shape[1]):
-            odds[k, i] = math.exp(f[k, i])
 
 
 @inner_kernel
-def _apply(
-    groups: np.ndarray, chain: Chain, gains: np.ndarray, f: np.ndarray, odds: np.ndarray
-) -> None:
+def _apply(groups: np.ndarray, chain: Chain, gains: np.ndarray, f: np.ndarray) -> None:
     chain.scales[0] *= gains[0]
     for slot in range(len(chain.coefficients)):
         chain.coefficients[slot] *= gains[0]
@@ -96,4 +79,4 @@ def _apply(
             for i in range(f.shape[1]):
                 chain.parts[k, part, i] *= gains[part]
         for i in range(f.shape[1]):
-            chain.f[k, i], chain.odds[k, i] = f[k, i], odds[k, i]
+            chain.f[k, i] = f[k, i]
