@@ -106,13 +106,15 @@ def excursion(
 ) -> tuple[Chain, float, Excursion]:
     """Walk the ladder until the chain is cold again. Return it, with its log likelihood.
 
-    An excursion makes `n_proposals` on average, and a draw up to `max_excursions` of them. After a
-    warm-up too short to tune a ladder, the chain stays cold.
+    An excursion makes `n_proposals` on average. A draw makes up to `max_excursions`, and beyond two
+    they are longer in proportion. After a warm-up too short to tune a ladder, the chain stays cold.
     """
     chain = start()
     if (tune and ladder.n_draws >= N_ANNEALING_DRAWS + N_COLD_DRAWS) or ladder.n_steps:
         n_excursions = ladder.n_excursions(max_excursions)
-        log_likelihood, stats = _walk(rng, chain, ladder, n_proposals, n_excursions, tune)
+        # Rare round trips also mean that the chain has too little time to settle on each rung.
+        length = n_proposals * max(n_excursions, 2) // 2
+        log_likelihood, stats = _walk(rng, chain, ladder, length, n_excursions, tune)
         if tune:
             ladder.round_trips += 0.05 * (stats.tempering_round_trip - ladder.round_trips)
     else:

@@ -19,8 +19,8 @@ from bnpclass.partitions.smooth_voronoi.target import MOVES, Centers, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import Ensemble, Points, log_odds
 from bnpclass.partitions.vectors import Counts, log_likelihood
 
-COLLAPSED_SHARE = 0.25  # of the sweeps, where they are affordable
-_CELLS_PER_VISIT, _POINTS_PER_DRAW, _MAX_SWEEPS = 8, 3000, 4
+COLLAPSED_SHARE = 0.1  # of the sweeps, where they are affordable
+_CELLS_PER_VISIT, _POINTS_PER_DRAW, _MAX_SWEEPS = 8, 9000, 4
 # A collapsed run draws a Polya-Gamma variable per trial, and keeps a column per cell.
 _MAX_TRIALS, _MAX_TRIALS_PER_POINT, _MAX_CELLS_PER_TESSELLATION = 100_000, 50, 12
 
