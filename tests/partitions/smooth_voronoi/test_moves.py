@@ -120,7 +120,7 @@ def test_without_the_likelihood_the_chain_returns_the_prior(variant):
 @pytest.mark.parametrize(("variant", "power"), [("default", 1.0), ("box", 0.5), ("table", 1.0)])
 @pytest.mark.slow
 def test_the_posterior_matches_importance_sampling(variant, power):
-    assert_target(variant, power)
+    assert_target(variant, power, n_draws=9000)  # shorter batches miss the relevance's long tail
 
 
 @pytest.mark.slow
