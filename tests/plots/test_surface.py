@@ -58,7 +58,7 @@ def test_surface_shows_the_mean_with_the_axes_the_right_way_round(plane):
 
 
 def test_partitions_come_from_posterior_and_prior(plane):
-    axes = surface.plot_partitions(plane, n_draws=2)
+    axes = bnp.Fit(plane).plot(kind="partitions", n_draws=2)
     assert [ax.get_title().split()[0] for ax in axes[:, 0]] == ["Posterior:", "Prior,"]
     assert np.isin(image(axes[0, 0]), plane.draws["heights"][0]).all()
     assert len(np.unique(image(axes[1, 1]))) > 1
@@ -89,9 +89,9 @@ def test_distances_get_a_map_and_clear_refusals(many):
     assert main_kind(posterior) == "embedding"
     places = np.asarray(surface.plot_embedding(posterior).collections[0].get_offsets())
     np.testing.assert_allclose(cdist(places, places), cdist(x, x), atol=1e-6)
-    for plot in (surface.plot_surface, surface.plot_partitions, features.plot_partial_dependence):
+    for kind in ("surface", "partitions", "partial_dependence"):
         with pytest.raises(ValueError, match="embedding"):
-            plot(posterior)
+            bnp.Fit(posterior).plot(kind=kind)
     with pytest.raises(ValueError, match="no relevance"):
         features.plot_relevance(posterior)
     with pytest.raises(ValueError, match="two numeric"):
@@ -113,7 +113,7 @@ def test_partial_dependence_has_the_level_of_all_rows(many, column):
 @pytest.mark.slow
 def test_partitions_of_a_sum_of_tessellations():
     posterior = posterior_of(TABLE[["noise", COST]], bnp.SmoothVoronoi(n_tessellations=2))
-    title = surface.plot_partitions(posterior, n_draws=1)[1, 0].get_title()
+    title = bnp.Fit(posterior).plot(kind="partitions", n_draws=1)[1, 0].get_title()
     assert title == f"Prior, given {posterior.count_prior.quantile(0.2)} cells"
 
 
