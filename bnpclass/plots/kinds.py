@@ -8,7 +8,7 @@ import numpy as np
 from bnpclass.inference.posterior import Posterior
 from bnpclass.partitions.tables.family import TableFamily
 from bnpclass.plots import calibration, counts, curve, features, importance, surface
-from bnpclass.plots.dependence import is_two_valued, numeric_covariates
+from bnpclass.plots.dependence import is_two_valued, named_covariates, numeric_covariates
 
 _VORONOI_KINDS: dict[str, Callable[..., Any]] = {
     "surface": surface.plot_surface,
@@ -52,6 +52,8 @@ def choose_kind(posterior: Posterior, kind: str | None, ax: Any) -> str:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
     if kind in _VORONOI_KINDS and posterior.family.is_line:
         raise ValueError(f"kind={kind!r} needs a Voronoi prior. For this fit, use kind='curve'.")
+    if kind == "partitions":
+        named_covariates(posterior, None)  # refuses bare distances before anything is sampled
     if isinstance(posterior.family, TableFamily):
         if kind in ("partitions", "relevance"):
             raise ValueError(f"kind={kind!r} needs a Voronoi prior. Use kind='importance'.")
