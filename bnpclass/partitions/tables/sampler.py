@@ -137,7 +137,7 @@ def _n_sweeps(table: Table) -> int:
     # Births come from the prior, so among many covariates they take longer to find a useful piece.
     # Several classes cost a run each, so they get less.
     effort = max(min(n_covariates / 4, 7 / max(n_functions, 2)), 1)
-    return min(max(round(92 * effort / max(n_rows, 1) ** 0.5), 1), round(6 * effort**0.5))
+    return min(max(round(120 * effort / max(n_rows, 1) ** 0.5), 1), round(8 * effort**0.5))
 
 
 def _start(rng: np.random.Generator, table: Table, log_prior: np.ndarray) -> Chain:
