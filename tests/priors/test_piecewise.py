@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import bnpclass as bnp
 from bnpclass.cli import main
+from bnpclass.results.statements import forms
 from bnpclass.results.statements.finding import finding
 from bnpclass.results.statements.outlines import form_probabilities, zero_bayes_factor
 
@@ -58,6 +59,13 @@ def test_a_kink_and_a_jump_come_with_their_places(fits):
     assert kink["probability"] > kink["prior_probability"] > 0
     assert (jump["lower"], jump["upper"]) == (5.75, 6)
     assert fits["jump"].jump_probabilities(bins=40)["probability"].argmax("bin") == 23
+
+
+def test_a_jump_short_of_sure_is_called_probable(fits, monkeypatch):
+    assert "probably" not in finding(fits["jump"]._posterior).sentences[0]
+    monkeypatch.setattr(forms, "MIN_ABRUPT", 1.1)
+    found = finding(fits["jump"]._posterior)
+    assert found.kind == "jump" and "probably jumps" in found.sentences[0]
 
 
 def test_each_cutoff_has_a_row_with_the_jump_exactly_there(discontinuity):

@@ -169,4 +169,4 @@ class LineSampler:
         # Many trials in a row pin the curve down, and then rival sets of pieces trade slowly.
         n_rows, n_trials = len(self.summary.trials), self.summary.trials.sum()
         effort = min(max((n_trials / n_rows) ** 0.5 / 3, 1), 4 + 5000 / (n_rows + 100))
-        return int(max(effort * (20 + 10 * typical_count), 22 * typical_count))
+        return int(max(effort * (20 + 10 * typical_count), 44 * typical_count))

@@ -25,6 +25,7 @@ from bnpclass.results.statements.wording import (
 )
 
 _SURE = 0.9
+_MIN_JUMP = 2 / 3  # twice as likely as not; below `MIN_ABRUPT` it is called only probable
 _MIN_FLAT = 0.6  # three times the prior odds
 _MIN_PRIOR = 0.01  # of having no piece, and of having some: below it the prior has decided
 _LEADS = {
@@ -33,6 +34,7 @@ _LEADS = {
     "smooth curve": "{Subject} changes along a curve in {name}, with no clear kink or jump.",
     "kink": "{Subject} probably has a kink: its slope against {name} changes at one place.",
     "jump": "{Subject} jumps with {name}: the data support a threshold.",
+    "probable jump": "{Subject} probably jumps with {name}: a threshold is likelier than a slope.",
     "unsure of change": "The data do not establish whether {subject} changes with {name}.",
     "unsure of bend": "{Subject} changes with {name}, and not as {line}. The data do not settle "
     "whether by a curve, a kink or a jump.",
@@ -44,7 +46,8 @@ _LEADS = {
 _CAVEATS = {
     "no change": "A change that is small, or confined to few observations, could have been missed.",
     "straight line": "A slight bend or a small jump could have been missed.",
-    "kink": "A tight smooth bend looks much like a kink, so noisy data seldom make one certain.",
+    "kink": "A smooth curve with one bend, such as one that levels off, often passes for a kink. "
+    "The data show that the slope changes about there, more surely than that it changes at once.",
     "jump": "A jump is a change too fast for these data to resolve: between neighboring values of "
     "{name} it could still be a steep slope.",
 }
@@ -93,8 +96,8 @@ def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Find
         return Finding("not established", (voice.fill(reason),))
     table = thresholds(posterior, ci_prob=ci_prob)
     cutoffs, table = table[table["note"] == CUTOFF], table[table["note"] != CUTOFF]
-    is_abrupt = table["probability"] * table["probability_abrupt"] >= MIN_ABRUPT
-    claimed = table[(is_abrupt | (table["kind"] == "kink")) & (table["note"] == "")]
+    abrupt = table["probability"] * table["probability_abrupt"]
+    claimed = table[((abrupt >= _MIN_JUMP) | (table["kind"] == "kink")) & (table["note"] == "")]
     windows = claimed.loc[claimed["kind"] == "kink", ["window_lower", "window_upper"]]
     kinks = (voice.data.covariates.encode(list(ends)) for ends in windows.itertuples(index=False))
     probabilities = form_probabilities(posterior, outline, kinks)
@@ -113,6 +116,8 @@ def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Find
     extent = extremes_sentence(voice.data, profile, ci_prob, voice.is_latent)
     if verdict in ("no change", "unsure of change"):
         extent = f"On average it is {estimate(profile.f.mean(axis=1), ci_prob, voice.is_latent)}."
+    if verdict == "jump" and abrupt.max() < MIN_ABRUPT:
+        verdict = "probable jump"
     return Finding(kind, (voice.fill(_LEADS[verdict]), *found, extent, *notes))
 
 
