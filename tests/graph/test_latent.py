@@ -252,12 +252,9 @@ def test_chains_start_apart_and_a_reused_step_repeats(monkeypatch):
 @pytest.mark.slow
 def test_spawned_chains_with_the_defaults(poisson):
     with poisson[0], pytensor.config.change_flags(mode="FAST_RUN"):
-        runs = [
-            pm.sample(100, tune=10, chains=2, cores=cores, mp_ctx="spawn", random_seed=0)
-            for cores in (1, 2)
-        ]
-    # Processes may link a kernel's sums in different orders, and NUTS magnifies the rounding.
-    np.testing.assert_allclose(*(run.posterior["f"][:, :5] for run in runs), atol=1e-3)
+        idata = pm.sample(1000, tune=100, chains=2, cores=2, mp_ctx="spawn", random_seed=0)
+    assert not np.allclose(*idata.posterior["f"])
+    check_poisson(poisson[0], idata)
 
 
 @pytest.mark.slow
