@@ -14,7 +14,7 @@ from bnpclass.partitions.piecewise.bins import NO_BINS, Bins
 from bnpclass.partitions.piecewise.kernel import PieceKernel, padded
 from bnpclass.partitions.piecewise.piece_prior import deviations
 from bnpclass.partitions.piecewise.pieces import DIRECTION, LOCATION
-from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood, extra_rounds
+from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
 from bnpclass.partitions.surrogate import Run, locate
 from bnpclass.partitions.transition import draw_count
 from bnpclass.partitions.vectors import Counts
@@ -94,8 +94,6 @@ def summarize(
 class LineWalk(SurrogateWalk):
     """Adds direct moves to the surrogate runs: many more if those did badly in tuning."""
 
-    rejection_rate = 0.0
-
     def __init__(
         self,
         rng: np.random.Generator,
@@ -111,12 +109,12 @@ class LineWalk(SurrogateWalk):
         super().__init__(rng, kernel, likelihood, state, n_proposals)
 
     def step(self, tune: bool) -> list[float]:
-        n_rounds = extra_rounds(self.surrogate, self.rejection_rate)
+        n_rounds = self.extra_rounds()
         if n_rounds > 0.3 or self.rng.random() < _DIRECT_SHARE:
             per_round = _DIRECT_WORK / (len(self.counts.trials) + 100)
             self.move_directly(int(_LEAST_DIRECT + n_rounds * per_round))
         if tune:
-            self.rejection_rate += (1 - self.surrogate.acceptance[0] - self.rejection_rate) / 30
+            self.learn_rejection_rate()
         logp, *rates = super().step(tune)
         return [logp + self._within(*self.point[:2])[1] if self.is_binned else logp, *rates]
 

@@ -12,7 +12,7 @@ import numpy as np
 from bnpclass.partitions.piecewise.kernel import PieceKernel
 from bnpclass.partitions.piecewise.piece_prior import deviations
 from bnpclass.partitions.piecewise.pieces import sum_pieces
-from bnpclass.partitions.piecewise.walk import SurrogateWalk, extra_rounds
+from bnpclass.partitions.piecewise.walk import SurrogateWalk
 from bnpclass.partitions.surrogate import Likelihood, Point, locate
 
 _N_STEPS = 6
@@ -26,10 +26,8 @@ _INFORMATION = (0.5, 200.0)
 class LeapingWalk(SurrogateWalk):
     """Adds swings, and rounds of a run, a leap and a swing: more if runs did badly in tuning."""
 
-    rejection_rate = 0.0
-
     def step(self, tune: bool) -> list[float]:
-        n_rounds = extra_rounds(self.surrogate, self.rejection_rate)
+        n_rounds = self.extra_rounds()
         for _ in range(int(n_rounds + self.rng.random())):
             super().step(tune)
             self._move(leap)
@@ -37,7 +35,7 @@ class LeapingWalk(SurrogateWalk):
         if self.rng.random() < _SWING_SHARE:
             self._move(swing)
         if tune:
-            self.rejection_rate += (1 - self.surrogate.acceptance[0] - self.rejection_rate) / 30
+            self.learn_rejection_rate()
         return super().step(tune)
 
     def _move(self, move: Callable[..., Point]) -> None:

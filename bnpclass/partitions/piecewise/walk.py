@@ -32,13 +32,6 @@ def binomial_likelihood(successes: np.ndarray, trials: np.ndarray) -> Likelihood
     return Likelihood(logp, derivatives)
 
 
-def extra_rounds(adapted: surrogate.Surrogate, rejection_rate: float) -> float:
-    """Return how much effort goes into moves that need no surrogate, from 0 to 3."""
-    if adapted.curvature.sum() < _LITTLE_INFORMATION:
-        return _MAX_ROUNDS  # tuning seldom meets the tail in which these chains stick
-    return min(6 * rejection_rate**2, _MAX_ROUNDS)
-
-
 class SurrogateWalk:
     """A `Walk` of surrogate runs.
 
@@ -46,6 +39,7 @@ class SurrogateWalk:
     """
 
     stat_names = ("observed_logp", "run_acceptance_rate", *(f"{m}_acceptance_rate" for m in MOVES))
+    rejection_rate = 0.0  # of plain runs, while tuning
 
     def __init__(
         self,
@@ -62,6 +56,16 @@ class SurrogateWalk:
     @property
     def state(self) -> State:
         return self.point.state
+
+    def extra_rounds(self) -> float:
+        """Return how much effort goes into moves that need no surrogate, from 0 to 3."""
+        if self.surrogate.curvature.sum() < _LITTLE_INFORMATION:
+            return _MAX_ROUNDS  # tuning seldom meets the tail in which these chains stick
+        return min(6 * self.rejection_rate**2, _MAX_ROUNDS)
+
+    def learn_rejection_rate(self) -> None:
+        """Call this once in each draw of tuning, for `extra_rounds`."""
+        self.rejection_rate += (1 - self.surrogate.acceptance[0] - self.rejection_rate) / 30
 
     def step(self, tune: bool) -> list[float]:
         n_proposals = self.n_proposals(self.adaptation.typical_count)
