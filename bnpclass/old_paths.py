@@ -16,7 +16,7 @@ MOVED = {
     **{
         name: f"partitions.{name}"
         for name in (
-            *("axis", "family", "kernels", "tempering", "transition"),
+            *("axis", "family", "tempering", "transition"),
             *("dyadic", "jumps", "smooth_jumps", "smooth_voronoi", "voronoi"),
         )
     },

@@ -9,7 +9,8 @@ import bnpclass
 PACKAGE = Path(bnpclass.__file__).parent
 # A module may import from its own entry and from earlier ones.
 ORDER = [
-    *["old_paths", "base", "datasets", "inputs", "partitions", "graph", "priors", "inference"],
+    *["old_paths", "base", "datasets", "inputs", "likelihoods", "engine", "terms"],
+    *["partitions", "additive", "graph", "priors", "inference"],
     *["results", "plots", "report", "result", "classes_result", "adjusted_result", "fitting"],
     *["estimator", "cli", "__main__"],
 ]

@@ -13,10 +13,10 @@ from pytensor.link.numba.dispatch import basic as numba_dispatch
 from pytensor.tensor import TensorVariable
 
 from bnpclass.base.compiling import kernel, source_digest
+from bnpclass.base.kernels import log_gamma, total_log_marginal
 from bnpclass.base.records import Record
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Family
-from bnpclass.partitions.kernels import log_gamma, total_log_marginal
 
 
 @kernel

@@ -13,13 +13,13 @@ from pymc.step_methods.state import dataclass_state
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from pytensor.tensor import TensorVariable
 
+from bnpclass.base.kernels import draw_heights
 from bnpclass.graph.distributions import HeightsRV, role_of
 from bnpclass.graph.ops import count_by_cell, log_binomial_coefficients
 from bnpclass.graph.stepping import Point, Reader, RestartingStep, unless_given
 from bnpclass.graph.terms import CHECKSUM, Term, find_terms
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Parameters
-from bnpclass.partitions.kernels import draw_heights
 from bnpclass.partitions.transition import Adaptation, Transition, draw_start
 
 

@@ -12,6 +12,8 @@ from bnpclass.base.records import Record
 from bnpclass.graph.counts import CountTable
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.likelihood import Likelihood
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import Draws, Family, Solution, blocks
 from bnpclass.priors.prior import Prior
 
@@ -43,6 +45,10 @@ class Posterior(Record):
             vars(state["estimate"]) | {"idata": state["idata"]} if "estimate" in state else state
         )
         vars(self).update(fields)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.observations)
 
     @property
     def is_latent(self) -> bool:

@@ -26,6 +26,7 @@ from bnpclass.inputs.dates import localize, to_dates, zone_name
 from bnpclass.inputs.distances import as_distances
 from bnpclass.inputs.text import check_is_text
 
+UNSEEN = -1  # the code of a level that the fit never saw
 _DAY = np.timedelta64(1, "D")
 _EXACT_INTEGERS = 2**52  # up to here, distinct integers stay distinct through one division
 
@@ -41,6 +42,7 @@ class Covariate(Record):
     time_zone: str | None = None
     has_nanoseconds: bool = False  # if not, decoding rounds to microseconds
     is_ordered: bool = False  # whether the order of the categories means something
+    is_coded: bool = False  # if so, a category is one column of codes, and not a flag per level
 
     @classmethod
     def learn(cls, column: Column, keeps_order: bool = False) -> "Covariate":
@@ -66,9 +68,22 @@ class Covariate(Record):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        if self.kind == "category":
+        if self.kind == "category" and not self.is_coded:
             return tuple(f"{self.name}={label}" for label in self.categories)
         return (f"{self.name} (days)" if self.kind == "duration" else self.name,)
+
+    def codes(self, block: np.ndarray) -> np.ndarray:
+        """Return a category's levels as floats, from its encoded columns. Missing is NaN."""
+        if self.is_coded:
+            return block[:, 0]
+        return UNSEEN + block @ (np.arange(len(self.categories), dtype=float) - UNSEEN)
+
+    def from_codes(self, codes: np.ndarray) -> np.ndarray:
+        """Invert `codes`."""
+        column = np.array(codes, dtype=float)[:, None]
+        if self.is_coded:
+            return column
+        return np.where(np.isnan(column), np.nan, column == np.arange(len(self.categories)))
 
     def write(self, values: pd.Series, out: np.ndarray, admits_unseen: bool = False) -> None:
         """Encode values into a block of zeros. A missing value makes its whole row NaN."""
@@ -81,7 +96,7 @@ class Covariate(Record):
             out[is_present], out[~is_present] = present, np.nan
         elif self.kind == "category":
             codes = self._codes(values, admits_unseen)
-            out[np.arange(len(values)), codes] = codes >= 0
+            out[:] = self.from_codes(codes)
         elif self.kind == "date":
             out[:, 0] = (_instants(self._dates(values)) - np.datetime64(self.origin)) / _DAY
         elif self.kind == "duration" and values.dtype.kind == "m":
@@ -194,7 +209,7 @@ class Covariates(Record):
 
     @property
     def is_indicator(self) -> np.ndarray:
-        """For each encoded column, whether it is the 0/1 flag of a category."""
+        """For each encoded column, whether it is a category's: a 0/1 flag, or its codes."""
         return np.array([column.kind == "category" for column in self.columns])[self.sources]
 
     @property

@@ -40,6 +40,7 @@ class Observations(Record):
     weights: np.ndarray | None = None
     # The rows of a term in a user's model: `outcome` is its name, and each is one empty trial.
     is_latent: bool = False
+    likelihood: str = "binomial"  # unless `labels` or `is_latent` say otherwise
 
     @property
     def has_labels(self) -> bool:
@@ -102,6 +103,8 @@ class Observations(Record):
             sizes = np.bincount(self.labels, self.trials, len(self.classes))
             shown = (f"{label!r}: {n:,.0f}" for n, label in zip(sizes, self.classes, strict=True))
             text = f"{rows}, {len(sizes)} classes of {self.outcome} ({', '.join(shown)})"
+        elif self.likelihood != "binomial":
+            text = f"{rows}, {events} ({self.outcome!r} counts them)"
         elif not self.has_labels:
             trials = counted(int(self.trials.sum()), "trial")
             text = f"{rows}, {events} in {trials} ({self.outcome!r} counts the events)"
@@ -131,13 +134,14 @@ def read_observations(
     allow_empty: bool = False,
     any_table: bool = False,
     roles: Mapping[str, Any] | None = None,
+    likelihood: Any = None,
 ) -> Observations:
     """Check and encode the data arguments of `fit`.
 
     With `pairwise`, x is a square matrix of distances. `allow_empty` admits data with no rows,
     for a model that is sampled from its prior. `any_table` admits missing covariates, several
     classes and, in new points, unseen categories. `roles` holds those of `adjust`, `by`, `groups`
-    and `offset` that were given.
+    and `offset` that were given. `likelihood` is the user's choice, if there was one.
     """
     if missing not in ("keep", "raise", "drop"):
         raise ValueError(f"missing must be 'keep', 'raise' or 'drop', not {missing!r}.")
@@ -189,9 +193,17 @@ def read_observations(
         matrix = np.ascontiguousarray(distances[np.ix_(complete, complete)])
     codes: np.ndarray | None = None
     classes: tuple[Any, ...] = ()
-    if any_table and trials is None:
+    numbers = likelihood.read(outputs[0]) if likelihood else None
+    if any_table and trials is None and numbers is None:
         codes, classes = read_classes(outputs[0], positive)
-    if codes is not None:
+    if numbers is not None:
+        if trials is not None or positive is not None:
+            template = "{likelihood} takes neither {trials=} nor {positive=}. Leave them out."
+            raise ValueError(mention(template, likelihood=likelihood.name))
+        successes, totals, label = numbers, np.broadcast_to(np.int64(1), numbers.shape), "1"
+    elif codes is not None and likelihood and likelihood.name == "binomial":
+        read_labels(outputs[0], positive)  # which refuses a third label
+    elif codes is not None:
         if outputs[0].values.dtype != "category":
             warn_of_twins(outputs[0], _DECLARE)
         successes, label = (codes == 0).astype(np.int64), str(classes[0])
@@ -227,6 +239,7 @@ def read_observations(
         classes=classes,
         labels=codes,
         weights=frequencies,
+        likelihood="binomial" if numbers is None else likelihood.name,
     )
 
 

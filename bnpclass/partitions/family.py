@@ -185,6 +185,10 @@ class Family(Record, ABC):
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return f with shape (draws, points)."""
 
+    def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return the likelihood's means by draw, point and output: one, or one for each class."""
+        return self.evaluate(draws, x)[:, :, None]
+
     def cells(self, state: State, x: np.ndarray) -> np.ndarray:
         """Return each point's index into `heights`. Only marginalized families have cells."""
         raise NotImplementedError

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from bnpclass.base.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.family import Family, Parameters, Sampler, State
-from bnpclass.partitions.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.tempering import Excursion, Ladder, excursion
 
 

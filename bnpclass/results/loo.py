@@ -11,10 +11,10 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.kernels import beta_prior, log_marginal
 from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
 from bnpclass.partitions.family import blocks
-from bnpclass.partitions.kernels import beta_prior, log_marginal
 from bnpclass.results.predictive import log_coefficients, pointwise
 
 MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bnpclass.base.kernels import draw_heights, total_log_marginal
 from bnpclass.partitions.family import Parameters, State
-from bnpclass.partitions.kernels import draw_heights, total_log_marginal
 
 DEEPEST = 1023  # floating point can tell no finer cells apart
 

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.axis import Tallies
-from bnpclass.partitions.jumps.bands import draw_band, log_band_ratio
-from bnpclass.partitions.kernels import (
+from bnpclass.base.kernels import (
     BetaPrior,
     accept,
     beta_prior,
@@ -20,6 +18,8 @@ from bnpclass.partitions.kernels import (
     log_marginal,
     pick,
 )
+from bnpclass.partitions.axis import Tallies
+from bnpclass.partitions.jumps.bands import draw_band, log_band_ratio
 
 MOVES: tuple[str, ...]
 MOVES = ("birth", "death", "move", "far_move", "split", "merge", "pair_birth", "pair_death")

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import compiled, kernel
-from bnpclass.partitions.kernels import beta_prior, log_gamma, log_marginal
+from bnpclass.base.kernels import beta_prior, log_gamma, log_marginal
 
 # Sums over cells run on scaled numbers, dropping factors below exp(_FLUSH). A sum that comes out
 # too small for that to be harmless is done again in logs.

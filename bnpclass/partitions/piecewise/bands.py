@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.kernels import accept, pick
 from bnpclass.partitions import regression as algebra
-from bnpclass.partitions.kernels import accept, pick
 from bnpclass.partitions.piecewise.piece_prior import PiecePrior, count_in, log_density
 from bnpclass.partitions.piecewise.pieces import (
     BLOCK,

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
 from bnpclass.partitions.piecewise.piece_prior import (
     PiecePrior,
     draw_factor,

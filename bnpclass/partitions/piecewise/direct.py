@@ -13,13 +13,13 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
+from bnpclass.base.vectors import Counts, copy, log_likelihood
 from bnpclass.partitions.piecewise import changes
 from bnpclass.partitions.piecewise.bins import remainder
 from bnpclass.partitions.piecewise.piece_prior import PiecePrior, draw_piece, log_uniform
 from bnpclass.partitions.piecewise.pieces import NO_MASK, copy_piece, inner_product, spread
 from bnpclass.partitions.piecewise.rows import Rows, fill_column
-from bnpclass.partitions.vectors import Counts, copy, log_likelihood
 
 _BIRTH, _DEATH, _SHIFT, _RESHAPE, _ONE, _ALL = range(6)
 _SCHEDULE = np.repeat(np.arange(6), [3, 3, 2, 1, 4, 1])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bnpclass.base.vectors import Counts
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.piecewise import bins as binning
@@ -17,7 +18,6 @@ from bnpclass.partitions.piecewise.pieces import DIRECTION, LOCATION
 from bnpclass.partitions.piecewise.walk import SurrogateWalk, binomial_likelihood
 from bnpclass.partitions.surrogate import Run, locate
 from bnpclass.partitions.transition import draw_count
-from bnpclass.partitions.vectors import Counts
 
 DEGREES = 7.0  # of freedom of the fixed columns' coefficients, so that a steep line stays a line
 MAX_VALUES = 2048  # more distinct values than this are summed into bins

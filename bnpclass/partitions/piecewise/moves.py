@@ -6,8 +6,8 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
+from bnpclass.base.kernels import accept, pick
 from bnpclass.partitions import regression as algebra
-from bnpclass.partitions.kernels import accept, pick
 from bnpclass.partitions.piecewise import changes
 from bnpclass.partitions.piecewise.bands import band_birth, band_death
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb

@@ -12,7 +12,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
 from bnpclass.partitions.piecewise.pieces import (
     BLOCK,
     COVARIATE,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.inner_kernels import array_kernel, inner_kernel
+from bnpclass.base.vectors import fill_products
 from bnpclass.partitions import regression as algebra
 from bnpclass.partitions.piecewise.bins import Bins, find_split, mean_value, within
 from bnpclass.partitions.piecewise.clusters import Clusters, absorb
@@ -18,7 +19,6 @@ from bnpclass.partitions.piecewise.pieces import (
     subtract,
 )
 from bnpclass.partitions.regression import NONE, Column, Regression
-from bnpclass.partitions.vectors import fill_products
 
 BATCH = 3  # columns whose inner products are taken in one pass
 

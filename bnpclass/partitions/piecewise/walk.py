@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bnpclass.base.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions import surrogate
 from bnpclass.partitions.family import State
-from bnpclass.partitions.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.piecewise.kernel import PieceKernel
 from bnpclass.partitions.piecewise.moves import MOVES
 from bnpclass.partitions.surrogate import Likelihood

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.kernels import accept, log_beta, pick
 from bnpclass.partitions.jumps.bands import draw_band, log_band_ratio
-from bnpclass.partitions.kernels import accept, log_beta, pick
 from bnpclass.partitions.smooth_jumps.curves import HEIGHT, LOCATION, WIDTH, Grid, log_likelihood
 from bnpclass.partitions.smooth_jumps.guide import HeightPrior, guide_heights, guide_shapes
 

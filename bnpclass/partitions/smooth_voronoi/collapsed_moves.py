@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.kernels import accept
+from bnpclass.base.vectors import add_scaled, copy
 from bnpclass.partitions import regression
-from bnpclass.partitions.kernels import accept
 from bnpclass.partitions.regression import Regression
 from bnpclass.partitions.smooth_voronoi.columns import (
     Block,
@@ -41,7 +42,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     shares,
     take,
 )
-from bnpclass.partitions.vectors import add_scaled, copy
 
 PROPOSALS_PER_VISIT = 3
 _BLOCK_SIZE = 16  # tessellations; the cost of a visit grows as the cube of the block's cells

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.vectors import add_scaled, copy
 from bnpclass.partitions import regression
 from bnpclass.partitions.regression import NONE, Column, Regression
 from bnpclass.partitions.smooth_voronoi.softmax import dot, inner_products, multiply
@@ -22,7 +23,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     shares,
     take,
 )
-from bnpclass.partitions.vectors import add_scaled, copy
 
 _STRIP = 6  # rows of the Gram matrix that are computed together
 

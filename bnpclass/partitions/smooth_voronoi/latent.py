@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bnpclass.base.vectors import Counts
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.smooth_voronoi import collapsed_moves
 from bnpclass.partitions.smooth_voronoi.collapsed_moves import PROPOSALS_PER_VISIT
@@ -15,7 +16,6 @@ from bnpclass.partitions.smooth_voronoi.space import arrange, check_count_varies
 from bnpclass.partitions.smooth_voronoi.target import MOVES, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import HEIGHT, duplicate, log_odds
 from bnpclass.partitions.surrogate import Run
-from bnpclass.partitions.vectors import Counts
 
 _NO_COUNTS = Counts(np.zeros(0), np.zeros(0))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.partitions.kernels import accept, pick
+from bnpclass.base.kernels import accept, pick
+from bnpclass.base.vectors import add_scaled, copy
 from bnpclass.partitions.smooth_voronoi import passes
 from bnpclass.partitions.smooth_voronoi.nearby import shift_center
 from bnpclass.partitions.smooth_voronoi.proposals import (
@@ -48,7 +49,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     inverse_temperature,
     members,
 )
-from bnpclass.partitions.vectors import add_scaled, copy
 
 N_BIRTHS_OR_DEATHS, N_CELL_UPDATES, N_FEATURE_UPDATES = N_SPARE - 1, 3, 2
 _N_STAGES = N_BIRTHS_OR_DEATHS + N_CELL_UPDATES + N_FEATURE_UPDATES + 1

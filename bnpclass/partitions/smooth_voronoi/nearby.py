@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import compiled, kernel
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
 from bnpclass.partitions.smooth_voronoi.target import Centers, any_scale, place
 from bnpclass.partitions.smooth_voronoi.tessellations import CANDIDATE, COORDINATES, Points
 

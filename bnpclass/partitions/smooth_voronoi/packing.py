@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit
 
+from bnpclass.base.vectors import Counts
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.geometry import MAX_COORDINATE, Geometry
 from bnpclass.partitions.smooth_voronoi.embedding import Embedding
@@ -20,7 +21,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     Ensemble,
     Points,
 )
-from bnpclass.partitions.vectors import Counts
 
 # The expected sum of feature weights: in the sparsest tessellation, and per feature in the densest.
 _SPARSEST, _DENSEST = 4.0, 8.0

@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 
-from bnpclass.partitions.vectors import Counts, lesser, scalar, softplus, vectorized
+from bnpclass.base.vectors import Counts, lesser, scalar, softplus, vectorized
 
 _PADDING = 16  # points; whole vectors leave no scalar loop at the end
 _BLOCK = 256  # points whose terms are summed in single precision

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
+from bnpclass.base.vectors import add_scaled, copy
 from bnpclass.partitions.smooth_voronoi.nearby import shift_center
 from bnpclass.partitions.smooth_voronoi.softmax import add_squares
 from bnpclass.partitions.smooth_voronoi.target import (
@@ -34,7 +35,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     Tessellation,
     measure,
 )
-from bnpclass.partitions.vectors import add_scaled, copy
 
 
 @kernel

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.kernels import pick
+from bnpclass.base.vectors import Counts, log_likelihood
+from bnpclass.likelihoods.polya_gamma import draw_polya_gamma
 from bnpclass.partitions.family import Parameters, State
-from bnpclass.partitions.kernels import pick
-from bnpclass.partitions.polya_gamma import draw_polya_gamma
 from bnpclass.partitions.smooth_voronoi import collapsed_moves
 from bnpclass.partitions.smooth_voronoi.columns import Gaussian
 from bnpclass.partitions.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellation
@@ -17,7 +18,6 @@ from bnpclass.partitions.smooth_voronoi.shared_moves import update_shared
 from bnpclass.partitions.smooth_voronoi.space import arrange, check_count_varies
 from bnpclass.partitions.smooth_voronoi.target import MOVES, Centers, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import Ensemble, Points, log_odds
-from bnpclass.partitions.vectors import Counts, log_likelihood
 
 COLLAPSED_SHARE = 0.1  # of the sweeps, where they are affordable
 _CELLS_PER_VISIT, _POINTS_PER_DRAW, _MAX_SWEEPS = 8, 9000, 4

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.kernels import accept, pick
+from bnpclass.base.kernels import accept, pick
+from bnpclass.base.vectors import add_scaled, copy, log_likelihood
 from bnpclass.partitions.smooth_voronoi.target import (
     AMPLITUDE_MU,
     AMPLITUDE_SIGMA,
@@ -22,7 +23,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
     gain,
     members,
 )
-from bnpclass.partitions.vectors import add_scaled, copy, log_likelihood
 
 # Past these log odds the baseline would round to 0 or 1 in the trace.
 MIN_INTERCEPT, MAX_INTERCEPT = -700.0, 36.0

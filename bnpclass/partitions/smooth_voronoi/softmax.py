@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnpclass.partitions.vectors import (
+from bnpclass.base.vectors import (
     allocating,
     exp_negative,
     fill_products,

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
+from bnpclass.base.vectors import Counts, copy
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     CANDIDATE,
     COORDINATES,
     HEIGHT,
     LOG_WEIGHT,
 )
-from bnpclass.partitions.vectors import Counts, copy
 
 # Means and standard deviations of Normal priors on logarithms. Squared distances average 2.
 AMPLITUDE_MU, AMPLITUDE_SIGMA = 1.0, 1.0

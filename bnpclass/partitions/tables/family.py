@@ -182,6 +182,9 @@ class TableFamily(Family):
         """Return several classes' probabilities, with shape (draws, points, classes)."""
         return softmax(self.functions(draws, x), axis=2)
 
+    def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        return self.probabilities(draws, x) if self.n_classes > 2 else super().outputs(draws, x)
+
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         if self.n_classes > 2:
             parts = blocks(max(len(x), 1), self.n_classes * len(draws["n_pieces"]))

@@ -14,16 +14,16 @@ import numpy as np
 
 from bnpclass.base.compiling import compiled, kernel
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.partitions.kernels import accept
+from bnpclass.base.kernels import accept
+from bnpclass.base.vectors import softplus, vectorized
+from bnpclass.likelihoods.polya_gamma import draw_polya_gamma
 from bnpclass.partitions.piecewise.moves import N_MOVES, sweep
 from bnpclass.partitions.piecewise.piece_prior import PiecePrior, draw_scales
 from bnpclass.partitions.piecewise.pieces import COVARIATE, SHAPE, copy_piece, order_of
-from bnpclass.partitions.polya_gamma import draw_polya_gamma
 from bnpclass.partitions.tables.chain import Chain, Table
 from bnpclass.partitions.tables.scales import draw_fixed_scales, draw_precisions
 from bnpclass.partitions.tables.softmax import log_likelihood, log_total_odds
 from bnpclass.partitions.tables.stretch import stretch
-from bnpclass.partitions.vectors import softplus, vectorized
 
 MORE_MOVES = ("run", "stretch")
 RUN, STRETCH = N_MOVES, N_MOVES + 1

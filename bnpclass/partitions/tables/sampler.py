@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from bnpclass.base.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.family import Parameters, State
-from bnpclass.partitions.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.piecewise.bins import NO_BINS
 from bnpclass.partitions.piecewise.clusters import NO_CLUSTERS
 from bnpclass.partitions.piecewise.kernel import draw_pieces

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnpclass.partitions.vectors import allocating, copy, softplus
+from bnpclass.base.vectors import allocating, copy, softplus
 
 
 @allocating

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.partitions.kernels import accept, pick
+from bnpclass.base.kernels import accept, pick
 from bnpclass.partitions.piecewise.piece_prior import log_uniform
 from bnpclass.partitions.tables.chain import Chain, Table
 from bnpclass.partitions.tables.softmax import log_likelihood

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnpclass.partitions.kernels import BetaPrior
+from bnpclass.base.kernels import BetaPrior
 from bnpclass.partitions.voronoi.nearest import inlined
 
 # Arrays over points are padded to a multiple of this, and `flags` are scanned a word at a time.

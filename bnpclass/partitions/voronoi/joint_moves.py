@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from bnpclass.partitions.kernels import accept, pick
+from bnpclass.base.kernels import accept, pick
 from bnpclass.partitions.voronoi.arrays import IMAGE, PARTNER, SPARE, Tessellation
 from bnpclass.partitions.voronoi.nearest import inlined, inner_kernel, measure
 from bnpclass.partitions.voronoi.proposals import (

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.kernels import accept, draw_heights, pick
+from bnpclass.base.kernels import accept, draw_heights, pick
 from bnpclass.partitions.voronoi.arrays import SPARE, Tessellation, assemble
 from bnpclass.partitions.voronoi.joint_moves import pair_move, rescale
 from bnpclass.partitions.voronoi.nearest import inlined, inner_kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bnpclass.partitions.kernels import pick
+from bnpclass.base.kernels import pick
 from bnpclass.partitions.voronoi.arrays import SPARE, WORD, Tessellation
 from bnpclass.partitions.voronoi.nearest import inner_kernel
 

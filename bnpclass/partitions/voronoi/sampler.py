@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import gammaln
 
+from bnpclass.base.kernels import beta_prior
 from bnpclass.base.limits import check_array_size
 from bnpclass.base.messages import mention
 from bnpclass.partitions.family import Parameters, State, blocks
 from bnpclass.partitions.geometry import Geometry, distinct_rows
-from bnpclass.partitions.kernels import beta_prior
 from bnpclass.partitions.voronoi import moves, tessellation
 from bnpclass.partitions.voronoi.arrays import (
     PADDING,

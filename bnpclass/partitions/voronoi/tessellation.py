@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.kernels import log_marginal
+from bnpclass.base.kernels import log_marginal
 from bnpclass.partitions.voronoi.arrays import PARTNER, SPARE, WORD, Tessellation, assemble
 from bnpclass.partitions.voronoi.nearest import TILE, claim, inner_kernel, measure
 

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
+from bnpclass.base.vectors import Counts
 from bnpclass.partitions.smooth_voronoi import passes
-from bnpclass.partitions.vectors import Counts
 
 
 def single(*rows):

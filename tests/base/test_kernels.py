@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bnpclass.partitions.kernels import accept, draw_beta, log_gamma
+from bnpclass.base.kernels import accept, draw_beta, log_gamma
 from tests.monte_carlo import assert_mean
 
 

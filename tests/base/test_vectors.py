@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy import special
 
-from bnpclass.partitions import vectors
+from bnpclass.base import vectors
 
 
 def test_log_likelihood_from_the_middle_to_the_far_tails():

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.partitions.vectors import allocating, exp_negative
+from bnpclass.base.vectors import allocating, exp_negative
 
 _SPLIT = 0.64  # the series has one form below this x, and another above
 _LEVY_MASS = 2.0 * math.erfc(math.sqrt(0.5 / _SPLIT))  # of a_0 below the split
