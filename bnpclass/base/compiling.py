@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (bnpclass\.[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -50,11 +51,20 @@ def source_digest(module: str) -> str:
     return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:10]
 
 
-def is_first_use(family_class: type) -> bool:
-    """Return whether the disk cache has nothing yet for the moves beside a family."""
-    name = family_class.__module__.rpartition(".")[0] + ".moves"
-    for value in vars(sys.modules[name]).values() if name in sys.modules else ():
-        is_cached = numba.extending.is_jitted(value) and value.stats.cache_path
-        if is_cached and value.__module__ == name:
-            return not any(Path(value.stats.cache_path).glob(f"moves.*_{source_digest(name)}-*"))
-    return False
+@contextmanager
+def announcing(announce: Callable[[], None]) -> Iterator[None]:
+    """Call a function once, as soon as any kernel is not in the disk cache and must be compiled."""
+
+    class Listener(event.Listener):
+        is_said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.is_said:
+                self.is_said = True
+                announce()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -8,10 +8,7 @@ import numba
 
 from bnpclass.base.compiling import compiled
 
-# Sums may be reordered, so that they vectorize.
-array_kernel = compiled(
-    nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, _nrt=False
-)
+array_kernel = compiled(nogil=True, error_model="numpy", _nrt=False)
 # Only other kernels may call this kind. Wrappers for Python would double the time to compile.
 inner_kernel = numba.njit(
     error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True

@@ -10,14 +10,13 @@ from pytensor.tensor import TensorVariable
 import bnpclass.graph.latent_step
 import bnpclass.graph.step  # noqa: F401
 from bnpclass.base.records import Record
-from bnpclass.graph.adjusted import add_cluster_effects
 from bnpclass.graph.data import as_tensor
 from bnpclass.graph.distributions import heights_dist, mark, outcome_dist, whole_trials
 from bnpclass.graph.latent_terms import Predictor
 from bnpclass.graph.ops import Probability
 from bnpclass.graph.pieces import table_of
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.adjusted.family import AdjustedFamily
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import Family
 
 Variables = dict[str, TensorVariable]
@@ -33,7 +32,7 @@ def add_likelihood(
     data: tuple[Any, Any, Any],
     dims: Any = None,
 ) -> TensorVariable:
-    """Register a term's variables and its binomial outcome. `data` is x, y and any trials."""
+    """Register a term's variables and its outcome. `data` is x, y and any trials."""
     model, (x, y, trials) = pm.modelcontext(None), data
     for taken in (family.count_name, "heights", "pieces"):
         if model.name_for(taken) in model.named_vars:
@@ -47,11 +46,11 @@ def add_likelihood(
         f = _add_probability(prior, family, observations, variables, heights_prior, x)
         outcome = outcome_dist(n, f)
     else:
-        log_odds = add_predictor(name, prior, family, observations, variables, x, is_latent=False)
-        if isinstance(family, AdjustedFamily) and family.cluster_spans:
-            log_odds += add_cluster_effects(family, x)
-        outcome = pm.Binomial.dist(whole_trials(n), logit_p=log_odds)
-    observed = as_tensor(y, observations.successes)
+        f = add_predictor(name, prior, family, observations, variables, x, is_latent=False)
+        outcome = likelihood_of(observations).distribution(
+            pm, f, n if np.isscalar(n) else whole_trials(n)
+        )
+    observed = as_tensor(y, observations.outcomes)
     return model.register_rv(
         outcome, name, observed=observed, dims=(dims,) if isinstance(dims, str) else dims
     )

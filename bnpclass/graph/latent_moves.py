@@ -1,39 +1,31 @@
 """One draw of one term on the link scale, given all other variables."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnpclass.graph.conditional import Conditional, Evaluate, shifted
-from bnpclass.graph.intercepts import Intercept, find_intercept
+from bnpclass.additive.walk import arrange
+from bnpclass.engine.chain import Chain, Outcome, Tuning
+from bnpclass.engine.kernel import Kernel, State
+from bnpclass.graph.conditional import Conditional, shifted
+from bnpclass.graph.intercepts import Intercept, ModelTarget, find_intercept
 from bnpclass.graph.latent_terms import LatentTerm
 from bnpclass.graph.stepping import Point, Reader
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions import surrogate
-from bnpclass.partitions.family import State
-from bnpclass.partitions.piecewise.latent import LatentPieces
-from bnpclass.partitions.piecewise.slots import draw_block_counts
-from bnpclass.partitions.piecewise.tails import leap, swing
-from bnpclass.partitions.transition import Adaptation, draw_count
+from bnpclass.likelihoods.user_model import UserModel
 
-_N_RUNS = 2  # per draw
-_MORE_RUNS = 4  # for pieces in several covariates, and up to as many where the surrogate is poor
 # The other variables start far from where they belong, so the climb is repeated as they settle.
 _CLIMBS = (0, 20, 100)
-_DIFFERENCE = 1e-3  # the step of the finite differences, as a share of the term's sigma
-_PINNING = 1e6  # a weight that holds f at zero
+_LEAST_SWEEPS = 2  # in a draw, since PyMC's own work on it takes longer than one
 
 
 @dataclass
 class Progress:
     """What a chain has learned of one term."""
 
-    adaptation: Adaptation = field(default_factory=Adaptation)
-    surrogate: Any = None  # None before the first draw
+    tuning: Tuning = field(default_factory=lambda: Tuning(least_sweeps=_LEAST_SWEEPS))
     intercept: Intercept | None = None
-    rejection_rate: float = 0.0  # of plain runs, while tuning
 
 
 class Statistics(NamedTuple):
@@ -45,140 +37,74 @@ class Statistics(NamedTuple):
 
 
 class LatentReader(Reader):
-    """Reads a term on the link scale, and moves it."""
+    """Reads a term on the link scale, and moves it. Its own outcome needs no compiled graph."""
 
     def __init__(self, term: LatentTerm, compile_kwargs: dict[str, Any] | None) -> None:
         super().__init__(term)
-        self.op, self.conditional = term.op, Conditional(term, compile_kwargs)
+        self.op = term.op
+        self.conditional = Conditional(term, compile_kwargs) if term.outcome is None else None
 
     def take_data(self, data: Observations) -> None:
-        self.kernel = self.family.latent_kernel(data.x)
+        self.with_intercepts: dict[float, Kernel] = {}
+        self.kernel: Kernel
+        if self.conditional:
+            self.kernel = self.family.kernel(data.x)
+        else:
+            self.kernel, self.outcome = arrange(self.family, data)
+            self.constant = self.outcome.likelihood.constant(data)
 
     def take_parameters(self, log_prior: np.ndarray, *parameters: np.ndarray) -> None:
-        self.log_prior = log_prior
-        own = self.op.table.log_counts[0] if self.term.has_blocks else log_prior
-        self.kernel = self.kernel.given(own)
+        self.log_prior = self.op.table.log_counts[0] if self.term.has_blocks else log_prior
+        self.kernel = self.kernel.given(self.log_prior)
 
-    def enter(self, point: Point) -> State:
-        return self.kernel.enter(self.op.from_variables(self.state(point)))
-
-    def draw_start(self, rng: np.random.Generator) -> State:
-        """Draw from the prior, but with f near zero, where PyMC found the logp to be finite."""
-        count: Any = draw_count(rng, self.log_prior)
-        if self.term.has_blocks:
-            count = draw_block_counts(rng, self.op.table, count)
-        state = self.kernel.enter(self.family.start(rng, count))
-        weights = np.full(len(self.data.x), _PINNING / self.family.sigma**2)
-        return self.kernel.run(rng, state, weights, 0 * weights, 0, noise=0.0).state
+    def read(self, point: Point) -> State:
+        """Return the term's variables as a kernel reads them."""
+        return self.op.from_variables(self.state(point))
 
     def move(
         self,
         rng: np.random.Generator,
         point: Point,
-        state: State,
+        values: State,
         f_by_op: dict[Any, np.ndarray],
         progress: Progress,
         tune: bool,
     ) -> Statistics:
-        """Make one draw, and put it in `point` and `f_by_op`."""
-        evaluate, f, sigma = (
-            self.conditional.at(point, f_by_op),
-            f_by_op[self.op],
-            self.family.sigma,
-        )
-        is_climbing = tune and progress.adaptation.n_draws in _CLIMBS
-        if is_climbing and self.op.is_latent and isinstance(self.kernel, LatentPieces):
-            values = {key: np.asarray(point[key]) for key in self.conditional.shared}
-            progress.intercept = find_intercept(evaluate, values, f, sigma)
-        kernel, key, level = self.kernel, None, 0.0
-        if intercept := progress.intercept:
-            kernel, key = kernel.with_intercept(len(f)), intercept.key
-            level = float(np.mean(point[key]) - intercept.center)
-            state = state | {"cluster_effects": np.array([level]), "cluster_scale": intercept.scale}
-        likelihood = self._likelihood(rng, evaluate, intercept, level)
-        at = surrogate.locate(likelihood, state, f + level)
+        """Make one draw from `values`, and put it in `point` and `f_by_op`."""
+        is_climbing = tune and progress.tuning.n_draws in _CLIMBS
+        if self.conditional is None:
+            chain = Chain(
+                rng, self.kernel, self.outcome, self.kernel.enter(values), progress.tuning
+            )
+        else:
+            evaluate, sigma = self.conditional.at(point, f_by_op), self.family.sigma
+            if is_climbing and self.op.is_latent and self.kernel.takes_intercept:
+                shared = {key: np.asarray(point[key]) for key in self.conditional.shared}
+                [f] = self.kernel.predictor(self.kernel.enter(values))
+                progress.intercept = find_intercept(evaluate, shared, f, sigma)
+            kernel, level = self.kernel, 0.0
+            if intercept := progress.intercept:
+                level = float(np.mean(point[intercept.key]) - intercept.center)
+                kernel = self._with_intercept(intercept.scale)
+            target = ModelTarget(rng, evaluate, kernel, intercept, level)
+            target.scale, target.is_changing = sigma, self.conditional.is_changing
+            state = kernel.enter(values | {"intercept": level})
+            chain = Chain(rng, kernel, Outcome(UserModel(), [target]), state, progress.tuning)
         if is_climbing:
-            length = kernel.n_proposals(max(progress.adaptation.typical_count, 8))
-            at, progress.surrogate = surrogate.start(rng, kernel, likelihood, state, length)
-        n_runs = _N_RUNS + _MORE_RUNS * (self.op.table is not None and not self.family.is_line)
-        at, rate = _make_runs(rng, kernel, likelihood, at, progress, n_runs, tune)
+            chain.climb()
+        logp, rate, *_ = chain.draw(tune)
+        self.write(point, self.op.to_variables(rng, chain.kernel.leave(rng, chain.state)), tune)
+        if self.conditional is None:
+            logp += self.constant
+        else:
+            new = kernel.intercept(chain.state)
+            f_by_op[self.op] = chain.f[0] - new
+            if intercept:
+                point[intercept.key] = shifted(np.asarray(point[intercept.key]), new - level)
+                logp = float(evaluate(f_by_op[self.op], intercept.key, new - level).logp)
+        return Statistics(logp, rate, progress.tuning.surrogates[0].information)
 
-        new_level = 0.0 if key is None else at.state["cluster_effects"][0]
-        f_by_op[self.op] = f = at.f - new_level
-        if key is not None:
-            point[key] = shifted(np.asarray(point[key]), new_level - level)
-        values = kernel.leave(rng, at.state)
-        if tune:
-            progress.adaptation.observe(values[self.family.count_name])
-        self.write(point, self.op.to_variables(rng, values), tune)
-        logp = at.logp if key is None else float(evaluate(f, key, new_level - level).logp)
-        return Statistics(logp, rate, progress.surrogate.curvature.sum() * sigma**2)
-
-    def _likelihood(
-        self,
-        rng: np.random.Generator,
-        evaluate: Evaluate,
-        intercept: Intercept | None,
-        level: float,
-    ) -> surrogate.Likelihood:
-        """With an intercept, the kernel's f includes its `level`: its distance from its center."""
-        sigma, key = self.family.sigma, intercept.key if intercept else None
-        derivatives = surrogate.differences(
-            rng, lambda f: evaluate(f, key, -level).gradient, _DIFFERENCE * sigma
-        )
-        plain = surrogate.Likelihood(
-            lambda f: float(evaluate(f).logp),
-            _remembering(derivatives),
-            sigma,
-            self.conditional.is_changing,
-        )
-        if intercept is None:
-            return plain
-
-        def joint(state: State, f: np.ndarray) -> float:
-            """Return the true logp, less the Normal that the kernel has in place of the prior."""
-            [new] = state["cluster_effects"]
-            values = evaluate(f - new, key, new - level)
-            return float(values.logp + values.rest) + (new / intercept.scale) ** 2 / 2
-
-        return plain._replace(logp=lambda f: 0.0, remainder=joint)
-
-
-def _make_runs(
-    rng: np.random.Generator,
-    kernel: Any,
-    likelihood: surrogate.Likelihood,
-    at: surrogate.Point,
-    progress: Progress,
-    n_runs: int,
-    tune: bool,
-) -> tuple[surrogate.Point, float]:
-    """Return where a draw's runs end, and their mean acceptance rate."""
-    if progress.surrogate is None:  # with no tuning
-        derivatives = np.nan_to_num(likelihood.derivatives(at.f), posinf=0.0, neginf=0.0)
-        progress.surrogate = surrogate.Surrogate(at.f, *derivatives)
-    adapted, rates = progress.surrogate, []
-    length = kernel.n_proposals(progress.adaptation.typical_count)
-    n_more = int(_MORE_RUNS * progress.rejection_rate**2 + rng.random())
-    for _ in range(n_runs + n_more):
-        step = surrogate.step(rng, kernel, likelihood, at, adapted, length, tune)
-        at = step.point._replace(state=kernel.refresh(rng, step.point.state))
-        rates.append(step.acceptance_rate)
-    if isinstance(kernel, LatentPieces):
-        for move in (swing, leap) if n_more else (swing,):
-            at = move(rng, kernel.kernel, likelihood, at, adapted.curvature)
-    if tune:
-        progress.rejection_rate += (1 - adapted.acceptance[0] - progress.rejection_rate) / 30
-    return at, sum(rates) / len(rates)
-
-
-def _remembering(function: Callable[[np.ndarray], Any]) -> Callable[[np.ndarray], Any]:
-    """Keep the last result, since all runs of a draw take derivatives at the same reference."""
-    last: list[Any] = [None, None]
-
-    def remembered(f: np.ndarray) -> Any:
-        if f is not last[0]:
-            last[:] = f, function(f)
-        return last[1]
-
-    return remembered
+    def _with_intercept(self, scale: float) -> Kernel:
+        if scale not in self.with_intercepts:
+            self.with_intercepts = {scale: self.kernel.with_intercept(scale)}
+        return self.with_intercepts[scale].given(self.log_prior)

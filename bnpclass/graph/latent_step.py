@@ -70,16 +70,25 @@ class LatentMove(RestartingStep):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
         """Make one draw for every term."""
-        point, states = dict(point), []
+        point, starts = dict(point), []
         stats: list[float] = []
         for reader, progress in zip(self.readers, self.progress, strict=True):
             reader.refresh(point)
-            is_dispersed = progress.surrogate is None and all(
+            is_dispersed = not progress.tuning.surrogates and all(
                 np.array_equal(point[key], self.default_start[key]) for key in reader.keys.values()
             )
-            states.append(reader.draw_start(self.rng) if is_dispersed else reader.enter(point))
-        f = {r.op: r.kernel.predictor(state) for r, state in zip(self.readers, states, strict=True)}
-        for reader, progress, state in zip(self.readers, self.progress, states, strict=True):
+            kernel = reader.kernel
+            starts.append(
+                kernel.leave(self.rng, kernel.start(self.rng))
+                if is_dispersed
+                else reader.read(point)
+            )
+        f = {
+            reader.op: reader.kernel.predictor(reader.kernel.enter(start))[0]
+            for reader, start in zip(self.readers, starts, strict=True)
+            if len(self.readers) > 1
+        }
+        for reader, progress, state in zip(self.readers, self.progress, starts, strict=True):
             with np.errstate(all="ignore"):  # a proposal may overflow, and is then rejected
                 stats += reader.move(self.rng, point, state, f, progress, self.tune)
             stats.append(reader.checksum)

@@ -16,9 +16,10 @@ from bnpclass.graph.distributions import role_of
 from bnpclass.graph.ops import FamilyOp, Remembering
 from bnpclass.graph.terms import BaseTerm
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import State
-from bnpclass.partitions.piecewise import slots
-from bnpclass.partitions.piecewise.piece_prior import PiecePrior
+from bnpclass.terms.pieces import slots
+from bnpclass.terms.pieces.prior import PiecePrior
 
 
 class Predictor(Remembering, FamilyOp):
@@ -39,8 +40,15 @@ class Predictor(Remembering, FamilyOp):
         values, count_name = dict(zip(self.names, inputs[1:], strict=True)), self.family.count_name
         values[count_name] = self.held_count(values[count_name])
         draws = {name: np.array([value]) for name, value in self.from_variables(values).items()}
-        evaluate = self.family.evaluate if self.is_latent else self.family.predictor
-        return evaluate(draws, self.matrix(inputs[0]))[0]
+        if self.is_latent:
+            return self.family.evaluate(draws, self.matrix(inputs[0]))[0]
+        [f] = self.family.predictors(draws, self.matrix(inputs[0]))
+        return f if self.outputs else f[:, 0]
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        n_outputs = likelihood_of(self.observations).n_outputs(self.observations)
+        return (n_outputs,) * (n_outputs > 1)
 
     def from_variables(self, values: State) -> State:
         """Return the model's variables as the family reads them."""
@@ -93,7 +101,7 @@ class LatentTerm(BaseTerm):
                 f"pm.observe cannot fix it. Give the prior a whole number in "
                 f"{self.family.count_name}=."
             )
-        self.check_dependents(self.f)
+        self.check_dependents(self.f if self.outcome is None else self.outcome)
 
 
 def without_outcome(observations: Observations, x: np.ndarray) -> Observations:

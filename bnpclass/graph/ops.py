@@ -10,7 +10,6 @@ from pytensor.gradient import grad_undefined
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch import basic as numba_dispatch
-from pytensor.tensor import TensorVariable
 
 from bnpclass.base.compiling import kernel, source_digest
 from bnpclass.base.kernels import log_gamma, total_log_marginal
@@ -178,12 +177,18 @@ class FamilyOp(NumpyOp):
         self.names = names  # of the term's variables, unprefixed: the count first, `heights` last
         self.earlier = earlier  # the variables defined before the term; `pm.do` reorders them
 
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, [pt.as_tensor(value) for value in inputs], [pt.vector(dtype=self.dtype)])
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        """The shape of the result for one row."""
+        return ()
 
-    def infer_shape(self, *arguments: Any) -> list[tuple[TensorVariable]]:
+    def make_node(self, *inputs: Any) -> Apply:
+        result = pt.tensor(dtype=self.dtype, shape=(None, *self.outputs))
+        return Apply(self, [pt.as_tensor(value) for value in inputs], [result])
+
+    def infer_shape(self, *arguments: Any) -> list[tuple[Any, ...]]:
         x_shape = arguments[-1][0]  # the shapes come last in PyTensor 2 and 3
-        return [(x_shape[0],)]
+        return [(x_shape[0], *self.outputs)]
 
     def held_count(self, count: Any) -> np.ndarray:
         """Cut a count that the prior drew to what the padded variables hold."""

@@ -11,22 +11,21 @@ from pytensor.tensor import TensorVariable
 from bnpclass.graph.counts import CountTable, hyperpriors
 from bnpclass.graph.distributions import mark, role_of
 from bnpclass.graph.ops import Call
-from bnpclass.partitions.piecewise import slots
-from bnpclass.partitions.piecewise.kernel import draw_pieces
-from bnpclass.partitions.piecewise.piece_prior import PiecePrior, deviations
-from bnpclass.partitions.piecewise.pieces import N_FIELDS
+from bnpclass.terms.pieces import slots
+from bnpclass.terms.pieces.prior import PiecePrior, deviations, draw_pieces
+from bnpclass.terms.pieces.values import N_FIELDS
 
 _N_SEEDS = 2.0**53
 
 
-def piece_variables(table: PiecePrior, count: TensorVariable) -> dict[str, TensorVariable]:
+def piece_variables(table: PiecePrior, count: TensorVariable | None) -> dict[str, TensorVariable]:
     """Return `n_pieces`, `pieces`, `scales` and `coefficients`, each as a `.dist()`.
 
-    `count` is the prior of the first block's count, and takes the place of its row in `table`.
-    `n_pieces` counts the pieces of all blocks.
+    `count` is the prior of the first block's count, and takes the place of its row in `table`
+    unless it is None. `n_pieces` counts the pieces of all blocks.
     """
     capacity = table.log_counts.shape[1] - 1
-    if len(table.log_counts) > 1:
+    if count is not None and len(table.log_counts) > 1:
         if hyperpriors(count):
             raise ValueError(
                 "This model has several sums of pieces, and n_pieces can have a hyperprior only "
@@ -34,6 +33,7 @@ def piece_variables(table: PiecePrior, count: TensorVariable) -> dict[str, Tenso
             )
         first = CountTable.from_dist(count).head(capacity + 1)
         table = table._replace(log_counts=np.vstack([first, table.log_counts[1:]]))
+    if count is None or len(table.log_counts) > 1:
         count = pm.Categorical.dist(logit_p=slots.log_total_counts(table))
     shape = capacity, table.orders.shape[1], N_FIELDS
     draw = Call(partial(_draw, table), shape)
@@ -90,7 +90,9 @@ def _held(table: PiecePrior, count: np.ndarray) -> int:
 def _draw(table: PiecePrior, count: np.ndarray, seed: np.ndarray) -> np.ndarray:
     rng = np.random.default_rng(int(seed))
     counts = slots.draw_block_counts(rng, table, _held(table, count))
-    return slots.to_variables(rng, draw_pieces(rng, table, counts))["pieces"]
+    pieces = np.zeros((table.log_counts.shape[1] - 1, table.orders.shape[1], N_FIELDS))
+    pieces[: sum(counts)] = rng.permutation(draw_pieces(rng, table, counts))
+    return slots.encode(rng, pieces)
 
 
 def _density(table: PiecePrior, log_totals: np.ndarray, count: np.ndarray, value: Any) -> float:

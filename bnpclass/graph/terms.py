@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import BinomialRV
 
 from bnpclass.graph.counts import interpret, log_prior_graph
 from bnpclass.graph.data import before_cast, substitute, with_stored
@@ -21,6 +22,7 @@ from bnpclass.inputs.observations import Observations, read_observations
 from bnpclass.partitions.family import Family
 
 CHECKSUM = "data_checksum"
+_UNCHECKED = ("capacity", "likelihood_name")  # the trace's shape and the model show them
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,9 @@ class BaseTerm:
 
     @property
     def data(self) -> list[TensorVariable]:
-        trials = self.outcome.owner.op.dist_params(self.outcome.owner)[0]
+        node = self.outcome.owner
+        trials = self.model.named_vars.get("trials", pt.constant(1))  # as the model of a fit has
+        trials = node.op.dist_params(node)[0] if isinstance(node.op, BinomialRV) else trials
         return [self.x, before_cast(self.model.rvs_to_values[self.outcome]), trials]
 
     def given_observed(self, graphs: list[TensorVariable]) -> list[TensorVariable]:
@@ -76,7 +80,9 @@ class BaseTerm:
             y = np.asarray(stored[self.name])
         if np.isnan(y).any():
             raise ValueError("y has missing values. Remove those rows.")
-        x, trials = self.op.matrix(x), trials[0] if len(trials) == 1 else trials
+        x, trials = self.op.matrix(x), trials.item() if trials.size == 1 else trials
+        if not isinstance(self.outcome.owner.op, BinomialRV):
+            return self.op.observations.with_outcomes(x, y, trials)
         rows = read_observations(np.arange(len(x)), y, trials=trials, allow_empty=True)
         return replace(rows, x=x)
 
@@ -161,11 +167,11 @@ def is_recorded(recorded: Any, data: Observations, family: Family) -> bool:
 
 
 def _settings(value: Any) -> Iterator[np.ndarray]:
-    """Yield a family's numbers and names, except its capacity, which the trace's shape shows."""
+    """Yield a family's numbers and names, but for those in `_UNCHECKED`."""
     if is_dataclass(value):
         for field in fields(value):
             item = getattr(value, field.name)
-            if not (callable(item) or field.name == "capacity" or _has_default(field, item)):
+            if not (callable(item) or field.name in _UNCHECKED or _has_default(field, item)):
                 yield from _settings(item)
     elif isinstance(value, str):
         yield np.frombuffer(value.encode(), dtype=np.uint8)

@@ -1,64 +1,97 @@
 """From a prior and checked data to a posterior, by MCMC or exactly."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import arviz_base
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpclass.additive.family import AdditiveFamily
+from bnpclass.additive.walk import AdditiveWalk, arrange
 from bnpclass.base.limits import MAX_COUNT, check_array_size
 from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable, check_connected
 from bnpclass.graph.data import current_value
-from bnpclass.graph.ops import log_binomial_coefficients
 from bnpclass.graph.terms import CHECKSUM, checksum
 from bnpclass.inference.assembling import assemble
-from bnpclass.inference.chains import run_chains
+from bnpclass.inference.chains import Chains
+from bnpclass.inference.convergence import convergence
 from bnpclass.inference.models import constant_data
 from bnpclass.inference.posterior import Posterior, flatten
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.family import Draws, Family, Parameters, Solution
+from bnpclass.likelihoods.table import likelihood_of
+from bnpclass.partitions.family import Draws, Family, Parameters, Solution, Walk
+from bnpclass.partitions.transition import TransitionWalk
 from bnpclass.priors.counts import count_table, given_capacity
 from bnpclass.priors.heights import heights_prior
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import settled
 
+_GROWTH = (1.25, 2.0)  # the least and the most by which chains grow between two checks
+
 
 def infer(prior: Prior, observations: Observations, settings: Settings) -> Posterior:
-    """Compute the posterior of a prior that has no hyperprior."""
-    family, solution = prior.freeze(observations), None
+    """Compute the posterior of a prior that has no hyperprior.
+
+    With default `draws` and `tune`, chains go on until they pass the family's standard of
+    convergence or have spent its budget.
+    """
+    family = prior.freeze(observations)
     count_prior = count_table(settled(prior, family))
     alpha, beta = (float(current_value(value)) for value in heights_prior(prior, observations))
+    is_open = settings.draws is None and settings.tune is None
     settings = settings.completed(family)
+    constant = likelihood_of(observations).constant(observations)
+
+    def finish(family: Family, states: Draws, stats: Draws, **fields: Any) -> Posterior:
+        stats = stats | {"observed_logp": stats["observed_logp"] + constant}
+        stats[CHECKSUM] = np.full(stats["observed_logp"].shape, checksum(observations, family))
+        n_draws = settings.chains * settings.draws
+        derived = {"alpha": np.full(n_draws, alpha), "beta": np.full(n_draws, beta)}
+        derived |= {name: flatten(states[name]) for name in family.derived_names if name in states}
+        states = {name: values for name, values in states.items() if name not in derived}
+        return assemble(
+            _tree(states, stats, observations),
+            prior=prior,
+            family=family,
+            observations=observations,
+            count_prior=count_prior,
+            settings=settings,
+            names=tuple(states),
+            derived=derived,
+            **fields,
+        )
+
     if settings.method == "exact":
         parameters = Parameters(_whole_log_prior(prior, count_prior), alpha, beta)
         family, solution, states = _solve(prior, family, observations, parameters, settings)
-        stats = {"observed_logp": states.pop("observed_logp")}
-    else:
-        sampler = family.sampler(observations.x, observations.outcomes, observations.trials)
-        parameters = Parameters(count_prior.head(family.capacity + 1), alpha, beta)
-        check_connected(family, parameters.log_prior)
-        states, stats = run_chains(family, sampler, parameters, settings)
-    if observations.is_counts:
-        stats["observed_logp"] += log_binomial_coefficients(
-            observations.successes, observations.trials
-        )
-    stats[CHECKSUM] = np.full(stats["observed_logp"].shape, checksum(observations, family))
+        logp = states.pop("observed_logp")
+        return finish(family, states, {"observed_logp": logp}, solution=solution)
+    parameters = Parameters(count_prior.head(family.capacity + 1), alpha, beta)
+    chains = Chains(_starter(family, observations, parameters), settings)
+    length, limit = settings.draws, settings.draws * (family.budget if is_open else 1)
+    while True:
+        chains.run(length)
+        posterior = finish(family, chains.states, chains.stats, thinning=length / settings.draws)
+        if length == limit or (shortfall := convergence(posterior).shortfall) <= 1:
+            return posterior
+        length = min(int(length * np.clip(0.8 * shortfall, *_GROWTH)), limit)
 
-    n_draws = settings.chains * settings.draws
-    derived = {"alpha": np.full(n_draws, alpha), "beta": np.full(n_draws, beta)}
-    derived |= {name: flatten(states.pop(name)) for name in family.derived_names if name in states}
-    return assemble(
-        _tree(states, stats, observations),
-        prior=prior,
-        family=family,
-        observations=observations,
-        count_prior=count_prior,
-        settings=settings,
-        names=tuple(states),
-        derived=derived,
-        solution=solution,
-    )
+
+def _starter(
+    family: Family, data: Observations, parameters: Parameters
+) -> Callable[[np.random.Generator], Walk]:
+    """Arrange the data once for all chains."""
+    check_connected(family, parameters.log_prior)
+    if isinstance(family, AdditiveFamily):
+        kernel, outcome = arrange(family, data)
+        return partial(AdditiveWalk, family, kernel.given(parameters.log_prior), outcome)
+    sampler = family.sampler(data.x, data.successes, data.trials)
+    return partial(TransitionWalk, family, sampler, parameters)
 
 
 def _whole_log_prior(prior: Prior, count_prior: CountTable) -> np.ndarray:

@@ -23,7 +23,7 @@ def build_model(
     """Add the term of a call of `fit` to a model, with data in `x`, `successes` and `trials`."""
     with model:
         data = {name: _add_data(name, value) for name, value in constant_data(observations).items()}
-        successes = _add_data("successes", observations.successes)
+        successes = _add_data("successes", observations.outcomes)
         given = data["x"], successes, data.get("trials")
         add_likelihood(
             "y", prior, family, observations, prior.declare(family), heights_prior, given

@@ -37,6 +37,7 @@ class Posterior(Record):
     has_hyperprior: bool = False
     prefix: str = ""
     outcome_name: str = "y"  # of the observed variable
+    thinning: float = 1.0  # how many draws were made after tuning for each that was kept
     versions: dict[str, str] = field(default_factory=dict)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+import bnpclass.inference.migrations  # noqa: F401
 from bnpclass.base.files import replacing
 from bnpclass.base.records import pack, unpack
 from bnpclass.inference.netcdf import restored, to_bytes
 from bnpclass.inference.posterior import Posterior
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 GROUP = "bnpclass"
 
 

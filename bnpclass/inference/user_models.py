@@ -23,7 +23,7 @@ from bnpclass.inference.models import build_model
 from bnpclass.inference.posterior import Posterior, flatten
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.adjusted.family import AdjustedFamily
+from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.family import Draws, Family
 from bnpclass.priors.heights import heights_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors, tensor_options
@@ -41,7 +41,7 @@ def read_posterior(
     """Return the posterior of one term, on the data that were sampled."""
     term, idata = _choose_term(model, name), convert_to_datatree(idata)
     family, prefix = term.family, term.prefix
-    if isinstance(family, AdjustedFamily):
+    if isinstance(term.op.observations.covariates, Roles):
         raise ValueError(
             "The model of an adjusted fit cannot be wrapped again. Read its trace with ArviZ, or "
             'write a model of your own around bnpclass.Piecewise().prior("f", x).'
@@ -69,7 +69,7 @@ def read_posterior(
         derived[family.count_name] = np.full(n_draws, table.argmax())
     is_random = count_prior.has_hyperprior
     if isinstance(term, LatentTerm):
-        derived |= _derive_latent(term, draws | derived, observations)
+        derived |= _derive_latent(term, draws | derived)
     else:
         derived["alpha"], derived["beta"] = _heights_prior(term, trace, stored, n_draws)
         derived["mean_heights"] = draws["heights"]
@@ -198,19 +198,17 @@ def _check_trace(term: Term | LatentTerm, idata: xr.DataTree) -> None:
             raise ValueError(FOREIGN_HEIGHTS)
 
 
-def _derive_latent(term: LatentTerm, draws: Draws, data: Observations) -> Draws:
+def _derive_latent(term: LatentTerm, draws: Draws) -> Draws:
     """Return the draws that the family reads otherwise than the trace holds them."""
     family, n_draws = term.family, len(draws[term.family.count_name])
     derived = {"alpha": np.ones(n_draws), "beta": np.ones(n_draws)}
     if term.op.table is None:
         return derived
-    kernel = family.latent_kernel(data.x)
     rows = ({name: values[draw] for name, values in draws.items()} for draw in range(n_draws))
-    states = [kernel.enter(term.op.from_variables(row)) for row in rows]
-    names = {"pieces", "coefficients", "fixed_coefficients", *family.derived_names}
-    return derived | {
-        name: np.array([state[name] for state in states]) for name in states[0] if name in names
-    }
+    states = list(map(term.op.from_variables, rows))
+    for name in ("pieces", "coefficients", "fixed_coefficients"):
+        derived[name] = np.array([state[name] for state in states])
+    return derived | {"centers": family.recipe.pieces.centers(draws | derived)}
 
 
 def _heights_prior(term: Term, trace: xr.Dataset, stored: Draws, n_draws: int) -> np.ndarray:
@@ -236,12 +234,7 @@ def _sampled_data(term: Term | LatentTerm, idata: xr.DataTree, stored: Draws) ->
             if is_recorded(recorded, data := term.read(source), term.family):
                 is_counts = built_on.is_counts or bool((data.trials != 1).any())
                 return replace(
-                    built_on,
-                    x=data.x,
-                    successes=data.successes,
-                    trials=data.trials,
-                    is_counts=is_counts,
-                    weights=None,
+                    built_on.with_outcomes(data.x, data.outcomes, data.trials), is_counts=is_counts
                 )
     raise ValueError(
         "The trace was not sampled from this model's data, or not with its prior. Pass the model "

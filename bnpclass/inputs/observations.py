@@ -65,6 +65,15 @@ class Observations(Record):
             weights=None if self.weights is None else self.weights[rows],
         )
 
+    def with_outcomes(self, x: np.ndarray, y: np.ndarray, trials: Any) -> "Observations":
+        """Return other encoded rows, given what `outcomes` is to be."""
+        y, trials = y.astype(np.int64), np.broadcast_to(trials, y.shape).astype(np.int64)
+        if self.labels is None:
+            return replace(self, x=x, successes=y, trials=trials, weights=None)
+        return replace(
+            self, x=x, successes=trials * (y == 0), trials=trials, labels=y, weights=None
+        )
+
     def sample(self, rng: np.random.Generator, n_rows: int) -> "Observations":
         """Return about `n_rows` random rows, or all if there are no more."""
         if len(self.x) <= n_rows:

@@ -31,6 +31,10 @@ class Binomial(Likelihood):
     def link(self, mean: np.ndarray) -> np.ndarray:
         return logit(mean)
 
+    def average(self, f: np.ndarray, nodes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        against = np.exp(-np.clip(f, -600, 600), order="C")
+        return _average(against, np.exp(-nodes, order="C"), np.array(shares, order="C"))
+
     def log_densities(self, data: Observations, mean: np.ndarray) -> np.ndarray:
         p, failures = mean[..., 0].clip(np.finfo(float).tiny, 1 - 2**-53), _failures(data)
         return log_coefficients(data) + data.successes * np.log(p) + failures * np.log1p(-p)
@@ -100,3 +104,18 @@ def _derivatives(
         gradient[i] = successes[i] - trials[i] * (larger if f[i] > 0.0 else smaller)
         curvature[i] = trials[i] * larger * smaller
     return gradient, curvature
+
+
+@allocating
+def _average(against: np.ndarray, nodes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Sum over nodes, given the odds against the event of both parts."""
+    risks = np.zeros(against.shape)
+    for draw in range(len(against)):
+        for k in range(nodes.shape[1]):
+            node, share = nodes[draw, k], shares[draw, k]
+            if share > 0.0:
+                for i in range(against.shape[1]):
+                    risks[draw, i] += share / (1.0 + node * against[draw, i])
+        for i in range(against.shape[1]):
+            risks[draw, i] = min(risks[draw, i], 1.0)
+    return risks

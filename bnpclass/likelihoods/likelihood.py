@@ -19,6 +19,10 @@ class Target:
     # The rows that `augment` can serve, or None if there is no such method.
     augmentable: np.ndarray | None = None
 
+    def given(self, state: dict[str, Any]) -> "Target":
+        """Return the target at a chain's state, which holds any parameters of its own."""
+        return self
+
     def pointwise(self, f: np.ndarray) -> np.ndarray:
         """Return each row's share of `logp`. Only the many levels of a category need this."""
         raise NotImplementedError
@@ -72,6 +76,11 @@ class Likelihood:
     def link(self, mean: np.ndarray) -> np.ndarray:
         """Invert `mean`, up to a constant for each row if there are several outputs."""
         raise NotImplementedError
+
+    def average(self, f: np.ndarray, nodes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Average the mean at f + node, given f by draw and point, and each draw's nodes."""
+        rule = zip(nodes.T[..., None], shares.T[..., None], strict=True)
+        return sum((share * self.mean(f + node) for node, share in rule), start=0 * f)
 
     def log_densities(self, data: Observations, mean: np.ndarray) -> np.ndarray:
         """Return the log probability of each row's outcome, by draw and row."""

@@ -8,6 +8,7 @@ from bnpclass.likelihoods.poisson import Poisson
 from bnpclass.likelihoods.user_model import UserModel
 
 LIKELIHOODS = {each.name: each for each in (Binomial(), Categorical(), Poisson())}
+ALL_LIKELIHOODS = LIKELIHOODS | {UserModel.name: UserModel()}
 
 
 def likelihood_of(data: Observations) -> Likelihood:

@@ -83,6 +83,19 @@ class Axis(Record):
         points[-1:], points[:1] = self.upper, self.lower
         return points
 
+    def grid(self, n_points: int) -> np.ndarray:
+        """Return a column of points for a curve. On ranks, it also has points even in those."""
+        even = self.spaced(n_points)
+        if self.values is None:
+            return even[:, None]
+        return np.union1d(even, self.from_unit(np.linspace(0, 1, n_points)))[:, None]
+
+    def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        """Return a column of quantiles of the training data."""
+        quantiles = np.linspace(0, 1, n_points)
+        values = x[:: max(1, len(x) // 10_000), 0] if len(x) else self.grid(100)
+        return np.unique(np.quantile(values, quantiles, method="nearest"))[:, None]
+
     def outside(self, x: np.ndarray) -> np.ndarray:
         """Return the values of `x` that lie outside the domain by more than rounding."""
         below, above = rounding_error(np.array([self.lower, self.upper]), self.upper - self.lower)

@@ -7,12 +7,13 @@ Covariates `x` are always a float matrix with a row per point, in the user's uni
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from bnpclass.base.messages import option
 from bnpclass.base.records import Record
+from bnpclass.engine.kernel import Kernel
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 
@@ -102,13 +103,6 @@ class Walk(Protocol):
         """Make one draw, and return its statistics."""
 
 
-@runtime_checkable
-class Walker(Protocol):
-    """In place of a `Sampler`: data that start chains with a transition of their own."""
-
-    def walk(self, rng: np.random.Generator, parameters: Parameters) -> Walk: ...
-
-
 class Solution(Protocol):
     """An exactly computed posterior, as a `Record`."""
 
@@ -141,7 +135,6 @@ class Family(Record, ABC):
     moves: ClassVar[tuple[str, ...]]
     derived_names: ClassVar[tuple[str, ...]] = ("mean_heights",)  # in a state, but not the model
     min_count: ClassVar[int] = 0
-    is_line: ClassVar[bool] = False  # whether it has an axis
     marginalized: ClassVar[bool] = True  # whether the heights integrate out
     learns_baseline: ClassVar[bool] = False  # if so, a rare outcome needs no centered heights
     models_rows: ClassVar[bool] = True  # whether f is each row's own rate, and not an average
@@ -151,13 +144,26 @@ class Family(Record, ABC):
     default_tune: ClassVar[int] = 200
     max_r_hat: ClassVar[float] = 1.01  # `fit` warns above this
     min_ess: ClassVar[float] = 400  # and below this
-    checks_count: ClassVar[bool] = True  # whether it also warns about the count
-    n_checked: ClassVar[int] = 0  # if over the summary's, the points at which it checks f
 
     @property
     @abstractmethod
     def n_heights(self) -> int:
         """The length of `heights`."""
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it has an axis."""
+        return False
+
+    @property
+    def checks_count(self) -> bool:
+        """Whether the count must converge too."""
+        return True
+
+    @property
+    def budget(self) -> int:
+        """How many times its first length a default fit may take in order to converge."""
+        return 1
 
     @property
     def can_grow(self) -> bool:
@@ -173,13 +179,17 @@ class Family(Record, ABC):
             + " or more."
         )
 
-    @abstractmethod
     def start(self, rng: np.random.Generator, count: int) -> State:
         """Return a random valid state with the given count."""
+        raise NotImplementedError
 
-    @abstractmethod
     def sampler(self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> Sampler:
         """Check the data against what was frozen, and arrange it for the moves."""
+        raise NotImplementedError
+
+    def kernel(self, x: np.ndarray) -> Kernel:
+        """Do the same for the engine, which samples any family that is a term on a link scale."""
+        raise NotImplementedError
 
     @abstractmethod
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
@@ -253,18 +263,15 @@ class LineFamily(Family):
 
     axis: Axis
 
-    is_line = True
+    @property
+    def is_line(self) -> bool:
+        return True
 
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
-        even = self.axis.spaced(n_points)
-        if self.axis.values is None:
-            return even[:, None]
-        return np.union1d(even, self.axis.from_unit(np.linspace(0, 1, n_points)))[:, None]
+        return self.axis.grid(n_points)
 
     def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
-        quantiles = np.linspace(0, 1, n_points)
-        values = x[:: max(1, len(x) // 10_000), 0] if len(x) else self.grid(x, 100)
-        return np.unique(np.quantile(values, quantiles, method="nearest"))[:, None]
+        return self.axis.probes(x, n_points)
 
     def require_axis(self, purpose: str) -> Axis:
         return self.axis

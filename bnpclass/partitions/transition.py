@@ -8,11 +8,7 @@ import numpy as np
 from bnpclass.base.kernels import ACCEPTED, PROPOSED
 from bnpclass.partitions.family import Family, Parameters, Sampler, State
 from bnpclass.partitions.tempering import Excursion, Ladder, excursion
-
-
-def draw_count(rng: np.random.Generator, log_prior: np.ndarray) -> int:
-    """Draw a count from its prior, so that chains start apart."""
-    return int(np.argmax(log_prior + rng.gumbel(size=len(log_prior))))
+from bnpclass.terms.pieces.prior import draw_count
 
 
 @dataclass
@@ -81,3 +77,21 @@ def draw_start(
     chain = sampler.chain(family.start(rng, count), parameters)
     chain.advance(rng, 0, 0.0)
     return chain.draw(rng)
+
+
+class TransitionWalk:
+    """A `Walk` of transitions."""
+
+    def __init__(
+        self, family: Family, sampler: Sampler, parameters: Parameters, rng: np.random.Generator
+    ) -> None:
+        self.rng, self.sampler, self.parameters = rng, sampler, parameters
+        self.transition, self.adaptation = Transition(family), Adaptation()
+        self.stat_names = self.transition.stat_names
+        self.state = draw_start(family, sampler, parameters, rng)
+
+    def step(self, tune: bool) -> list[float]:
+        self.state, values = self.transition(
+            self.rng, self.sampler, self.state, self.parameters, self.adaptation, tune
+        )
+        return values

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from bnpclass.additive.adjusted import Adjusted
+from bnpclass.additive.adjusters import Adjusters
+from bnpclass.additive.line import Line
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import listing
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.adjusted.adjusters import Adjusters, is_binary
-from bnpclass.partitions.adjusted.family import AdjustedFamily
-from bnpclass.partitions.piecewise.family import PiecewiseFamily
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.priors.confounding import find_aliased
+from bnpclass.terms.columns import is_binary
 
 _SPARE_PIECES = 15  # for the adjusters, and two more for each that is curved and for each level
 _MAX_SPARE_PIECES = 100
@@ -30,13 +32,13 @@ def freeze_adjusted(
     prior: Any,
     data: Observations,
     roles: Roles,
-    freeze_line: Callable[[Any, Observations], PiecewiseFamily],
-) -> AdjustedFamily:
-    """Return the family in which `prior`, a `Piecewise`, is the exposure's."""
+    freeze_line: Callable[[Any, Observations], tuple[int, Line]],
+) -> tuple[int, Adjusted]:
+    """Return the capacity and the recipe in which `prior`, a `Piecewise`, is the exposure's."""
     _check_identified(data, roles)
-    line, exposure = None, roles.columns[0]
+    capacity, line, exposure = 0, None, roles.columns[0]
     if exposure.kind != "category" and not is_binary(data.x[:, 0]):
-        line = freeze_line(prior, exposure_only(data, roles))
+        capacity, line = freeze_line(prior, exposure_only(data, roles))
     elif prior.cutoffs:
         raise ValueError(
             f"{exposure.name!r} is a category or has two values, "
@@ -44,18 +46,12 @@ def freeze_adjusted(
         )
     elif exposure.kind != "category":
         straight = replace(prior, trend=True, scale="linear")
-        line = freeze_line(straight, exposure_only(data, roles))
+        capacity, line = freeze_line(straight, exposure_only(data, roles))
     masses = data.trials / data.trials.sum()
-    adjusters = Adjusters.learn(data.x, masses, roles.features("adjust"), roles.sources)
+    adjusters = Adjusters.learn(data.x, masses, roles)
     spare = min(_SPARE_PIECES + 2 * (len(adjusters.curved) + len(roles.levels)), _MAX_SPARE_PIECES)
-    return AdjustedFamily(
-        capacity=prior.max_pieces or spare + (line.capacity if line else 0),
-        roles=roles,
-        line=line,
-        adjusters=adjusters,
-        anchors=data.x,
-        masses=masses,
-    )
+    recipe = Adjusted(roles=roles, line=line, adjusters=adjusters, anchors=data.x, masses=masses)
+    return prior.max_pieces or spare + capacity, recipe
 
 
 def _check_identified(data: Observations, roles: Roles) -> None:
@@ -64,7 +60,8 @@ def _check_identified(data: Observations, roles: Roles) -> None:
     for column, feature in zip(roles.playing("groups"), roles.features("groups"), strict=True):
         # The copies that a weight stands for all have one outcome, so they count once.
         trials = data.unweighted().trials
-        if np.bincount(data.x[:, feature].astype(np.int64), trials).max() <= 1:
+        is_single = np.bincount(data.x[:, feature].astype(np.int64), trials).max() <= 1
+        if is_single and likelihood_of(data).is_probability:
             raise ValueError(
                 f"Each cluster of {column.name!r} holds a single yes or no, which cannot show how "
                 + mention(

@@ -7,7 +7,6 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.adjusted.adjusters import is_binary
 from bnpclass.partitions.axis import Axis, with_trials
 from bnpclass.partitions.geometry import divides_by_spread
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
@@ -21,6 +20,7 @@ from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import advise_classes, is_table
 from bnpclass.priors.voronoi import Voronoi
+from bnpclass.terms.columns import is_binary
 
 _MAX_RATE_RATIO = 6.0  # centered heights exceed this multiple of their mean one time in 400
 

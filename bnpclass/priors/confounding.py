@@ -9,7 +9,7 @@ from bnpclass.inputs.columns import listing
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.adjusted.adjusters import is_binary
+from bnpclass.terms.columns import is_binary
 
 _N_STRATA = 5
 _FAR = 2.5  # standard deviations from a stratum's mean exposure

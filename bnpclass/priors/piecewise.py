@@ -5,25 +5,23 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from pytensor.tensor import TensorVariable
 
+from bnpclass.additive.family import AdditiveFamily
+from bnpclass.additive.line import SHAPES, Line, find_anchors
 from bnpclass.base.limits import check_whole
 from bnpclass.base.messages import mention
-from bnpclass.graph.pieces import piece_variables
+from bnpclass.graph.variables import term_variables
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.axis import Axis, rounding_error
-from bnpclass.partitions.family import Family
-from bnpclass.partitions.piecewise.family import SHAPES, PiecewiseFamily
-from bnpclass.partitions.piecewise.line import DEGREES, summarize
-from bnpclass.partitions.tables.family import TableFamily
 from bnpclass.priors.adjusted import freeze_adjusted
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
 from bnpclass.priors.prior import Prior
-from bnpclass.priors.tables import fixed_variables, freeze_table, is_table, settled
+from bnpclass.priors.tables import freeze_table, is_table, settled
 from bnpclass.priors.term import TermPrior
 
 MAX_ORDER = 3
@@ -82,7 +80,7 @@ class Piecewise(LineOptions, TermPrior):
     scale: str = "linear"
     max_pieces: int | None = None
 
-    family_class = PiecewiseFamily
+    family_class = AdditiveFamily
 
     def __post_init__(self) -> None:
         check_count(self)
@@ -98,37 +96,32 @@ class Piecewise(LineOptions, TermPrior):
         if self.cutoffs is not None:
             object.__setattr__(self, "cutoffs", _read_cutoffs(self.cutoffs, self.scale))
 
-    def freeze(self, observations: Observations) -> Family:
+    def freeze(self, observations: Observations) -> AdditiveFamily:
+        recipe: Any
         if isinstance(roles := observations.covariates, Roles):
-            return freeze_adjusted(self, observations, roles, freeze_line)
-        return (freeze_table if is_table(observations) else freeze_line)(self, observations)
+            capacity, recipe = freeze_adjusted(self, observations, roles, freeze_line)
+        else:
+            freeze = freeze_table if is_table(observations) else freeze_line
+            capacity, recipe = freeze(self, observations)
+        name = likelihood_of(observations).name
+        return AdditiveFamily(capacity=capacity, recipe=recipe, likelihood_name=name)
 
-    def freeze_term(self, observations: Observations) -> Family:
-        freeze = freeze_table if is_table(observations) else freeze_line
-        return freeze(self, observations, is_latent=True)
+    freeze_term = freeze
 
     def declare(self, family: Any) -> dict[str, TensorVariable]:
-        count = count_dist(settled(self, family))
-        variables = piece_variables(family.piece_prior(np.zeros(1)), count)
-        if isinstance(family, TableFamily):
-            return variables | fixed_variables(family)
-        if len(family.fixed_scales):
-            variables["fixed_coefficients"] = pm.StudentT.dist(DEGREES, sigma=family.fixed_scales)
-        return variables
+        return term_variables(family, count_dist(settled(self, family)))
 
 
-def freeze_line(prior: Piecewise, data: Observations, is_latent: bool = False) -> PiecewiseFamily:
-    """Return the family for one covariate. A latent term has no intercept and no link."""
+def freeze_line(prior: Piecewise, data: Observations) -> tuple[int, Line]:
+    """Return the capacity and the recipe for one covariate. A user's term has no intercept."""
     axis = freeze_axis(prior, data, prior.scale)
-    cutoffs = freeze_cutoffs(prior, data, axis)
-    if is_latent and len(data.x):
+    cutoffs, is_centered = freeze_cutoffs(prior, data, axis), not likelihood_of(data).has_outcome
+    if is_centered:
         values, masses = np.unique(data.x[:, 0], return_counts=True)
         anchors = values[:, None]
     else:
-        anchors, _, masses, _ = summarize(axis, cutoffs, data.x, data.successes, data.trials)
-        masses = masses + (not masses.any())
-    return PiecewiseFamily(
-        capacity=choose_capacity(prior, min(usual_headroom(data), _MAX_HEADROOM)),
+        anchors, masses = find_anchors(axis, cutoffs, data.x, data.trials)
+    return choose_capacity(prior, min(usual_headroom(data), _MAX_HEADROOM)), Line(
         axis=axis,
         shapes=prior.shapes,
         trend=bool(prior.trend),
@@ -137,7 +130,7 @@ def freeze_line(prior: Piecewise, data: Observations, is_latent: bool = False) -
         width_range=width_range(data.trials.sum()),
         anchors=anchors,
         masses=masses / masses.sum(),
-        is_latent=is_latent,
+        is_centered=is_centered,
     )
 
 

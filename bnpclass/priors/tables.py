@@ -4,21 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 from scipy import stats
 
-from bnpclass.base.limits import MAX_COUNT
+from bnpclass.additive.design import learn_design
+from bnpclass.additive.family import AdditiveFamily, merge_rows
+from bnpclass.additive.table import Table
+from bnpclass.base.limits import MAX_COUNT, MAX_FIXED_COLUMNS
 from bnpclass.base.messages import mention, option
 from bnpclass.graph.counts import CountTable
-from bnpclass.graph.pieces import log_uniform
 from bnpclass.inputs.columns import listing
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import Family
-from bnpclass.partitions.tables.design import learn_design
-from bnpclass.partitions.tables.family import TableFamily, check_columns
-from bnpclass.partitions.tables.sampler import merge_rows
 from bnpclass.priors.counts import choose_capacity, count_table
 from bnpclass.priors.prior import Prior
 
@@ -33,8 +30,8 @@ def is_table(data: Observations) -> bool:
     return not is_line or covariates.keeps_missing or data.labels is not None
 
 
-def freeze_table(prior: Any, data: Observations, is_latent: bool = False) -> TableFamily:
-    """Return the family for a table. A latent term has no intercept and no link."""
+def freeze_table(prior: Any, data: Observations) -> tuple[int, Table]:
+    """Return the capacity and the recipe for a table. A user's term has no intercept."""
     for name, is_given in [
         ("cutoffs", bool(prior.cutoffs)),
         ("domain", prior.domain is not None),
@@ -48,18 +45,25 @@ def freeze_table(prior: Any, data: Observations, is_latent: bool = False) -> Tab
             )
     n_classes = 2 if data.labels is None else len(data.classes)
     masses = data.trials + (not data.trials.any())
-    rows = merge_rows(data.x, np.zeros(1, np.int64), masses[None], 1)
+    (x, index), is_centered = merge_rows(data.x[masses > 0]), not likelihood_of(data).has_outcome
     design = learn_design(
         data.covariates,
-        rows.x,
-        rows.counts[0],
-        has_intercept=not is_latent,
+        x,
+        np.bincount(index, masses[masses > 0]),
+        has_intercept=not is_centered,
         trend=bool(prior.trend),
         has_landmarks=prior.max_order > 1,
     )
-    check_columns(design.n_columns)
-    return TableFamily(
-        capacity=_capacity(_with_count(prior, n_classes), int(masses.sum()), n_classes),
+    n_columns = design.n_slopes + is_centered * sum(
+        design.features[j].n_levels for j in design.wide
+    )
+    if n_columns > MAX_FIXED_COLUMNS:  # every run takes the cube of this number
+        raise ValueError(
+            f"The covariates and their levels need {n_columns:,} slopes, and the limit is "
+            f"{MAX_FIXED_COLUMNS:,}. "
+            + mention("Use fewer covariates, or {trend=False} to do without slopes.")
+        )
+    return _capacity(_with_count(prior, n_classes), int(masses.sum()), n_classes), Table(
         design=design,
         shapes=prior.shapes,
         max_order=int(prior.max_order),
@@ -67,34 +71,21 @@ def freeze_table(prior: Any, data: Observations, is_latent: bool = False) -> Tab
         anchors=data.x,
         masses=masses / masses.sum(),
         n_classes=n_classes,
-        is_latent=is_latent,
+        is_centered=is_centered,
     )
 
 
 def settled(prior: Prior, family: Family) -> Prior:
     """Return the prior with a table's default for its number of pieces, in all classes together."""
-    return _with_count(prior, family.n_classes) if isinstance(family, TableFamily) else prior
+    if isinstance(family, AdditiveFamily) and isinstance(family.recipe, Table):
+        return _with_count(prior, family.recipe.n_classes)
+    return prior
 
 
 def _with_count(prior: Any, n_classes: int) -> Prior:
     if prior.n_pieces is not None:
         return prior
     return replace(prior, n_pieces=_count(_MEAN_COUNT + _MEAN_PER_CLASS * (n_classes - 2)))
-
-
-def fixed_variables(family: TableFamily) -> dict[str, TensorVariable]:
-    """Return the `.dist()` of the fixed coefficients' scales, and then theirs."""
-    if family.n_classes > 2:
-        raise ValueError(
-            "A fit of several classes has no PyMC model behind it, and takes no hyperprior. For a "
-            "model of your own, give pm.Categorical one Piecewise().prior() per class."
-        )
-    prior = family.scales
-    variables = {"fixed_scales": log_uniform(*prior.ranges.T)}
-    if len(prior.groups):
-        sigma = pt.concatenate([variables["fixed_scales"], [prior.intercept]])[prior.groups]
-        variables["fixed_coefficients"] = pm.StudentT.dist(prior.degrees, sigma=sigma)
-    return variables
 
 
 def table_alternatives(prior: Any) -> dict[str, Prior]:

@@ -21,7 +21,7 @@ class TermPrior(Prior):
 
     @abstractmethod
     def freeze_term(self, observations: Observations) -> Family:
-        """Return a `LatentFamily` for these rows, whose outcomes mean nothing."""
+        """Return a family with a `kernel` and a `sigma`, whose f has no intercept and no link."""
 
     def prior(self, name: str, x: Any, dims: Any = None) -> TensorVariable:
         r"""Add the prior's variables to the open PyMC model, and return f at each row of x.

@@ -22,10 +22,10 @@ from bnpclass.graph.latent_moves import LatentReader
 from bnpclass.graph.latent_step import LatentMove
 from bnpclass.graph.latent_terms import find_latent_terms
 from bnpclass.graph.pieces import piece_variables
-from bnpclass.partitions.piecewise import pieces as p
+from bnpclass.terms.pieces import values as p
 from bnpclass.partitions.piecewise.latent import LatentPieces
 from bnpclass.partitions.piecewise.line import DEGREES
-from bnpclass.partitions.piecewise.piece_prior import Block, Covariate, tabulate
+from bnpclass.terms.pieces.prior import Block, Covariate, tabulate
 from bnpclass.results.statements.finding import finding
 from tests.graph.test_step import QUIET, flat, sample
 from tests.monte_carlo import assert_frequencies, assert_mean

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bnpclass.partitions import regression as algebra
-from bnpclass.partitions.regression import NONE, Column
+from bnpclass.engine import regression as algebra
+from bnpclass.engine.regression import NONE, Column
 
 
 def evidence(columns, precisions, y):

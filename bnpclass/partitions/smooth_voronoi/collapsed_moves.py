@@ -11,8 +11,8 @@ import numpy as np
 from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import accept
 from bnpclass.base.vectors import add_scaled, copy
-from bnpclass.partitions import regression
-from bnpclass.partitions.regression import Regression
+from bnpclass.engine import regression
+from bnpclass.engine.regression import Regression
 from bnpclass.partitions.smooth_voronoi.columns import (
     Block,
     Gaussian,

@@ -10,8 +10,8 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.vectors import add_scaled, copy
-from bnpclass.partitions import regression
-from bnpclass.partitions.regression import NONE, Column, Regression
+from bnpclass.engine import regression
+from bnpclass.engine.regression import NONE, Column, Regression
 from bnpclass.partitions.smooth_voronoi.softmax import dot, inner_products, multiply
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     HEIGHT,

@@ -73,9 +73,9 @@ class SmoothVoronoiFamily(MetricFamily):
     ) -> SmoothVoronoiSampler:
         return SmoothVoronoiSampler(self.packing, x, successes, trials)
 
-    def latent_kernel(self, x: np.ndarray) -> LatentCells:
+    def kernel(self, x: np.ndarray) -> LatentCells:
         assert self.anchors is not None
-        return LatentCells(self.packing, x, self.anchors)
+        return LatentCells(self.packing, x, self.anchors, self.start)
 
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         result = self._add_up(draws, x)

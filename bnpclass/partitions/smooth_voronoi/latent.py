@@ -1,12 +1,14 @@
-"""The collapsed moves as a `LatentKernel`, for a term in a model of the user's own."""
+"""The collapsed moves as a kernel of the engine, for a term in a model of the user's own."""
 
 import copy
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bnpclass.base.vectors import Counts
+from bnpclass.engine import kernel
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.smooth_voronoi import collapsed_moves
 from bnpclass.partitions.smooth_voronoi.collapsed_moves import PROPOSALS_PER_VISIT
@@ -15,18 +17,23 @@ from bnpclass.partitions.smooth_voronoi.packing import Packing
 from bnpclass.partitions.smooth_voronoi.space import arrange, check_count_varies
 from bnpclass.partitions.smooth_voronoi.target import MOVES, Target
 from bnpclass.partitions.smooth_voronoi.tessellations import HEIGHT, duplicate, log_odds
-from bnpclass.partitions.surrogate import Run
+from bnpclass.terms.pieces.prior import draw_count
 
 _NO_COUNTS = Counts(np.zeros(0), np.zeros(0))
+_PINNING = 1e6  # a weight that holds f at zero
 
 
-class LatentCells:
-    """A state holds one `Ensemble`, without an intercept. f has a mean of zero over `anchors`."""
+class LatentCells(kernel.Kernel):
+    """A state holds one `Ensemble` without an intercept, and its f, which is centered on `anchors`."""
 
+    moves = MOVES
     target: Target
+    log_prior: np.ndarray
 
-    def __init__(self, packing: Packing, x: np.ndarray, anchors: np.ndarray) -> None:
-        self.packing = packing
+    def __init__(
+        self, packing: Packing, x: np.ndarray, anchors: np.ndarray, draw: Callable[..., State]
+    ) -> None:
+        self.packing, self.draw = packing, draw
         self.space = arrange(packing, x if np.array_equal(x, anchors) else np.vstack([x, anchors]))
         self.rows, n_points = self.space.rows[: len(x)], self.space.points.columns.shape[1]
         masses = np.bincount(self.space.rows[-len(anchors) :], minlength=n_points) / len(anchors)
@@ -36,10 +43,17 @@ class LatentCells:
         check_count_varies(self.packing, log_prior)
         other = copy.copy(self)
         other.target = self.packing.target(Parameters(log_prior, 1.0, 1.0), _NO_COUNTS, 1.0)
+        other.log_prior = log_prior
         return other
 
+    def start(self, rng: np.random.Generator) -> State:
+        state = self.enter(self.draw(rng, draw_count(rng, self.log_prior)))
+        pinned = kernel.Gaussian(np.full(len(self.rows), _PINNING), np.zeros(len(self.rows)))
+        return self.run(rng, state, 0, pinned, 0, None, 0.0).state
+
     def enter(self, values: State) -> State:
-        return {"ensemble": self.packing.pack(values)}
+        ensemble = self.packing.pack(values)
+        return {"ensemble": ensemble, "f": log_odds(self.points, ensemble)[self.rows]}
 
     def leave(self, rng: np.random.Generator, state: State) -> State:
         values = self.packing.unpack(rng, state["ensemble"])
@@ -51,7 +65,7 @@ class LatentCells:
             return state
         ensemble = duplicate(state["ensemble"])
         self.packing.draw_relevance(rng, ensemble)
-        return {"ensemble": ensemble}
+        return state | {"ensemble": ensemble}
 
     def n_proposals(self, typical_count: float) -> int:
         return PROPOSALS_PER_VISIT * max(self.packing.n_tessellations // 2, 4)
@@ -60,28 +74,31 @@ class LatentCells:
         self,
         rng: np.random.Generator,
         state: State,
-        weights: np.ndarray,
-        scores: np.ndarray,
+        output: int,
+        gaussian: kernel.Gaussian,
         n_proposals: int,
-        *,
-        guide: Any = None,
+        guide: Any,
         noise: float = 1.0,
-    ) -> Run:
+    ) -> kernel.Run:
         start, tally = state["ensemble"], np.zeros((len(MOVES), 2), dtype=np.int64)
-        data = Gaussian(self.space.totals(weights), self.space.totals(scores))
+        weights, scores, gain = gaussian
+        data = Gaussian(self.space.totals(gain * weights), self.space.totals(scores))
         n_visits = math.ceil(n_proposals / PROPOSALS_PER_VISIT)
         plan = collapsed_moves.draw_plan(rng, start, n_visits, noise)
         ensemble, f = collapsed_moves.run(
             rng, self.points, self.space.centers, self.target, data, plan, start, tally
         )
-        return Run({"ensemble": ensemble}, f[self.rows], tally)
+        f = f[self.rows]
+        return kernel.Run(
+            {"ensemble": ensemble, "f": f}, f, gaussian.log_ratio(f, state["f"]), tally
+        )
 
     def predictor(self, state: State) -> np.ndarray:
-        return log_odds(self.points, state["ensemble"])[self.rows]
+        return np.array([state["f"]])
+
+    def count(self, state: State) -> int:
+        return int(state["ensemble"].n_cells[0])
 
     def penalty(self, state: State) -> float:
         heights = state["ensemble"].cells[: state["ensemble"].n_cells[0], HEIGHT]
         return float(heights @ heights) / 2
-
-    def guide(self, weights: np.ndarray, scores: np.ndarray) -> None:
-        return None

@@ -12,8 +12,8 @@ from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.adjusted import effects
-from bnpclass.partitions.adjusted.baselines import average_risk, condense
-from bnpclass.partitions.piecewise.pieces import BLOCK
+from bnpclass.additive.baselines import average_risk, condense
+from bnpclass.terms.pieces.values import BLOCK
 from tests.monte_carlo import Z, assert_mean
 
 TABLE = pd.DataFrame(

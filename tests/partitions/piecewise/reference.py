@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnpclass.partitions import surrogate
-from bnpclass.partitions.piecewise import pieces as p
+from bnpclass.terms.pieces import values as p
 
 
 def factor_values(factor, x):

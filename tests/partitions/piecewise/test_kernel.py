@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from bnpclass.partitions.piecewise import pieces as p
+from bnpclass.terms.pieces import values as p
 from bnpclass.partitions.piecewise.kernel import PieceKernel
-from bnpclass.partitions.piecewise.piece_prior import Block, Covariate, tabulate
-from bnpclass.partitions.surrogate import Likelihood
+from bnpclass.terms.pieces.prior import Block, Covariate, tabulate
+from bnpclass.engine.surrogate import Likelihood
 from tests.monte_carlo import assert_frequencies, assert_mean
 from tests.partitions.piecewise import reference
 

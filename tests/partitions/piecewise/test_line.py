@@ -11,10 +11,10 @@ import bnpclass as bnp
 from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.piecewise import line, moves, tails
-from bnpclass.partitions.piecewise.bands import find_bands
-from bnpclass.partitions.piecewise.pieces import DIRECTION, JUMP, LOCATION, SHAPE
+from bnpclass.terms.pieces.bands import find_bands
+from bnpclass.terms.pieces.values import DIRECTION, JUMP, LOCATION, SHAPE
 from bnpclass.partitions.piecewise.tails import leap, swing
-from bnpclass.partitions.surrogate import Likelihood, locate
+from bnpclass.engine.surrogate import Likelihood, locate
 from tests.monte_carlo import assert_mean
 from tests.partitions.piecewise import reference
 

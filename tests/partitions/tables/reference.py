@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from bnpclass.partitions.piecewise import pieces as p
+from bnpclass.terms.pieces import values as p
 
 
 def log_uniform(rng, ranges, size):

@@ -6,7 +6,7 @@ from scipy import stats
 import bnpclass as bnp
 from bnpclass.inputs.observations import read_observations
 from bnpclass.partitions.family import Parameters
-from bnpclass.partitions.piecewise import pieces as p
+from bnpclass.terms.pieces import values as p
 from bnpclass.partitions.tables import sampler as samplers
 from bnpclass.partitions.tables.kernel import CountSampler
 from tests.monte_carlo import assert_frequencies, assert_mean

@@ -1,0 +1,1 @@
+"""The models of `Piecewise`: three recipes that list terms, and the one family that holds them."""

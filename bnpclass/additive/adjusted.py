@@ -1,0 +1,173 @@
+"""The recipe for an exposure with adjusters and clusters.
+
+    f = intercept + curve(exposure) + departure_level(exposure) + adjusters + offset + clusters
+
+The fixed coefficients are the intercept and the exposure's, the same again within each level of
+`by`, the adjusters' columns, and the levels of adjusters that have many. Blocks of pieces follow
+the same order. All fixed coefficients are Student-t, and none is shrunk by a learned scale.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from bnpclass.additive.adjusters import WIDE, Adjusters
+from bnpclass.additive.baselines import condense
+from bnpclass.additive.line import Line
+from bnpclass.additive.recipe import DEGREES, INTERCEPT, Recipe
+from bnpclass.base.limits import MAX_COUNT
+from bnpclass.engine.kernel import State
+from bnpclass.inputs import covariates
+from bnpclass.inputs.roles import Roles
+from bnpclass.terms.columns import is_binary, typical_change
+from bnpclass.terms.levels import Levels
+from bnpclass.terms.linear import Linear, Offset, ones
+from bnpclass.terms.pieces.prior import Block, Covariate
+from bnpclass.terms.pieces.term import Pieces
+from bnpclass.terms.pieces.values import JUMP, KINK, RAMP
+from bnpclass.terms.sum import Sum
+from bnpclass.terms.term import LearnedScale, Term
+
+LEVEL_RATIO = 0.25  # P(M + 1) / P(M) for the pieces that one level of `by` adds to the shared ones
+_LEVEL_SHARE = 0.4  # of the exposure's prior scales, for a level's departure from the shared curve
+# A wider ramp would only repeat the adjuster's slope. Such idle pieces pile up and mix slowly.
+_ADJUSTER = Covariate({JUMP: 1.0, RAMP: 1.0, KINK: 1.0}, widths=(0.1, 0.8))
+_ADJUSTER_SCALES = (0.6, 3.0)
+_ADJUSTER_RATIO = 0.65
+_CLUSTER_SD = LearnedScale.from_half_normal("cluster_sd", 2.0)
+_NO_PIECES = np.zeros(1)
+_linear, _levels = partial(Linear, degrees=DEGREES), partial(Levels, degrees=DEGREES)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Adjusted(Recipe):
+    """The anchors are the training rows, over which means are standardized."""
+
+    roles: Roles
+    line: Line | None  # the exposure's own recipe, unless it is a category
+    adjusters: Adjusters
+    anchors: np.ndarray
+    masses: np.ndarray
+
+    sigma = 1.0
+
+    def list_terms(self) -> Sequence[Term]:
+        roles, terms, scales = self.roles, self._exposure_terms(), self.adjusters.fixed_scales
+        first = self.n_curves * len(self.exposure_scales)
+        terms.append(
+            _linear(
+                columns=self.adjusters.fixed, slots=first + np.arange(len(scales)), scales=scales
+            )
+        )
+        first += len(scales)
+        for column in (column for column in roles.playing("adjust") if column.is_coded):
+            slots = first + np.arange(len(column.categories))
+            terms.append(_levels(codes=partial(self._codes, column), slots=slots, scales=WIDE))
+            first += len(slots)
+        terms += [Offset(j, self.masses @ self.anchors[:, j]) for j in roles.features("offset")]
+        first = 0
+        for column in roles.playing("groups"):
+            slots, codes = first + np.arange(len(column.categories)), partial(self._codes, column)
+            terms.append(
+                Levels(codes=codes, slots=slots, learned=_CLUSTER_SD, variable="cluster_effects")
+            )
+            first += len(slots)
+        return [*terms, self._pieces()]
+
+    @cached_property
+    def is_curved(self) -> bool:
+        """Whether the exposure has pieces. A category or a pair of values needs none."""
+        return self.line is not None and not is_binary(self.anchors[:, 0])
+
+    @cached_property
+    def exposure_scales(self) -> np.ndarray:
+        """The prior scales of the intercept and the exposure's fixed coefficients."""
+        if self.line is None:
+            return np.append(INTERCEPT, np.full(len(self.roles.columns[0].categories), WIDE))
+        scales = np.append(INTERCEPT * self.line.sigma, self.line.scales)
+        if self.line.trend:
+            [positions] = self.line.positions(self.anchors)
+            scales[1] = self.line.sigma * WIDE / typical_change(positions, self.masses)
+        return scales
+
+    @property
+    def level_scales(self) -> np.ndarray:
+        """The same for a level's departure from the shared curve."""
+        return np.append(WIDE, _LEVEL_SHARE * self.exposure_scales[1:])
+
+    @property
+    def n_curves(self) -> int:
+        """The number of the exposure's blocks, which is also the index of the adjusters'."""
+        return 1 + len(self.roles.levels)
+
+    def derive(self, kernel: Sum, state: State, f: np.ndarray) -> State:
+        """Condense the rows' f less the exposure's part."""
+        own = kernel.leading_part(state, self.n_curves * len(self.exposure_scales), self.n_curves)
+        nodes, shares = condense(f - own, kernel.masses)
+        return {"baselines": nodes, "baseline_shares": shares}
+
+    def _exposure_terms(self) -> list[Term]:
+        scales, slots = self.exposure_scales, np.arange(self.n_curves * len(self.exposure_scales))
+        shared, own = np.split(slots.reshape(self.n_curves, -1), [1])
+        departures = np.tile(self.level_scales[1:], len(own))
+        if self.roles.columns[0].is_coded:
+            codes = partial(self._codes, self.roles.columns[0])
+            common, cells = partial(_levels, codes=codes), partial(_levels, codes=self._cell_codes)
+        else:
+            common, cells = (
+                partial(_linear, columns=self._columns),
+                partial(_linear, columns=self._cells),
+            )
+        terms: list[Term] = [
+            _linear(columns=ones, slots=shared[:, 0], scales=scales[0]),
+            common(slots=shared[0, 1:], scales=scales[1:]),
+            _linear(columns=self._flags, slots=own[:, 0], scales=WIDE),
+            cells(slots=own[:, 1:].ravel(), scales=departures),
+        ]
+        return terms if len(own) else terms[:2]
+
+    def _pieces(self) -> Pieces:
+        n_curved, exposure = len(self.adjusters.curved), _ADJUSTER
+        shared = level = Block(_NO_PIECES, {0: 1.0})
+        if self.line is not None and self.is_curved:
+            exposure, shared = self.line.factor, self.line.block
+            level = shared._replace(log_counts=_geometric(LEVEL_RATIO))
+        adjusters = Block(
+            _geometric(_ADJUSTER_RATIO) if n_curved else _NO_PIECES,
+            {self.n_curves + j: 1.0 for j in range(n_curved)} or {0: 1.0},
+            scales=_ADJUSTER_SCALES,
+        )
+        levels = [level._replace(mask=mask) for mask in range(1, self.n_curves)]
+        return Pieces(
+            positions=self._positions,
+            blocks=(shared, *levels, adjusters),
+            covariates=(exposure, *[_ADJUSTER] * (len(levels) + n_curved)),
+            anchors=self.anchors,
+            masses=self.masses,
+        )
+
+    def _positions(self, x: np.ndarray) -> np.ndarray:
+        """Return what pieces read: the exposure, a mask per level, and the curved adjusters."""
+        exposure = np.zeros((1, len(x))) if self.line is None else self.line.positions(x)
+        return np.array([*exposure, *self._flags(x).T, *self.adjusters.positions(x)])
+
+    def _codes(self, column: covariates.Covariate, x: np.ndarray) -> np.ndarray:
+        return x[:, self.roles.features_of(column)[0]]
+
+    def _flags(self, x: np.ndarray) -> np.ndarray:
+        return x[:, self.roles.features("by")]
+
+    def _columns(self, x: np.ndarray) -> np.ndarray:
+        return x[:, self.roles.features("x")] if self.line is None else self.line.columns(x)
+
+    def _cells(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([flag[:, None] * self._columns(x) for flag in self._flags(x).T])
+
+    def _cell_codes(self, x: np.ndarray) -> np.ndarray:
+        return self._flags(x).argmax(axis=1) * len(self.roles.columns[0].categories) + x[:, 0]
+
+
+def _geometric(ratio: float) -> np.ndarray:
+    return np.log1p(-ratio) + np.arange(MAX_COUNT + 1) * np.log(ratio)

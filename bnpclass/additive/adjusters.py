@@ -1,0 +1,76 @@
+"""What the adjusters add to the regression: a slope each, and positions for their pieces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnpclass.base.records import Record
+from bnpclass.inputs.roles import Roles
+from bnpclass.terms.columns import is_binary, typical_change
+
+WIDE = 2.5  # the scale of a prior that leaves an effect unshrunk, in log odds per `typical_change`
+_N_KNOTS = 101
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Adjusters(Record):
+    """The adjusters' encoded columns, frozen to the training rows.
+
+    A position is the mean of a value's rank and of its place in the range, both in [0, 1]. Ranks
+    alone would leave too few pieces for the tails, and the range too few for a skewed bulk.
+    """
+
+    features: np.ndarray  # the columns of x that get a slope: all but the codes of many levels
+    centers: np.ndarray
+    changes: np.ndarray  # the typical change of each
+    incomplete: np.ndarray  # the columns of x that get a flag for being missing
+    curved: np.ndarray  # the columns of x that get pieces
+    knots: np.ndarray  # quantiles of each curved column
+    places: np.ndarray  # and their positions
+
+    @classmethod
+    def learn(cls, x: np.ndarray, masses: np.ndarray, roles: Roles) -> "Adjusters":
+        features, centers, changes, curved, knots = [], [], [], [], []
+        incomplete: dict[int, int] = {}
+        for feature in roles.features("adjust"):
+            is_present, source = ~np.isnan(x[:, feature]), roles.sources[feature]
+            if not is_present.all():
+                incomplete.setdefault(source, feature)
+            if roles.columns[source].is_coded:
+                continue
+            features.append(feature)
+            values, weights = x[is_present, feature], masses[is_present] + 1e-300
+            centers.append(np.average(values, weights=weights))
+            changes.append(typical_change(values, weights))
+            if not is_binary(values):
+                curved.append(feature)
+                shares = np.linspace(0, 1, _N_KNOTS)
+                knots.append(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
+        return cls(
+            features=np.array(features, dtype=np.int64),
+            centers=np.array(centers),
+            changes=np.array(changes),
+            incomplete=np.array(list(incomplete.values()), dtype=np.int64),
+            curved=np.array(curved, dtype=np.int64),
+            knots=np.reshape(knots, (-1, _N_KNOTS)),
+            places=np.reshape(list(map(_places, knots)), (-1, _N_KNOTS)),
+        )
+
+    @property
+    def fixed_scales(self) -> np.ndarray:
+        return np.full(len(self.features) + len(self.incomplete), WIDE)
+
+    def fixed(self, x: np.ndarray) -> np.ndarray:
+        """Return the standardized columns, zero where missing, and then the flags."""
+        columns = (x[:, self.features] - self.centers) / self.changes
+        columns[np.isnan(columns)] = 0.0
+        return np.hstack([columns, np.isnan(x[:, self.incomplete])])
+
+    def positions(self, x: np.ndarray) -> list[np.ndarray]:
+        """Return what the pieces read, for each curved column."""
+        return list(map(np.interp, x[:, self.curved].T, self.knots, self.places))
+
+
+def _places(knots: np.ndarray) -> np.ndarray:
+    ranks = (knots.searchsorted(knots) + knots.searchsorted(knots, side="right")) / 2
+    return np.mean([(each - each[0]) / (np.ptp(each) or 1.0) for each in (ranks, knots)], axis=0)

@@ -1,0 +1,138 @@
+"""The one `Family` of every sum of terms under a likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import roots_hermitenorm
+
+from bnpclass.additive.recipe import Recipe
+from bnpclass.likelihoods.likelihood import Likelihood
+from bnpclass.likelihoods.table import ALL_LIKELIHOODS
+from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.family import Draws, Family, Jumps, Outline, blocks
+from bnpclass.terms.sum import Sum
+
+_N_NODES = 41  # of the Gauss-Hermite rule that averages over a new cluster
+_N_ROWS = 2048  # evaluated at a time, so that what pieces read stays in the processor's cache
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AdditiveFamily(Family):
+    """f is the sum of a recipe's terms, and `evaluate` gives each row's own mean."""
+
+    recipe: Recipe
+    likelihood_name: str
+
+    count_name = "n_pieces"
+    capacity_option = "max_pieces"
+    moves = Sum.moves
+    marginalized = False
+    learns_baseline = True
+    derived_names = ("centers", "baselines", "baseline_shares")
+
+    @property
+    def n_heights(self) -> int:
+        return self.capacity
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return ALL_LIKELIHOODS[self.likelihood_name]
+
+    @property
+    def sigma(self) -> float:
+        return self.recipe.sigma
+
+    @property
+    def is_line(self) -> bool:
+        return self.recipe.line_axis is not None
+
+    @property
+    def checks_count(self) -> bool:
+        """Among products of pieces, a few large ones and many small ones give the same f."""
+        return len(self.recipe.pieces.blocks[0].orders) == 1
+
+    @property
+    def budget(self) -> int:
+        return 4
+
+    def kernel(self, x: np.ndarray, masses: np.ndarray | None = None) -> Sum:
+        """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""
+        recipe = self.recipe
+        if axis := recipe.line_axis:
+            axis.check_inside(x)
+        if masses is None and np.array_equal(x, recipe.anchors, equal_nan=True):
+            masses = recipe.masses
+        return Sum(recipe.terms, x, self.capacity, recipe.n_outputs, masses)
+
+    def predictors(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return f on the link scale, by draw, point and output. A new cluster adds nothing."""
+        n_draws, pieces = len(draws["n_pieces"]), self.recipe.pieces
+        draws = draws | {"centers": pieces.centers(draws)}
+        f = np.zeros((self.recipe.n_outputs, n_draws, len(x)))
+        size = max(_N_ROWS, 2**18 // max(n_draws, 1))
+        for start in range(0, len(x), size):
+            for term in self.recipe.terms:
+                f[:, :, start : start + size] += term.value(draws, x[start : start + size])
+        return np.moveaxis(f, 0, 2)
+
+    def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        f, clusters = self.predictors(draws, x), self.recipe.clusters
+        is_new = np.array([term.index(x) == len(term.slots) for term in clusters]).T
+        if not is_new.any():
+            return self.likelihood.mean(f)
+        nodes, weights = roots_hermitenorm(_N_NODES)
+        shares = np.tile(weights / weights.sum(), (len(f), 1))
+        for pattern in np.unique(is_new, axis=0):
+            points, sd = (
+                (is_new == pattern).all(axis=1),
+                np.sqrt(draws["cluster_sd"] ** 2 @ pattern),
+            )
+            effects = np.outer(sd, nodes).clip(-100, 100)
+            f[:, points, 0] = self.likelihood.average(f[:, points, 0], effects, shares)
+        return f
+
+    def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        return self.outputs(draws, x)[:, :, 0]
+
+    def mean(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        x, inverse = merge_rows(x)
+        result = np.empty(len(x))
+        for block in blocks(len(x), len(draws["n_pieces"])):
+            result[block] = self.evaluate(draws, x[block]).mean(axis=0)
+        return result[inverse]
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return self.recipe.grid(x, n_points)
+
+    def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        if axis := self.recipe.line_axis:
+            return axis.probes(x, n_points)
+        probes = super().probes(x, n_points)
+        return np.unique(probes[~np.isnan(probes)])[:, None] if x.shape[1] == 1 else probes
+
+    def require_axis(self, purpose: str) -> Axis:
+        return self.recipe.line_axis or super().require_axis(purpose)
+
+    def outline(self, draws: Draws) -> Outline | None:
+        return self.recipe.outline(draws)
+
+    def list_jumps(self, draws: Draws) -> Jumps | None:
+        if (outline := self.outline(draws)) is None:
+            return None
+        locations = np.where(outline.kinds == "", np.inf, outline.locations)
+        widths = np.where(outline.kinds == "kink", np.inf, outline.widths)
+        order = locations.argsort(axis=1)
+        arrays = (np.take_along_axis(one, order, 1) for one in (locations, outline.sizes, widths))
+        sharp = ("jump" in outline.shapes) / len(outline.shapes)
+        return Jumps(next(arrays), next(arrays), next(arrays), sharp, outline.width_range[0])
+
+
+def merge_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows in an order of their own, and each row's index into them."""
+    if x.shape[1] == 1:
+        values, index = np.unique(x[:, 0], return_inverse=True)
+        return values[:, None], index
+    rows = np.nan_to_num(x, nan=np.inf) + 0.0  # -0.0 has other bytes than 0.0
+    keys = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.itemsize * x.shape[1])))[:, 0]
+    _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+    return x[first], index

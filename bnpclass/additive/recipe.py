@@ -1,0 +1,66 @@
+"""What a model of `Piecewise` is: a list of terms, frozen to the training rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bnpclass.base.records import Record
+from bnpclass.engine.kernel import State
+from bnpclass.partitions.axis import Axis
+from bnpclass.partitions.family import Draws, Outline
+from bnpclass.terms.levels import Levels
+from bnpclass.terms.pieces.term import Pieces
+from bnpclass.terms.sum import Sum
+from bnpclass.terms.term import Term
+
+INTERCEPT = 5.0  # the scale of its Student-t prior, in units of `sigma`
+DEGREES = 7.0  # of freedom of a curve's fixed coefficients, so that a steep line stays a line
+
+
+class Recipe(Record, ABC):
+    """A recipe is saved and its terms are not, so only its fields are part of the file format."""
+
+    anchors: np.ndarray  # the encoded rows on which terms are centered
+    masses: np.ndarray  # and their weights, with a sum of one
+    sigma: float  # the size of a large change in f
+
+    @abstractmethod
+    def list_terms(self) -> Sequence[Term]:
+        """Return the terms, with any intercept first."""
+
+    @cached_property
+    def terms(self) -> Sequence[Term]:
+        return self.list_terms()
+
+    @property
+    def pieces(self) -> Pieces:
+        return next(term for term in self.terms if isinstance(term, Pieces))
+
+    @property
+    def clusters(self) -> list[Levels]:
+        """The terms whose unknown levels are averaged over, as new clusters are."""
+        levels = (term for term in self.terms if isinstance(term, Levels))
+        return [term for term in levels if term.variable == "cluster_effects"]
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @property
+    def line_axis(self) -> Axis | None:
+        """The axis, if f is a curve along one."""
+        return None
+
+    def outline(self, draws: Draws) -> Outline | None:
+        """Return the pieces, if f is a curve along one covariate."""
+        return None
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        """Return the default points for a curve, given the training data."""
+        return x
+
+    def derive(self, kernel: Sum, state: State, f: np.ndarray) -> State:
+        """Return what a draw keeps beside its variables, given the one output's f."""
+        return {}

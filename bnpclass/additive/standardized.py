@@ -1,0 +1,88 @@
+"""The standardized mean as a family of the exposure alone, which statements and plots can read.
+
+It is never sampled or saved.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from bnpclass.additive.adjusted import Adjusted
+from bnpclass.additive.family import AdditiveFamily
+from bnpclass.additive.recipe import DEGREES
+from bnpclass.partitions.family import Draws, Outline
+from bnpclass.terms.pieces.values import BLOCK
+
+_N_PROBED = 5  # levels of a category
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StandardizedFamily(AdditiveFamily):
+    """Its recipe is the exposure's, unless that is a category. Its draws are from `curve_draws`."""
+
+    whole: Adjusted
+
+    models_rows = False
+
+    @classmethod
+    def of(cls, family: AdditiveFamily) -> "StandardizedFamily":
+        whole = family.recipe
+        assert isinstance(whole, Adjusted)
+        name, recipe = family.likelihood_name, whole.line or whole
+        return cls(capacity=family.capacity, recipe=recipe, likelihood_name=name, whole=whole)
+
+    def predictors(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return the exposure's part of f."""
+        if self.whole.line is not None:
+            return super().predictors(draws, x)
+        fixed, codes = draws["fixed_coefficients"], self.whole.roles.columns[0].codes(x)
+        return (fixed[:, :1] + fixed[:, 1 + codes.astype(np.int64)])[:, :, None]
+
+    def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return the mean over all training rows if they had each value of the exposure."""
+        f, rule = self.predictors(draws, x)[:, :, 0], (draws["baselines"], draws["baseline_shares"])
+        return self.likelihood.average(f, *rule)[:, :, None]
+
+    def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        exposure = self.whole.roles.columns[0]
+        levels = np.arange(len(exposure.categories))
+        return super().grid(x, n_points) if self.is_line else exposure.from_codes(levels)
+
+    def probes(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        return super().probes(x, n_points) if self.is_line else self.grid(x, 0)[:_N_PROBED]
+
+    def outline(self, draws: Draws) -> Outline | None:
+        """Weigh a flat curve against the slopes that an unadjusted fit deems likely.
+
+        Against the wide prior that keeps the estimate unshrunk, a real effect of ordinary size
+        would lose to no effect at all. Importance weights turn one Bayes factor into the other.
+        """
+        outline, line = super().outline(draws), self.whole.line
+        if outline is None or outline.slopes is None or line is None:
+            return outline
+        scales = line.scales[0], self.whole.exposure_scales[1]
+        usual, wide = (stats.t(DEGREES, scale=scale) for scale in scales)
+        is_line = draws["n_pieces"] == draws["n_pieces"].min()
+        weights = usual.pdf(outline.slopes[is_line]) / wide.pdf(outline.slopes[is_line])
+        return outline._replace(flat_density=float(wide.pdf(0) * weights.mean()))
+
+    def curve_draws(self, draws: Draws, level: int | None) -> Draws:
+        """Return the exposure's part in one level of `by`, laid out as in an unadjusted fit."""
+        blocks_of, slots = draws["pieces"][:, :, 0, BLOCK], np.arange(self.capacity)
+        own = 0 if level is None else level + 1
+        is_kept = np.isin(blocks_of, [0, own]) & (slots < draws["n_pieces"][:, None])
+        counts, order = is_kept.sum(axis=1), np.argsort(~is_kept, axis=1, kind="stable")
+        size = max(counts.max(), 1)
+        kept = np.arange(len(counts))[:, None], order[:, :size]
+        is_used, width = slots[:size] < counts[:, None], len(self.whole.exposure_scales)
+        pieces = draws["pieces"][kept] * is_used[..., None, None]
+        pieces[..., BLOCK] = 0
+        fixed = draws["fixed_coefficients"]
+        return {
+            "n_pieces": counts,
+            "pieces": pieces,
+            **{name: draws[name][kept] * is_used for name in ("coefficients", "centers")},
+            "fixed_coefficients": fixed[:, :width] + bool(own) * fixed[:, own * width :][:, :width],
+            **{name: draws[name] for name in ("baselines", "baseline_shares")},
+        }

@@ -1,0 +1,61 @@
+"""Checked data, arranged for the engine, and the chains that `fit` runs on them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnpclass.additive.family import AdditiveFamily, merge_rows
+from bnpclass.engine.chain import Chain, Outcome, Tuning, stat_names
+from bnpclass.engine.kernel import State
+from bnpclass.inputs.observations import Observations
+from bnpclass.terms.sum import Sum
+
+
+def arrange(family: AdditiveFamily, data: Observations) -> tuple[Sum, Outcome]:
+    """Merge equal rows, so that neither their order nor weights in place of copies matter."""
+    recipe, masses = family.recipe, data.trials + (not data.trials.any())
+    is_anchors = np.array_equal(data.x, recipe.anchors, equal_nan=True)
+    is_anchors = is_anchors and np.allclose(masses / masses.sum(), recipe.masses, atol=0)
+    if family.is_line and not data.trials.any():
+        masses = np.ones(len(recipe.anchors), np.int64)
+        data = replace(data, x=recipe.anchors, successes=0 * masses, trials=0 * masses)
+    elif not masses.all():
+        data, masses = data.take(masses > 0), masses[masses > 0]
+    x, index = merge_rows(data.x)
+    kernel = family.kernel(x, np.bincount(index, masses) if is_anchors else None)
+    return kernel, Outcome(family.likelihood, family.likelihood.targets(data, index))
+
+
+@dataclass
+class AdditiveWalk:
+    """A `Walk`. Its chain has the outputs in an order that their labels do not affect."""
+
+    family: AdditiveFamily
+    kernel: Sum
+    outcome: Outcome
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        likelihood, targets = self.outcome
+        keys = [target.derivatives(np.zeros(len(self.kernel.x)))[0][:1000] for target in targets]
+        self.order, self.stat_names = np.lexsort(np.transpose(keys)), stat_names(self.kernel)
+        outcome = Outcome(likelihood, [targets[output] for output in self.order])
+        self.chain = Chain(self.rng, self.kernel, outcome, self.kernel.start(self.rng), Tuning())
+
+    def step(self, tune: bool) -> list[float]:
+        if not self.chain.tuning.surrogates:
+            self.chain.climb()
+        return self.chain.draw(tune)
+
+    @property
+    def state(self) -> State:
+        state, f = self.chain.state, self.chain.f
+        if len(f) > 1:
+            slots = np.argsort(np.repeat(self.order, state["counts"]), kind="stable")
+            state = state | {
+                name: state[name][slots] for name in ("pieces", "coefficients", "centers")
+            }
+            state |= {name: state[name][self.order.argsort()] for name in ("values", "counts")}
+        return self.kernel.leave(self.rng, state) | self.family.recipe.derive(
+            self.kernel, state, f[0]
+        )

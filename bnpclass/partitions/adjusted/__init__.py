@@ -1,1 +1,0 @@
-"""An exposure's pieces beside adjusters, clusters and an offset."""

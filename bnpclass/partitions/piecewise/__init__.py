@@ -1,1 +1,0 @@
-"""Sums of random pieces on the link scale, with their coefficients integrated out."""

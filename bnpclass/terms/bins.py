@@ -1,0 +1,118 @@
+"""Cutting each covariate into bins, so that a run's cost does not depend on the number of rows.
+
+Only the surrogate sees the bins. They are narrow wherever a draw can change quickly: at the ends,
+where pieces cover few rows, and around the jumps that tuning has found.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnpclass.terms.pieces.prior import PiecePrior
+from bnpclass.terms.pieces.rows import Rows
+from bnpclass.terms.pieces.values import COVARIATE, JUMP, LOCATION, NO_MASK, SHAPE, WIDTH, by_block
+
+_LONE_BINS, _ALL_BINS, _BINS = 2048, 1500, (32, 256)  # for one axis, for all, and for each
+_MAX_AXES = 100
+_LADDER = np.unique(np.geomspace(1, 1e8, 58).round().astype(np.int64))
+_OWN_SHARE = 0.02  # a column with less of its variance within an axis's bins is a function of it
+
+
+class Axis(NamedTuple):
+    """A covariate that pieces read."""
+
+    covariate: int
+    values: np.ndarray  # distinct and in order, with any NaN last
+    ranks: np.ndarray  # each row's index into them
+    masks: np.ndarray  # the covariates that multiply some of its pieces; at most one is on in a row
+
+
+class Layout(NamedTuple):
+    """The rows as a run sees them."""
+
+    rows: Rows
+    fixed: np.ndarray  # columns by rows, in single precision
+    bins: np.ndarray | None = None  # axes by rows, in the numbering of all axes together
+    is_whole: bool = True  # whether the bins alone give f, apart from levels and offsets
+
+
+def find_axis(prior: PiecePrior, x: np.ndarray, covariate: int) -> Axis:
+    masks = prior.masks[(prior.shares[:, covariate] > 0) & (prior.masks != NO_MASK)]
+    values, ranks = np.unique(x[covariate], return_inverse=True)
+    return Axis(covariate, values, ranks.astype(np.int32), masks)
+
+
+def find_axes(prior: PiecePrior, x: np.ndarray) -> list[Axis]:
+    """Return an axis for each covariate, or none if the rows themselves are as quick."""
+    covariates = np.flatnonzero(prior.shares.any(axis=0))
+    least = 1.25 * _LONE_BINS if len(covariates) == 1 else 3000 + 300 * len(covariates)
+    if prior.orders.shape[1] > 1 or len(covariates) > _MAX_AXES or x.shape[1] <= least:
+        return []
+    return [find_axis(prior, x, covariate) for covariate in covariates]
+
+
+def sharp_places(pieces: np.ndarray) -> np.ndarray:
+    """Return a covariate and a location for each jump and narrow ramp."""
+    factors = pieces[:, 0]
+    is_sharp = (factors[:, SHAPE] == JUMP) | ((factors[:, WIDTH] > 0) & (factors[:, WIDTH] < 0.05))
+    return factors[is_sharp][:, [COVARIATE, LOCATION]]
+
+
+def cut(
+    dense: Layout, axes: list[Axis], masks: np.ndarray, masses: np.ndarray, places: np.ndarray
+) -> Layout:
+    """Return the rows in bins, which are narrow near each (covariate, location) of `places`."""
+    x, fixed, weights = dense.rows.x, dense.fixed.copy(), masses + 1e-9 * masses.mean()
+    size = _LONE_BINS if len(axes) == 1 else int(np.clip(_ALL_BINS / len(axes), *_BINS))
+    bins = np.array(
+        [_cut(axis, x, size, places[places[:, 0] == axis.covariate, 1]) for axis in axes]
+    )
+    sizes = bins.max(axis=1) + 1
+    means, by_covariate, shares = np.zeros((len(x), sizes.max())), np.zeros(len(x), np.int64), []
+    # A slope that saw within the bins, where pieces do not, would trade wrongly against them.
+    sample = fixed[:, :: max(1, len(weights) // 500)]
+    spreads, is_whole = np.ptp(fixed, axis=1), np.zeros(len(fixed), bool)
+    is_flag = ((sample == sample[:, :1]) | (abs(sample - sample[:, :1]) == spreads[:, None])).all(1)
+    for number, (axis, index) in enumerate(zip(axes, bins, strict=True)):
+        totals, members = np.bincount(index, weights), np.empty(sizes[number], np.int64)
+        members[index] = np.arange(len(index))
+        for covariate in (axis.covariate, *axis.masks):
+            # The mean of equal values is that value exactly, as a category's code must be.
+            own = x[covariate, members]
+            own += np.bincount(index, weights * (x[covariate] - own[index])) / totals
+            means[covariate, : len(own)], by_covariate[covariate] = own, number
+        shares.append(by_block(totals, means[:, : len(totals)], masks))
+        within = sample - fixed[:, members[index[:: max(1, len(weights) // 500)]]]
+        for k in np.flatnonzero(
+            ~is_whole & (within.var(axis=1) <= _OWN_SHARE * sample.var(axis=1))
+        ):
+            is_whole[k] = True
+            if not is_flag[k]:
+                fixed[k] = (np.bincount(index, weights * fixed[k]) / totals)[index]
+    starts = np.append(0, sizes.cumsum())
+    rows = dense.rows._replace(x=means, axes=by_covariate, starts=starts)
+    if not rows.anchors.size:
+        rows = rows._replace(masses=np.hstack(shares))
+    bins += starts[:-1, None].astype(bins.dtype)
+    return Layout(rows, fixed, bins, len(axes) == 1 and bool(is_whole.all()))
+
+
+def _cut(axis: Axis, x: np.ndarray, size: int, places: np.ndarray) -> np.ndarray:
+    """Return each row's bin. None is empty."""
+    n_known = int(np.searchsorted(axis.values, np.inf))
+    size = max(int(size / np.sqrt(1 + len(axis.masks))), _BINS[0])
+    edges = [np.arange(n_known + 1)]
+    if n_known > size:
+        known, ladder = axis.values[:n_known], _LADDER[4 * n_known / size >= _LADDER]
+        edges = [np.linspace(0, n_known, size // 2).astype(np.int64), ladder[::2]]
+        edges += [known.searchsorted(np.linspace(known[0], known[-1], size // 2))]
+        edges += [n_known - ladder[::2]]
+        edges += [at + np.r_[0, ladder, -ladder] for at in known.searchsorted(places)]
+    is_first = np.zeros(n_known + 1, bool)
+    is_first[np.concatenate(edges).clip(0, n_known)] = True
+    bins = (is_first.cumsum(dtype=np.int32) - 1)[axis.ranks]
+    if len(axis.masks):
+        levels = np.arange(1, len(axis.masks) + 1) @ x[axis.masks]
+        bins = bins * (len(axis.masks) + 1) + levels.astype(np.int32)
+        bins = ((np.bincount(bins) > 0).cumsum(dtype=np.int32) - 1)[bins]
+    return bins

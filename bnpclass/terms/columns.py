@@ -1,0 +1,16 @@
+"""The units in which priors read a column of numbers."""
+
+import numpy as np
+
+
+def typical_change(values: np.ndarray, masses: np.ndarray) -> float:
+    """Return the standard deviation, or the distance between the values if there are only two."""
+    if is_binary(values):
+        return float(np.ptp(values)) or 1.0
+    deviations = values - np.average(values, weights=masses)
+    return float(np.sqrt(np.average(deviations**2, weights=masses))) or float(np.ptp(values))
+
+
+def is_binary(values: np.ndarray) -> bool:
+    """Return whether there are at most two distinct values, so that no curve can show."""
+    return bool(((values == values.min()) | (values == values.max())).all())

@@ -1,0 +1,1 @@
+"""The term of a random number of jumps, ramps, kinks and their products."""

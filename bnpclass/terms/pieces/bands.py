@@ -1,0 +1,131 @@
+"""Births and deaths of two jumps at once, where the data point to a narrow band.
+
+Neither edge of a narrow band helps alone, and two random jumps all but never enclose it.
+A band is a row of five numbers: its covariate, and an interval for each of its two edges.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bnpclass.engine.kernel import Gaussian
+from bnpclass.terms.pieces import moves
+from bnpclass.terms.pieces.prior import PiecePrior, log_density
+from bnpclass.terms.pieces.values import BLOCK, COVARIATE, DIRECTION, JUMP, LOCATION, MISSING, SHAPE
+
+SHARE = 0.3  # of the runs try a band first or last, if there are any
+_MAX_BANDS = 6
+_MIN_LOG_ODDS = -4.0  # below this a band is not worth proposals
+_MAX_VALUES = 4096  # more are scanned in groups
+
+
+def covariate_of(prior: PiecePrior) -> int | None:
+    """Return the covariate to scan: the first block's only one, if it may have lone jumps."""
+    [first, *others] = np.flatnonzero(prior.shares[0])
+    return (
+        None if others or prior.orders.shape[1] > 1 or not prior.shapes[first, JUMP] else int(first)
+    )
+
+
+def find_bands(axis: Any, gaussian: Gaussian) -> np.ndarray:
+    """Return the stretches of a `bins.Axis` whose pseudo-responses most differ from those nearby."""
+    stride = -(-len(axis.values) // _MAX_VALUES)
+    positions, index = axis.values[::stride], axis.ranks // stride
+    size = int(np.isfinite(positions).sum())
+    weight, score = (np.append(0, np.bincount(index, each).cumsum()) for each in gaussian[:2])
+    lengths = np.unique(np.geomspace(1, max(size // 8, 1), 16).astype(int))
+    firsts = [np.arange(1 + n // 4, size - n - n // 4, 1 + n // 4) for n in lengths]
+    first, length = np.concatenate(firsts), np.repeat(lengths, [len(one) for one in firsts])
+    end, slack = first + length, length // 4
+    edges = positions[np.array([first - 1 - slack, first + slack, end - 1 - slack, end + slack])]
+    ends = np.array(
+        [np.maximum(first - 4 * length, 0), first, end, np.minimum(end + 4 * length, size)]
+    )
+    masses = np.diff(weight[ends], axis=0) + 1e-12
+    means = np.diff(score[ends], axis=0) / masses
+    sides = (means[1] - means[::2]) / np.sqrt(
+        1 / masses[1] + 1 / masses[::2] + 0.25 / masses[1] ** 2
+    )
+    # A band differs from both its sides in the same direction, which no trend or single step does.
+    log_odds = 0.5 * abs(sides).min(axis=0) ** 2 * (sides[0] * sides[1] > 0)
+    log_odds += np.log((edges[1] - edges[0]) * (edges[3] - edges[2]))
+    bands: list[list[float]] = []
+    while len(bands) < _MAX_BANDS and (log_odds > _MIN_LOG_ODDS).any():
+        best = log_odds.argmax()
+        bands.append([axis.covariate, *edges[:, best]])
+        log_odds[(first < end[best]) & (end > first[best])] = -np.inf
+    return np.array(bands, dtype=float).reshape(-1, 5)
+
+
+def run(
+    arguments: tuple[Any, ...],
+    bands: np.ndarray,
+    pieces: np.ndarray,
+    coefficients: np.ndarray,
+    n_proposals: int,
+    noise: float,
+) -> tuple[np.ndarray, ...]:
+    """Extend `moves.run` by a birth or death of a band. It is reversible as the order is random."""
+    rng, prior = arguments[:2]
+    is_first, n_fixed = rng.random() < 0.5, len(coefficients) - len(pieces)
+    before = ended = moves.run(
+        *arguments, pieces, coefficients, 0 if is_first else n_proposals, noise
+    )
+    change = _birth if rng.random() < 0.5 else _death
+    proposed, log_ratio = change(rng, prior, before[0], bands[rng.integers(len(bands))])
+    if log_ratio > -math.inf:
+        after = moves.run(*arguments, proposed, np.zeros(n_fixed + len(proposed)), 0, noise)
+        ended = (
+            after
+            if -rng.standard_exponential() < log_ratio + after[4][2] - before[4][2]
+            else before
+        )
+    if is_first:
+        ended = moves.run(*arguments, *ended[:2], n_proposals, noise)
+    ended[2][0], ended[4][0] = before[2][0], before[4][0]
+    return (*ended[:3], ended[3] if is_first else before[3], ended[4])
+
+
+def _birth(
+    rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, band: np.ndarray
+) -> tuple[np.ndarray, float]:
+    if len(pieces) + 2 >= prior.log_counts.shape[1]:
+        return pieces, -math.inf
+    born = np.zeros((2, *pieces.shape[1:]))
+    born[:, 0, [SHAPE, COVARIATE]] = JUMP, band[0]
+    born[:, 0, LOCATION] = band[2::2] - (band[2::2] - band[1::2]) * rng.random(2)
+    born[:, 0, DIRECTION], born[:, 0, MISSING] = rng.choice([-1, 1], 2), rng.integers(2, size=2)
+    more = np.concatenate([pieces, born])
+    return more, _log_birth_ratio(prior, pieces, more, band)
+
+
+def _death(
+    rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, band: np.ndarray
+) -> tuple[np.ndarray, float]:
+    if not all(map(len, edges := _edges(pieces, band))):
+        return pieces, -math.inf
+    fewer = np.delete(pieces, [rng.choice(slots) for slots in edges], axis=0)
+    return fewer, -_log_birth_ratio(prior, fewer, pieces, band)
+
+
+def _edges(pieces: np.ndarray, band: np.ndarray) -> list[np.ndarray]:
+    """Return the slots of the jumps at each edge of a band."""
+    factors, places = pieces[:, 0], pieces[:, 0, LOCATION]
+    is_own = (factors[:, SHAPE] == JUMP) & (factors[:, BLOCK] == 0)
+    return [
+        np.flatnonzero(is_own & (a < places) & (places <= b)) for a, b in band[1:].reshape(2, 2)
+    ]
+
+
+def _log_birth_ratio(
+    prior: PiecePrior, fewer: np.ndarray, more: np.ndarray, band: np.ndarray
+) -> float:
+    """Return the prior ratio times the proposal ratio."""
+    count = int(np.sum(more[:, 0, BLOCK] == 0))
+    log_prior = prior.log_counts[0, count] - prior.log_counts[0, count - 2]
+    log_prior += math.log(count * (count - 1))  # the orders in which they could be listed
+    log_prior += log_density(prior, more) - log_density(prior, fewer)
+    # For each edge, a birth picks a place and one of four pairs of sides, and a death picks a jump.
+    odds = 4 * (band[2::2] - band[1::2]) / list(map(len, _edges(more, band)))
+    return float(log_prior + np.log(odds).sum())
