@@ -27,6 +27,7 @@ from bnpclass.inputs.distances import as_distances
 from bnpclass.inputs.text import check_is_text
 
 UNSEEN = -1  # the code of a level that the fit never saw
+_MAX_FLAGS = 8  # levels, past which a category is coded for the priors that read codes
 _DAY = np.timedelta64(1, "D")
 _EXACT_INTEGERS = 2**52  # up to here, distinct integers stay distinct through one division
 
@@ -184,7 +185,7 @@ class Covariates(Record):
     is_named: bool = True  # if not, new tables are matched by position
     kept_points: np.ndarray | None = None  # for a distance matrix, a flag per original column
     point_labels: tuple[str, ...] = ()  # and a label per original column, if it had labels
-    admits_unseen: bool = False  # if so, a new category has none of the flags
+    admits_unseen: bool = False  # if so, a new category is `UNSEEN`, or has none of the flags
     keeps_missing: bool = False  # if so, a missing value is NaN in all of its encoded columns
 
     @property
@@ -306,16 +307,19 @@ class Covariates(Record):
 
 
 def learn_covariates(
-    columns: Sequence[Column], keeps_order: bool = False
+    columns: Sequence[Column], keeps_order: bool = False, may_code: bool = False
 ) -> tuple[Covariates, np.ndarray]:
     """Freeze the encoding of the columns, and return it with the encoded matrix.
 
     With `keeps_order`, an ordered category keeps the levels that no row has, in their places.
+    With `may_code`, a category with many levels becomes one column of codes.
     """
     names = pd.Index([column.name for column in columns])
     if names.has_duplicates:
         raise ValueError(f"x names {listing(names[names.duplicated()])} more than once.")
     learned = tuple(Covariate.learn(column, keeps_order) for column in columns)
+    if may_code:
+        learned = tuple(replace(c, is_coded=len(c.categories) > _MAX_FLAGS) for c in learned)
     covariates = Covariates(learned, columns[0].is_named)
     matrix = covariates.matrix(columns)
     starts = np.searchsorted(covariates.sources, np.arange(len(columns)))

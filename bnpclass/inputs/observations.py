@@ -141,7 +141,8 @@ def read_observations(
     With `pairwise`, x is a square matrix of distances. `allow_empty` admits data with no rows,
     for a model that is sampled from its prior. `any_table` admits missing covariates, several
     classes and, in new points, unseen categories. `roles` holds those of `adjust`, `by`, `groups`
-    and `offset` that were given. `likelihood` is the user's choice, if there was one.
+    and `offset` that were given. With either, a category of many levels is coded. `likelihood` is
+    the user's choice, if there was one.
     """
     if missing not in ("keep", "raise", "drop"):
         raise ValueError(f"missing must be 'keep', 'raise' or 'drop', not {missing!r}.")
@@ -176,7 +177,9 @@ def read_observations(
     is_counts = trials is not None or weights is not None
     if distances is None:
         covariates, matrix = (
-            learn_roles(inputs, cast) if roles else learn_covariates(inputs, any_table)
+            learn_roles(inputs, cast, is_counts)
+            if roles
+            else learn_covariates(inputs, keeps_order=any_table, may_code=any_table)
         )
         for column, covariate in zip(inputs, covariates.columns, strict=True):
             if covariate.kind != "category" or column.values.dtype == "category":

@@ -8,21 +8,19 @@ import pandas as pd
 
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import Column, counted, label_text, listing
-from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
+from bnpclass.inputs.covariates import UNSEEN, Covariate, Covariates, learn_covariates
 
 ROLES = ("x", "by", "adjust", "offset", "groups")  # in the order of the columns
-NEW_CLUSTER = -1
+NEW_CLUSTER = UNSEEN
 MAX_CURVES = 12
-MAX_CATEGORIES = 200
+_FEW_LEVELS = 200  # up to here, a category with a row per level may be meant
 
 
 @dataclass(frozen=True)
 class Grouping(Covariate):
-    """Labels of clusters, encoded in one column as their indices, or as `NEW_CLUSTER`."""
+    """Labels of clusters. A new one is expected, and silently becomes `NEW_CLUSTER`."""
 
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        return (self.name,)
+    is_coded: bool = True
 
     def write(self, values: pd.Series, out: np.ndarray, admits_unseen: bool = False) -> None:
         codes, labels = pd.factorize(values)
@@ -114,15 +112,17 @@ def cast_roles(given: Mapping[str, Sequence[Column]], outputs: Sequence[Column])
     return [role for role, columns in given.items() for _ in columns]
 
 
-def learn_roles(columns: Sequence[Column], roles: Sequence[str]) -> tuple[Roles, np.ndarray]:
+def learn_roles(
+    columns: Sequence[Column], roles: Sequence[str], is_counts: bool
+) -> tuple[Roles, np.ndarray]:
     """Freeze the encoding of complete columns, and return it with the encoded matrix."""
-    learned = tuple(map(_learn, columns, roles))
+    learned = tuple(_learn(c, role, is_counts) for c, role in zip(columns, roles, strict=True))
     is_named = all(column.is_named for column in columns)
     encoding = Roles(learned, is_named, roles=tuple(roles))
     return encoding, encoding.matrix(columns)
 
 
-def _learn(column: Column, role: str) -> Covariate:
+def _learn(column: Column, role: str, is_counts: bool) -> Covariate:
     name, n_values = column.name, column.values.nunique()
     if n_values < 2 and role != "offset":
         consequence = {
@@ -139,17 +139,19 @@ def _learn(column: Column, role: str) -> Covariate:
                 + mention("Cut it into a few levels for {by=}, or move it to {adjust=}.")
             )
         return Covariate(name, "category", _labels(column))
-    if column.values.dtype.kind not in "biufmM" and n_values > MAX_CATEGORIES:
-        Covariate.learn(column)  # numbers or dates held as text have a message of their own
-        raise ValueError(
-            f"{name!r} has {n_values:,} categories, and the limit is {MAX_CATEGORIES}. "
-            + mention("If they are clusters, such as people or places, give it in {groups=}.")
-        )
-    covariate = learn_covariates([column])[0].columns[0]
+    covariate = learn_covariates([column], may_code=True)[0].columns[0]
     if role == "offset" and covariate.kind != "number":
         raise ValueError(
             f"The offset must be numbers on the scale of log odds, but {name!r} has values such "
             f"as {listing(column.values.iloc[:3])}."
+        )
+    n_levels, n_rows = len(covariate.categories), column.values.count()
+    if n_levels > max(_FEW_LEVELS, 0.8 * n_rows) and not is_counts:
+        raise ValueError(
+            f"{name!r} has {n_levels:,} categories in {n_rows:,} rows, so it identifies rows and "
+            + mention(
+                "can show nothing. Leave it out, or give it in {groups=} if it labels clusters."
+            )
         )
     return covariate
 
