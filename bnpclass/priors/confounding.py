@@ -1,7 +1,10 @@
 """What an adjusted fit's data cannot show: aliased columns, separation and lack of overlap."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bnpclass.base.messages import mention
@@ -9,22 +12,28 @@ from bnpclass.inputs.columns import listing
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
+from bnpclass.inputs.span import Span
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.adjusted.adjusters import is_binary
 
+_Levels = tuple[np.ndarray, list[str]]
 _N_STRATA = 5
 _FAR = 2.5  # standard deviations from a stratum's mean exposure
 _MIN_EXPECTED = 5.0  # rows, before their absence counts
 _MAX_UNSUPPORTED = 0.3  # the share of the rows that may be extrapolated to without a warning
+_ENOUGH_ROWS = 50_000  # to judge overlap, unless levels are many or rare
+# Freezing, advice and coefficients all ask about the same data.
+_ALIASED: WeakKeyDictionary[Observations, list[list[str]]] = WeakKeyDictionary()
 
 
 def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
     """Return the warnings about an adjusted fit's columns."""
-    data = data if data.trials.all() else data.take(data.trials > 0)
     advice = [
         f"{listing(names)} are collinear. The exposure's curve is still right, but their own "
         "coefficients cannot be told apart. Leave one of them out."
         for names in find_aliased(data, roles)
     ]
+    data = _with_trials(data)
     for column in [*roles.playing("x"), *roles.playing("by")]:
         if labels := find_separated(data, roles, column):
             advice.append(
@@ -35,7 +44,7 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
     if incomplete := [
         column.name
         for column in roles.playing("adjust")
-        if np.isnan(data.x[:, roles.features_of(column)[0]]).any()
+        if np.isnan(_values(data, roles, column)).any()
     ]:
         advice.append(
             f"Rows that lack {listing(incomplete)} are adjusted only for that fact, so confounding "
@@ -46,17 +55,14 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
 
 def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
     """Return each set of columns among which there is an exact linear relation."""
-    features = _free_features(roles, ("x", "by", "adjust"))
-    columns = _standardized(data.x[data.trials > 0][:, features])
-    values, vectors = np.linalg.eigh(columns.T @ columns / len(columns))
-    null = vectors[:, values < 1e-10]
-    is_related = abs(null @ null.T) > 1e-6
-    sets = connected_components(is_related)[1]
-    found = [
-        tuple(roles.names[j] for j in np.unique(roles.sources[features[sets == label]]))
-        for label in np.unique(sets[is_related.any(axis=0)])
-    ]
-    return [list(names) for names in dict.fromkeys(found) if len(names) > 1]
+    if data not in _ALIASED:
+        columns = [column for role in ("x", "by", "adjust") for column in roles.playing(role)]
+        rows = _with_trials(data)
+        is_related = Span(columns, [_values(rows, roles, column) for column in columns]).relations()
+        labels = connected_components(is_related)[1]
+        sets = (np.flatnonzero(labels == label) for label in np.unique(labels))
+        _ALIASED[data] = [[columns[j].name for j in each] for each in sets if len(each) > 1]
+    return _ALIASED[data]
 
 
 def find_separated(data: Observations, roles: Roles, column: Covariate) -> list[str]:
@@ -67,39 +73,34 @@ def find_separated(data: Observations, roles: Roles, column: Covariate) -> list[
     events, trials = (
         np.bincount(codes, counts, len(labels)) for counts in (data.successes, data.trials)
     )
-    return [label for k, label in enumerate(labels) if events[k] in (0, trials[k])]
+    is_bounded = np.isfinite(likelihood_of(data).mean_range[1])
+    is_separated = (events == 0) | (is_bounded & (events == trials))
+    return [label for k, label in enumerate(labels) if is_separated[k]]
 
 
-def _levels(
-    data: Observations, roles: Roles, column: Covariate
-) -> tuple[np.ndarray, list[str]] | None:
-    """Return each row's level, past the last if missing, and the labels. None for a measurement."""
+def _with_trials(data: Observations) -> Observations:
+    return data if data.trials.all() else data.take(data.trials > 0)
+
+
+def _values(data: Observations, roles: Roles, column: Covariate) -> np.ndarray:
+    """Return a column's numbers, or a category's codes however it is held. Missing is NaN."""
     features = roles.features_of(column)
-    values = data.x[:, features]
-    is_missing = np.isnan(values[:, 0])
+    block = data.x[:, features[0] : features[-1] + 1]
+    return np.ascontiguousarray(column.codes(block) if column.kind == "category" else block[:, 0])
+
+
+def _levels(data: Observations, roles: Roles, column: Covariate) -> _Levels | None:
+    """Return each row's level, past the last if missing, and the labels. None for a measurement."""
+    values = _values(data, roles, column)
+    is_missing = np.isnan(values)
     if column.kind == "category":
-        codes, labels = values.argmax(axis=1), list(column.categories)
-    elif is_binary(present := values[~is_missing, 0]):
-        ends = [present.min(), present.max()]
-        codes, labels = (values[:, 0] > ends[0]).astype(np.int64), roles.format(ends, features[0])
-    else:
+        labels = list(column.categories)
+    elif is_missing.all() or not is_binary(present := values[~is_missing]):
         return None
-    return np.where(is_missing, len(labels), codes), labels
-
-
-def _free_features(roles: Roles, among: tuple[str, ...]) -> np.ndarray:
-    """Return the encoded columns of some roles, less the first flag of each category."""
-    kept = [
-        roles.features_of(column)[int(column.kind == "category") :]
-        for role in among
-        for column in roles.playing(role)
-    ]
-    return np.concatenate([np.empty(0, np.int64), *kept])
-
-
-def _standardized(columns: np.ndarray) -> np.ndarray:
-    columns = np.nan_to_num(columns - np.nanmean(columns, axis=0), copy=False)
-    return columns / np.maximum(columns.std(axis=0), np.finfo(float).tiny)
+    else:
+        ends = [present.min(), present.max()]
+        values, labels = values > ends[0], roles.format(ends, roles.features_of(column)[0])
+    return np.where(is_missing, len(labels), values).astype(np.int64), labels
 
 
 def _empty_cells(data: Observations, roles: Roles) -> list[str]:
@@ -121,16 +122,23 @@ def _empty_cells(data: Observations, roles: Roles) -> list[str]:
 def _poor_overlap(data: Observations, roles: Roles) -> list[str]:
     """Find an adjuster in many of whose strata an ordinary value of the exposure is unseen."""
     others = [*roles.playing("by"), *roles.playing("adjust")]
+    n_rows = _ENOUGH_ROWS + 50 * max((len(column.categories) for column in others), default=0)
+    if levels := _levels(data, roles, roles.columns[0]):
+        n_rows = max(n_rows, 500 * len(data.x) // max(int(np.bincount(levels[0]).min()), 1))
+    data = data.sample(np.random.default_rng(0), n_rows)
     levels, strata = _levels(data, roles, roles.columns[0]), {}
     for column in others:
         own = _levels(data, roles, column)
-        values = data.x[:, roles.features_of(column)[0]]
-        strata[repr(column.name)] = _quantile_strata(values) if own is None else own[0]
-    if len(others) > 1:
-        columns = _standardized(data.x[:, _free_features(roles, ("by", "adjust"))])
-        exposure = _standardized(data.x[:, _free_features(roles, ("x",))[:1]])[:, 0]
-        slopes = np.linalg.lstsq(columns.T @ columns, columns.T @ exposure)[0]
-        strata["the adjusters together"] = _quantile_strata(columns @ slopes)
+        strata[repr(column.name)] = (
+            own[0] if own else _quantile_strata(_values(data, roles, column))
+        )
+    exposure = data.x[:, 0] if levels is None else levels[0] == 1
+    share = 0.5 if levels is None else np.average(exposure, weights=data.trials)
+    # Levels with few exposed rows each would seem to predict the exposure, by chance alone.
+    most_levels = min(share, 1 - share) * data.trials.sum() / _MIN_EXPECTED
+    if len(joint := [column for column in others if len(column.categories) <= most_levels]) > 1:
+        span = Span(joint, [_values(data, roles, column) for column in joint])
+        strata["the adjusters together"] = _quantile_strata(span.fitted(exposure))
     shares = {name: _unsupported(data, roles, levels, codes) for name, codes in strata.items()}
     for name in shares:  # in order, so that a single column is named where it explains the lack
         share, label = shares[name]
@@ -151,19 +159,21 @@ def _quantile_strata(values: np.ndarray) -> np.ndarray:
 
 
 def _unsupported(
-    data: Observations,
-    roles: Roles,
-    levels: tuple[np.ndarray, list[str]] | None,
-    strata: np.ndarray,
+    data: Observations, roles: Roles, levels: _Levels | None, strata: np.ndarray
 ) -> tuple[float, str]:
     """Return the largest share of trials in strata that lack a value, and that value."""
     sizes = np.bincount(strata, data.trials)
     if levels is not None:
         codes, labels = levels
-        table = np.zeros((len(sizes), len(labels)))
-        np.add.at(table, (strata, codes), data.trials)
-        expected = np.outer(sizes, table.sum(axis=0)) / sizes.sum()
-        is_lacking = (expected >= _MIN_EXPECTED) & (table < 0.02 * expected)
+        rates = np.bincount(codes, data.trials, len(labels)) / sizes.sum()
+        least_size = _MIN_EXPECTED / np.maximum(rates, 1e-300)
+        # Empty cells may be too many to list, so subtract the strata that do have a level.
+        ordered = np.sort(sizes)
+        due = sizes.sum() - np.append(0, ordered.cumsum())[ordered.searchsorted(least_size)]
+        cells = sparse.csr_array((data.trials, (strata, codes))).tocoo()
+        size, level = sizes[cells.row], cells.col
+        is_met = (size >= least_size[level]) & (cells.data >= 0.02 * size * rates[level])
+        lacking = due - np.bincount(level, size * is_met, len(labels))
     else:
         x = data.x[:, 0]
         points = np.quantile(x, [0.1, 0.9], weights=data.trials, method="inverted_cdf")
@@ -171,6 +181,5 @@ def _unsupported(
         least, most, mean, sd = seen.reindex(range(len(sizes))).fillna(0).to_numpy().T[..., None]
         is_lacking = ((points < least) | (points > most)) & (abs(points - mean) > _FAR * sd)
         is_lacking &= sizes[:, None] >= 2 * _MIN_EXPECTED
-        labels = roles.format(points)
-    shares = sizes @ is_lacking / sizes.sum()
-    return float(shares.max()), labels[shares.argmax()]
+        lacking, labels = sizes @ is_lacking, roles.format(points)
+    return float(lacking.max() / sizes.sum()), labels[lacking.argmax()]
