@@ -50,5 +50,10 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'bnpclass' has no attribute {name!r}")
 
 
+def new_instance(name: str) -> Any:
+    """Return an empty object of a public class for pickle to fill. Pickles name this function."""
+    return object.__new__(__getattr__(name))
+
+
 def __dir__() -> list[str]:
     return sorted(__all__)

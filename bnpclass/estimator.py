@@ -10,13 +10,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from bnpclass import fitting
+from bnpclass.base.pickling import PickledByName
 from bnpclass.inputs.columns import one_column
 from bnpclass.inputs.outcomes import read_classes
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
 
 
-class PartitionClassifier(ClassifierMixin, BaseEstimator):
+class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
     r"""A classifier whose probabilities are posterior means over random partitions.
 
     .. math:: \hat P(y = \texttt{classes\_[1]} \mid x) = E[f(x) \mid \text{data}]
