@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from pytensor.tensor import TensorVariable
 
+from bnpclass.base.pickling import PickledByName
 from bnpclass.base.records import Record
 from bnpclass.graph.building import add_likelihood
 from bnpclass.graph.data import current_value, with_column_names
@@ -16,7 +17,7 @@ from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.printing import describe_options
 
 
-class Prior(Record, ABC):
+class Prior(Record, PickledByName, ABC):
     """Base of the priors, which are frozen dataclasses of options.
 
     One option is named after the family's `count_name`, and usually one after its
