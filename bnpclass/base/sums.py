@@ -108,3 +108,17 @@ def weighted_products(columns: np.ndarray, weights: np.ndarray, scores: np.ndarr
         products(columns[: k + 1], np.int64(0), weighted, result[k])
     products(columns, np.int64(0), scores, result[len(columns)])
     return result
+
+
+@kernel
+def combine(coefficients: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return ``coefficients @ columns``, taking four columns in each pass."""
+    result, last = np.zeros(columns.shape[1]), len(coefficients) - 1
+    for k in range(0, len(coefficients), 4):
+        b, c, d = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        one, two = coefficients[k], coefficients[b] * (b == k + 1)
+        three, four = coefficients[c] * (c == k + 2), coefficients[d] * (d == k + 3)
+        for i in range(len(result)):
+            pair = one * columns[k, i] + two * columns[b, i]
+            result[i] += pair + (three * columns[c, i] + four * columns[d, i])
+    return result

@@ -6,14 +6,14 @@ draw. All effort is counted in work and never in time, so a seed fixes the resul
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnpclass.base.kernels import ACCEPTED, PROPOSED
 from bnpclass.engine.climb import climb
 from bnpclass.engine.kernel import Kernel, State
-from bnpclass.engine.surrogate import Conditional, Surrogate, expand, step, step_directly
+from bnpclass.engine.surrogate import Conditional, Point, Surrogate, expand, step, step_directly
 from bnpclass.likelihoods.likelihood import Likelihood, Target
 
 MAX_RUNS = 8  # in a draw, for all outputs together
@@ -80,11 +80,14 @@ class Chain:
     ) -> None:
         self.rng, self.kernel, self.outcome, self.tuning = rng, kernel, outcome, tuning
         self.state, self.f = state, kernel.predictor(state)
+        self.known: tuple[Any, float] = (None, 0.0)  # a state, and the log likelihood at its f
 
     def logp(self, state: State, f: np.ndarray) -> float:
         """Return the log likelihood of all outputs."""
-        likelihood, targets = self.outcome
-        return likelihood.logp([target.given(state) for target in targets], f)
+        if state is not self.known[0]:
+            likelihood, targets = self.outcome
+            self.known = state, likelihood.logp([target.given(state) for target in targets], f)
+        return self.known[1]
 
     def climb(self) -> None:
         """Go to where the posterior has mass, and forget the surrogates."""
@@ -129,11 +132,13 @@ class Chain:
 
     def _sweep(self, tally: np.ndarray, tune: bool) -> float:
         rng, kernel, surrogates, total = self.rng, self.kernel, self.tuning.surrogates, 0.0
+        logp = self.logp(self.state, self.f) if len(self.f) == 1 else None
         self.state = kernel.refresh(rng, self.state)
         length = kernel.n_proposals(self.tuning.typical_count)
         for output, surrogate in enumerate(surrogates):
             given = self._given(output)
-            point = given.locate(self.state, self.f[output])
+            start = self.state, self.f[output]
+            point = given.locate(*start) if logp is None else Point(*start, logp)
             point, moved, rate = step(rng, given, point, surrogate, length, tune)
             if n_direct := self._n_direct(surrogate):
                 point = step_directly(rng, given, point, surrogate, n_direct)
@@ -143,6 +148,8 @@ class Chain:
             if tune:
                 surrogate.adapt(given.target, f)
             self._keep(given, state, f)
+            if logp is not None and f is point.f:
+                self.known = state, point.logp
             tally += moved
             total += rate
         weights = [surrogate.gaussian.weights for surrogate in surrogates]

@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 
     rows: Rows
     fixed: np.ndarray  # columns by rows, in single precision
-    bins: np.ndarray | None = None  # axes by rows, in the numbering of all axes together
+    bins: np.ndarray | None = None  # axes by rows
     is_whole: bool = True  # whether the bins alone give f, apart from levels and offsets
 
 
@@ -63,7 +63,8 @@ def cut(
 ) -> Layout:
     """Return the rows in bins, which are narrow near each (covariate, location) of `places`."""
     x, fixed, weights = dense.rows.x, dense.fixed.copy(), masses + 1e-9 * masses.mean()
-    size = _LONE_BINS if len(axes) == 1 else int(np.clip(_ALL_BINS / len(axes), *_BINS))
+    size = int(np.clip(min(_ALL_BINS / len(axes), 6 * len(masses) ** 0.25), *_BINS))
+    size = _LONE_BINS if len(axes) == 1 else size
     bins = np.array(
         [_cut(axis, x, size, places[places[:, 0] == axis.covariate, 1]) for axis in axes]
     )
@@ -93,8 +94,7 @@ def cut(
     rows = dense.rows._replace(x=means, axes=by_covariate, starts=starts)
     if not rows.anchors.size:
         rows = rows._replace(masses=np.hstack(shares))
-    bins += starts[:-1, None].astype(bins.dtype)
-    return Layout(rows, fixed, bins, len(axes) == 1 and bool(is_whole.all()))
+    return Layout(rows, fixed, bins.astype(np.uint16), len(axes) == 1 and bool(is_whole.all()))
 
 
 def _cut(axis: Axis, x: np.ndarray, size: int, places: np.ndarray) -> np.ndarray:

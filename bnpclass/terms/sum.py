@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from bnpclass.base.sums import combine
 from bnpclass.engine.kernel import Gaussian, Kernel, Run, State
 from bnpclass.engine.walls import Walls
 from bnpclass.likelihoods.likelihood import Target
@@ -143,7 +144,7 @@ class Sum(Kernel):
             spreads[entries] = values[name]
         parts = [np.reshape(values[name], (self.n_outputs, -1)) for name in self.coefficients.spans]
         state = {name: np.array(values[name][:count], float) for name in ("pieces", "coefficients")}
-        state["centers"] = self._sum_pieces(state["pieces"], state["coefficients"])[1]
+        state["centers"] = self._add_pieces(*state.values(), np.zeros(len(self.x)))
         counts = np.array(values.get("class_pieces", [count]), dtype=np.int64)
         return state | {"values": np.hstack(parts), "spreads": spreads, "counts": counts}
 
@@ -159,18 +160,20 @@ class Sum(Kernel):
         return result if self.n_outputs == 1 else result | {"class_pieces": state["counts"].copy()}
 
     def predictor(self, state: State) -> np.ndarray:
-        outputs = range(self.n_outputs)
-        return np.array([self._rest(state, k) + self._piece_part(state, k) for k in outputs])
+        f = np.array([self._standing(values) for values in state["values"]])
+        for output, out in enumerate(f):
+            self._add_pieces(*self._own(state, output)[1:], out)
+        return f
 
     def leading_part(self, state: State, n_values: int, n_blocks: int) -> np.ndarray:
-        """Return the part of one output's f from its first few values and blocks of pieces."""
-        [values], is_own = state["values"], state["pieces"][:, 0, BLOCK] < n_blocks
-        f = self._sum_pieces(state["pieces"][is_own], state["coefficients"][is_own])[0]
-        size = int(np.sum(self.places < n_values))
-        f += np.einsum("j,ji->i", values[self.places[:size]], self.fixed[:size])
-        return f + sum(
-            levels.at_rows(values[at], index) for index, at in self.levels if at[0] < n_values
-        )
+        """Return the part of the first output's f from its first few values and blocks."""
+        values, (_, pieces, coefficients) = state["values"][0], self._own(state, 0)
+        f = combine(values[self.places[self.places < n_values]], self.fixed)
+        is_own = pieces[:, 0, BLOCK] < n_blocks
+        self._add_pieces(pieces[is_own], coefficients[is_own], f)
+        for index, places in self.levels:
+            f += levels.at_rows(values[places], index) if places[0] < n_values else 0.0
+        return f
 
     def penalty(self, state: State) -> float:
         return self.coefficients.penalty(state)
@@ -186,7 +189,10 @@ class Sum(Kernel):
         return self.coefficients.refresh(rng, state)
 
     def guide(self, state: State, gaussian: Gaussian) -> Guide:
-        found = bands.find_bands(self.band_axis, gaussian) if self.band_axis else np.empty((0, 5))
+        found = np.empty((0, 5))
+        if self.band_axis and self.n_outputs == 1:  # what other terms explain is no band
+            others = self.predictor(state)[0] - self.leading_part(state, 0, 1)
+            found = bands.find_bands(self.band_axis, gaussian.weights, gaussian.scores - gaussian.weights * others)
         if not self.axes:
             return Guide(self.dense, found)
         edges = [found[:, [0, side]] for side in (2, 4)]
@@ -322,12 +328,12 @@ class Sum(Kernel):
         if group is None:
             return f if self.offset is None else f - self.offset
         if group == 0:
-            return f - [self._rest(state, output) for output in range(self.n_outputs)]
+            return f - [self._standing(values) for values in state["values"]]
         for index, places in self.levels:
             if self.coefficients.groups[places[0]] == group:
                 return np.array([levels.at_rows(own[places], index) for own in state["values"]])
         slopes = state["values"] * (self.coefficients.groups == group)
-        return np.einsum("kj,ji->ki", slopes[:, self.places], self.fixed)
+        return np.array([combine(own[self.places], self.fixed) for own in slopes])
 
     def _cut(self, places: np.ndarray) -> bins.Layout:
         return bins.cut(self.dense, self.axes, self.prior.masks, self.masses, places)
@@ -341,9 +347,10 @@ class Sum(Kernel):
         )
         return sum(parts, start=0.0 if self.offset is None else self.offset)
 
-    def _rest(self, state: State, output: int) -> np.ndarray:
-        values = state["values"][output]
-        return np.einsum("j,ji->i", values[self.places], self.fixed) + self._known(values)
+    def _standing(self, values: np.ndarray) -> np.ndarray:
+        """Return one output's f without its pieces."""
+        f = combine(values[self.places], self.fixed)
+        return f + self._known(values) if self.levels or self.offset is not None else f
 
     def _scores(self, guide: Guide, gaussian: Gaussian, values: np.ndarray, but: int) -> np.ndarray:
         """Return the scores of what a run moves, in the same array for as long as they hold."""
@@ -366,30 +373,22 @@ class Sum(Kernel):
         prior = given_others(self.prior, np.delete(state["pieces"], span, axis=0))
         return prior, state["pieces"][span], state["coefficients"][span]
 
-    def _piece_part(self, state: State, output: int) -> np.ndarray:
-        return self._sum_pieces(*self._own(state, output)[1:])[0]
-
-    def _sum_pieces(self, pieces: np.ndarray, coefficients: np.ndarray) -> tuple[Any, np.ndarray]:
-        """Return their sum at the rows, and their centers."""
-        rows, centers = self.dense.rows, np.empty((1, len(pieces)))
-        arguments = (
-            np.array([len(pieces)]),
-            pieces[None],
-            coefficients[None],
-            centers,
-            self.prior.masks,
-        )
-        if not rows.anchors.size:
-            return sum_pieces(*arguments, rows.x, rows.masses)[0], centers[0]
-        sum_pieces(*arguments, rows.anchors, rows.masses)
-        return sum_pieces(*arguments, rows.x, rows.masses[:0])[0], centers[0]
+    def _add_pieces(self, pieces: np.ndarray, coefficients: np.ndarray, f: np.ndarray) -> np.ndarray:
+        """Add pieces to f at the rows, and return their centers."""
+        rows, centers = self.dense.rows, np.zeros((1, len(pieces)))
+        own = np.array([len(pieces)]), pieces[None], coefficients[None], centers, self.prior.masks
+        if n_anchors := rows.anchors.shape[1]:
+            sum_pieces(*own, rows.anchors, rows.masses, np.zeros((1, n_anchors)))
+        sum_pieces(*own, rows.x, rows.masses[:0] if n_anchors else rows.masses, f[None])
+        return centers[0]
 
     def _end(
         self, state: State, output: int, values: np.ndarray, pieces: np.ndarray, drawn: np.ndarray
     ) -> tuple[State, np.ndarray]:
         """Return the state and the output's f after a run."""
         values[self.places], coefficients = drawn[: len(self.places)], drawn[len(self.places) :]
-        f, centers = self._sum_pieces(pieces, coefficients)
+        f = self._standing(values)
+        centers = self._add_pieces(pieces, coefficients, f)
         own = {"pieces": pieces, "coefficients": coefficients, "centers": centers}
         own |= {"values": values[None], "counts": np.array([len(pieces)])}
         if self.n_outputs > 1:
@@ -400,6 +399,4 @@ class Sum(Kernel):
                     else self._span(state, output)
                 )
                 own[name] = np.concatenate([state[name][: at.start], new, state[name][at.stop :]])
-        state = state | own
-        f += self._rest(state, output)
-        return state, f
+        return state | own, f

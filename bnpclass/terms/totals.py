@@ -18,25 +18,20 @@ class Summed:
     def __init__(self, layout: Layout, weights: np.ndarray) -> None:
         self.layout, self.weights = layout, weights
         self.gram = weighted_products(layout.fixed, weights, weights)[:-1]
-        self.is_rough = layout.bins is None and weights.sum() < _MAX_ROUGH
+        self.is_rough = bool(weights.sum() < _MAX_ROUGH)
         self.by_bin, self.fixed, self.pairs = weights, layout.fixed, _NO_PAIRS
         if layout.bins is not None:
-            self.by_bin, fixed, pairs = _tabulate(layout.bins, layout.fixed, weights, self.n_bins)
+            by_row = np.ascontiguousarray(layout.fixed.T)
+            fixed, self.pairs = _tabulate(layout.bins, layout.rows.starts, by_row, weights)
+            self.by_bin = self._by_bin(weights)
             self.fixed = np.array(fixed.T / self.by_bin.clip(1e-300), np.float32, order="C")
-            self.pairs = pairs + pairs.T
         self.levels: dict[int, Absorbed] = {}
         self.last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
-    @property
-    def n_bins(self) -> int:
-        return int(self.layout.rows.starts[-1])
-
     def totals(self, scores: np.ndarray, gain: float) -> Totals:
         if self.last is None or self.last[0] is not scores:
-            by_bin, bins = scores, self.layout.bins
-            if bins is not None:
-                by_bin = sum(np.bincount(index, scores, self.n_bins) for index in bins)
-            self.last = scores, by_bin, weighted_products(self.layout.fixed, _NONE, scores)[-1]
+            fixed_scores = weighted_products(self.layout.fixed, _NONE, scores)[-1]
+            self.last = scores, self._by_bin(scores), fixed_scores
         _, by_bin, fixed_scores = self.last
         is_rough = self.is_rough and gain <= 2
         return Totals(
@@ -56,6 +51,11 @@ class Summed:
         variances = 1 / (gain * known.variances + precisions)
         return known._replace(scores=np.bincount(index, scores, size)[:size], variances=variances)
 
+    def _by_bin(self, values: np.ndarray) -> np.ndarray:
+        if self.layout.bins is None:
+            return values
+        return np.concatenate([np.bincount(index, values) for index in self.layout.bins])
+
     def _by_level(self, index: np.ndarray | None, size: int) -> Absorbed:
         """Return all but the scores, with each level's weight in place of its variance."""
         layout, fixed = self.layout, np.zeros((len(self.fixed), size))
@@ -68,8 +68,8 @@ class Summed:
             cells.append(np.array([levels, rows], np.uint32))
             weights.append(own)
         else:
-            for bins, start in zip(layout.bins, layout.rows.starts, strict=False):
-                table = sparse.csr_array((own, (bins[rows] - start, levels))).tocoo()
+            for bins in layout.bins:
+                table = sparse.csr_array((own, (bins[rows], levels))).tocoo()
                 cells.append(np.array([table.col, table.row], np.uint32))
                 weights.append(table.data)
         _add_by_level(index, layout.fixed, self.weights, fixed)
@@ -89,26 +89,23 @@ def _add_by_level(
 
 @kernel
 def _tabulate(
-    bins: np.ndarray, fixed: np.ndarray, weights: np.ndarray, n_bins: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the bins' weights, their weighted fixed columns, and a triangle of pairs' weights."""
-    by_bin, columns, side = (
-        np.zeros(n_bins),
-        np.zeros((n_bins, len(fixed))),
-        n_bins * (len(bins) > 1),
-    )
-    pairs, block = np.zeros((side, side), np.float32), np.empty((0, 0))
+    bins: np.ndarray, starts: np.ndarray, values: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted totals by bin of `values`, which has a row per row, and `pairs`."""
+    by_bin, side = np.zeros((starts[-1], values.shape[1])), starts[-1] * (len(bins) > 1)
+    pairs = np.zeros((side, side), np.float32)
     for a in range(len(bins)):
+        first, totals = bins[a], by_bin[starts[a] :]
         for i in range(len(weights)):
-            by_bin[bins[a, i]] += weights[i]
-            for k in range(len(fixed)):
-                columns[bins[a, i], k] += weights[i] * fixed[k, i]
+            own, row, weight = totals[first[i]], values[i], weights[i]
+            for k in range(len(row)):
+                own[k] += weight * row[k]
         for b in range(a):  # in double precision, and small enough to stay in the cache
-            row, column = bins[a].min(), bins[b].min()
-            block = np.zeros((bins[a].max() + 1 - row, bins[b].max() + 1 - column))
+            second, block = bins[b], np.zeros((starts[a + 1] - starts[a], starts[b + 1] - starts[b]))
             for i in range(len(weights)):
-                block[bins[a, i] - row, bins[b, i] - column] += weights[i]
+                block[first[i], second[i]] += weights[i]
             for j in range(block.shape[0]):
                 for k in range(block.shape[1]):
-                    pairs[row + j, column + k] = block[j, k]
-    return by_bin, columns, pairs
+                    pairs[starts[a] + j, starts[b] + k] = block[j, k]
+                    pairs[starts[b] + k, starts[a] + j] = block[j, k]
+    return by_bin, pairs

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from bnpclass.engine.kernel import Gaussian
 from bnpclass.terms.pieces import moves
 from bnpclass.terms.pieces.prior import PiecePrior, log_density
 from bnpclass.terms.pieces.values import BLOCK, COVARIATE, DIRECTION, JUMP, LOCATION, MISSING, SHAPE
@@ -28,12 +27,12 @@ def covariate_of(prior: PiecePrior) -> int | None:
     )
 
 
-def find_bands(axis: Any, gaussian: Gaussian) -> np.ndarray:
+def find_bands(axis: Any, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Return the stretches of a `bins.Axis` whose pseudo-responses most differ from those nearby."""
     stride = -(-len(axis.values) // _MAX_VALUES)
     positions, index = axis.values[::stride], axis.ranks // stride
     size = int(np.isfinite(positions).sum())
-    weight, score = (np.append(0, np.bincount(index, each).cumsum()) for each in gaussian[:2])
+    weight, score = (np.append(0, np.bincount(index, each).cumsum()) for each in (weights, scores))
     lengths = np.unique(np.geomspace(1, max(size // 8, 1), 16).astype(int))
     firsts = [np.arange(1 + n // 4, size - n - n // 4, 1 + n // 4) for n in lengths]
     first, length = np.concatenate(firsts), np.repeat(lengths, [len(one) for one in firsts])

@@ -69,7 +69,7 @@ def fill_column(
     center, n_anchors = 0.0, rows.anchors.shape[1]
     for is_last in range(0 if n_anchors else 1, 2):  # a loop, so that `fill` is compiled in once
         values = room[: size if is_last else n_anchors]
-        fill(piece, rows.x if is_last else rows.anchors, values)
+        fill(piece, rows.x if is_last else rows.anchors, np.int64(0), values)
         if not (is_last and n_anchors):
             center = dot(rows.masses[block][0 if n_anchors else start :], values)
     mask, is_masked = rows.x[masks[block]], masks[block] != NO_MASK
@@ -112,12 +112,14 @@ def fill_cross(
         products(totals.fixed, start, weighted, cross)
         products(columns, zero, weighted, cross[n_fixed:])
     for other in range(len(starts) - 1):
-        image, is_known = room[1][: starts[other + 1] - starts[other]], False
+        pairs, is_known = totals.pairs[starts[other] : starts[other + 1]], False
         for k in range(len(columns)):
             if axes[k] == other != axis:
-                if not is_known:
-                    products(totals.pairs[starts[other] : starts[other + 1]], start, values, image)
-                cross[n_fixed + k], is_known = dot(columns[k], image), True
+                if totals.is_rough and not is_known:
+                    products(pairs, start, columns[len(columns) - 1][: len(values)], room[1])
+                elif not is_known:
+                    products(pairs, start, values, room[1])
+                cross[n_fixed + k], is_known = dot(columns[k], room[1][: len(pairs)]), True
     return dot(totals.scores[start:], values)  # type: ignore[no-any-return]
 
 

@@ -10,7 +10,7 @@ from bnpclass.terms.pieces.prior import Block, Covariate, PiecePrior, tabulate
 from bnpclass.terms.pieces.values import by_block, sum_pieces
 from bnpclass.terms.term import Draws, Term
 
-NO_MASSES = np.empty((0, 0))
+_NO_MASSES = np.empty((0, 0))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,24 +50,26 @@ class Pieces(Term):
         if "centers" in draws:
             return draws["centers"]
         centers = np.zeros(draws["coefficients"].shape)
+        (x, masses), arrays = self.at_anchors, _arrays(draws, 0 * centers)
         for draw in range(len(centers)):  # or the unwanted sums would take draws times anchors
-            own = {name: draws[name][[draw]] for name in ("n_pieces", "pieces", "coefficients")}
-            self._sum(own, own["coefficients"], centers[draw : draw + 1], *self.at_anchors)
+            own = (array[draw : draw + 1] for array in (*arrays, centers))
+            sum_pieces(*own, self.masks, x, masses, np.zeros((1, x.shape[1])))
         return centers
 
     def value(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        coefficients, arrays = draws["coefficients"], (self.centers(draws), self.positions(x))
-        if "class_pieces" not in draws:
-            return self._sum(draws, coefficients, *arrays, NO_MASSES)[None]
-        ends, slots = draws["class_pieces"].cumsum(axis=1).T[..., None], np.arange(len(arrays[0].T))
-        is_own = (ends - draws["class_pieces"].T[..., None] <= slots) & (slots < ends)
-        return np.array(
-            [self._sum(draws, coefficients * own, *arrays, NO_MASSES) for own in is_own]
-        )
+        is_anchors = np.array_equal(x, self.anchors, equal_nan=True)  # as in each draw of a model
+        positions = self.at_anchors[0] if is_anchors else self.positions(x)
+        centers = np.require(self.centers(draws), float, "CW")
+        counts = draws.get("class_pieces", draws["n_pieces"][:, None]).T[..., None]
+        ends, slots = counts.cumsum(axis=0), np.arange(centers.shape[1])
+        f = np.zeros((len(counts), len(centers), len(x)))
+        for out, is_own in zip(f, (ends - counts <= slots) & (slots < ends), strict=True):
+            arrays = _arrays(draws, draws["coefficients"] * is_own)
+            sum_pieces(*arrays, centers, self.masks, positions, _NO_MASSES, out)
+        return f
 
-    def _sum(
-        self, draws: Draws, coefficients: np.ndarray, centers: np.ndarray, *points: np.ndarray
-    ) -> np.ndarray:
-        # Any other layout, or a read-only array, would be compiled anew.
-        arrays = (np.require(one, float, "CW") for one in (draws["pieces"], coefficients, centers))
-        return sum_pieces(draws["n_pieces"].astype(np.int64), *arrays, self.masks, *points)
+
+def _arrays(draws: Draws, coefficients: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Any other layout, or a read-only array, would be compiled anew."""
+    floats = (np.require(one, float, "CW") for one in (draws["pieces"], coefficients))
+    return draws["n_pieces"].astype(np.int64), *floats

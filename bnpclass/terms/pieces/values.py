@@ -18,7 +18,8 @@ N_FIELDS = 8
 # RAMP is the cubic that rises from 0 to 1 over its width, and STRAIGHT the line that does.
 UNUSED, JUMP, RAMP, KINK, STRAIGHT, SUBSET = range(6)
 N_SHAPES = 6
-NO_MASK = -1
+NO_MASK = -1  # which the first block always has
+_CHUNK = 1024  # points at a time, so that a piece's values stay in the fastest cache
 KINK_SPREAD = 4.0  # a typical kink changes f as much over a quarter of the domain as a jump does
 
 
@@ -55,34 +56,36 @@ def copy_piece(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @inner_kernel
-def fill(piece: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    """Write the product of the factors, neither centered nor masked.
+def fill(piece: np.ndarray, x: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Write the product of the factors from the point `first` on, neither centered nor masked.
 
     Each shape has its own loop, so that the loops vectorize.
     """
-    for i in range(len(out)):
-        out[i] = 1.0
     for d in range(order_of(piece)):
         shape, location, missing = piece[d, SHAPE], piece[d, LOCATION], piece[d, MISSING]
         direction, levels = piece[d, DIRECTION], int(piece[d, LEVELS])
-        at = x[int(piece[d, COVARIATE]) + (0 if shape == SUBSET else levels)]
+        at = x[int(piece[d, COVARIATE]) + (0 if shape == SUBSET else levels)][first:]
         if shape == JUMP:
             above, below = 0.5 + 0.5 * direction, 0.5 - 0.5 * direction
             for i in range(len(out)):
-                out[i] *= above if at[i] >= location else (below if at[i] < location else missing)
-        elif shape == KINK:
-            for i in range(len(out)):
-                out[i] *= max(direction * (at[i] - location), 0.0) if at[i] == at[i] else missing
+                value = above if at[i] >= location else (below if at[i] < location else missing)
+                out[i] = value * out[i] if d else value
         elif shape == SUBSET:
             for i in range(len(out)):
-                is_in = (levels >> np.int32(at[i] if at[i] == at[i] else 0.0)) & 1
-                out[i] *= (1.0 if is_in else 0.0) if at[i] == at[i] else missing
+                is_in = (np.int32(levels) >> np.int32(at[i] if at[i] == at[i] else 0.0)) & 1
+                value = (1.0 if is_in else 0.0) if at[i] == at[i] else missing
+                out[i] = value * out[i] if d else value
         else:
-            slope, is_cubic = direction / piece[d, WIDTH], shape == RAMP
+            slope, middle, top = direction / piece[d, WIDTH], 0.5, 1.0
+            if shape == KINK:
+                slope, middle, top = direction, 0.0, np.inf
             for i in range(len(out)):
-                t = min(max(slope * (at[i] - location) + 0.5, 0.0), 1.0)
-                value = t * t * (3.0 - (t + t)) if is_cubic else t
-                out[i] *= value if at[i] == at[i] else missing
+                t = slope * (at[i] - location) + middle
+                t = 0.0 if t < 0.0 else t
+                t = top if t > top else t
+                value = t * t * (3.0 - (t + t)) if shape == RAMP else t
+                value = value if at[i] == at[i] else missing
+                out[i] = value * out[i] if d else value
 
 
 @kernel
@@ -94,26 +97,41 @@ def sum_pieces(
     masks: np.ndarray,
     x: np.ndarray,
     masses: np.ndarray,
-) -> np.ndarray:
-    """Return the sum of the centered pieces, with shape (draws, points).
+    out: np.ndarray,
+) -> None:
+    """Add the centered pieces to `out`, which has shape (draws, points).
 
     If `masses` has a row for each block, the points are the anchors, and `centers` are written
-    first. If it has none, pieces whose coefficient is zero cost nothing.
+    too. If it has none, pieces whose coefficient is zero cost nothing.
     """
-    f, values = np.zeros((len(counts), x.shape[1])), np.empty(x.shape[1])
+    room, shifts = np.empty(_CHUNK), np.empty(len(masks))
     for draw in range(len(counts)):
+        for first in range(0, x.shape[1], _CHUNK):
+            values, f = room[: min(_CHUNK, x.shape[1] - first)], out[draw][first:]
+            for k in range(counts[draw]):
+                coefficient, block = coefficients[draw, k], int(pieces[draw, k, 0, BLOCK])
+                if coefficient != 0.0 or len(masses):
+                    fill(pieces[draw, k], x, first, values)
+                    _add(f, coefficient, values, x[masks[block]][first:], masks[block])
+                if len(masses):
+                    share = dot(masses[block][first:], values)
+                    centers[draw, k] = centers[draw, k] + share if first else share
+        for block in range(len(masks)):
+            shifts[block] = 0.0
         for k in range(counts[draw]):
-            coefficient, block = coefficients[draw, k], int(pieces[draw, k, 0, BLOCK])
-            if coefficient == 0.0 and len(masses) == 0:
-                continue
-            fill(pieces[draw, k], x, values)
-            if len(masses):
-                centers[draw, k] = dot(masses[block], values)
-            center, mask, own = centers[draw, k], x[masks[block]], f[draw]
-            is_masked = masks[block] != NO_MASK
-            for i in range(len(values)):
-                own[i] += coefficient * (values[i] - center) * (mask[i] if is_masked else 1.0)
-    return f
+            block = int(pieces[draw, k, 0, BLOCK])
+            shifts[block if masks[block] != NO_MASK else 0] += coefficients[draw, k] * centers[draw, k]
+        for block in range(len(masks)):
+            if shifts[block] != 0.0:
+                f, mask, shift = out[draw], x[masks[block]], shifts[block]
+                for i in range(len(f)):
+                    f[i] -= shift if masks[block] == NO_MASK else shift * mask[i]
+
+
+@inner_kernel
+def _add(f: np.ndarray, size: float, values: np.ndarray, flags: np.ndarray, mask: int) -> None:
+    for i in range(len(values)):
+        f[i] += size * (values[i] if mask == NO_MASK else values[i] * flags[i])
 
 
 def by_block(masses: np.ndarray, x: np.ndarray, masks: np.ndarray) -> np.ndarray:
