@@ -13,6 +13,7 @@ from bnpclass.partitions.family import Draws, Family, Jumps, Outline, blocks
 from bnpclass.terms.sum import Sum
 
 _N_NODES = 41  # of the Gauss-Hermite rule that averages over a new cluster
+_CHEAP = 20_000  # values of x up to which draws beyond the need take little time
 _N_ROWS = 2048  # evaluated at a time, so that what pieces read stays in the processor's cache
 
 
@@ -29,6 +30,9 @@ class AdditiveFamily(Family):
     marginalized = False
     learns_baseline = True
     derived_names = ("centers", "baselines", "baseline_shares")
+    default_tune = 120
+    max_r_hat = 1.02
+    min_ess = 200
 
     @property
     def n_heights(self) -> int:
@@ -54,6 +58,9 @@ class AdditiveFamily(Family):
     @property
     def budget(self) -> int:
         return 4
+
+    def first_draws(self, x: np.ndarray) -> int:
+        return self.default_draws if self.checks_count and x.size <= _CHEAP else self.default_draws // 2
 
     def kernel(self, x: np.ndarray, masses: np.ndarray | None = None) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""

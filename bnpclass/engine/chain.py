@@ -6,7 +6,7 @@ draw. All effort is counted in work and never in time, so a seed fixes the resul
 """
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,10 @@ from bnpclass.engine.surrogate import Conditional, Point, Surrogate, expand, ste
 from bnpclass.likelihoods.likelihood import Likelihood, Target
 
 MAX_RUNS = 8  # in a draw, for all outputs together
-_MEMORY = 5.0  # in draws: the autocorrelation time that is aimed for
+_MEMORY = 6.0  # in draws: the autocorrelation time that is aimed for
 _REVIEW = 20  # draws of tuning between looks at it
 _DIRECT_SHARE, _LEAST_DIRECT = 0.25, 30  # of the sweeps, and proposals
-_DIRECT_WORK, _MORE_DIRECT_WORK = 15_000, 180_000  # proposals times rows, in a sweep
+_DIRECT_WORK, _MORE_DIRECT_WORK = 8_000, 180_000  # proposals times rows, in a sweep
 _LITTLE_INFORMATION = 12.0  # as from 12 rare events, or 48 rows at even odds
 
 
@@ -36,7 +36,7 @@ class Tuning:
     """All that a chain adapts. It is fixed after tuning."""
 
     surrogates: list[Surrogate] = field(default_factory=list)
-    history: list[tuple[float, int]] = field(default_factory=list)  # of logp and count, by sweep
+    history: list[float] = field(default_factory=list)  # of the log likelihood, by sweep
     n_draws: int = 0
     least_sweeps: int = 1
     wanted_sweeps: int = 1
@@ -50,12 +50,9 @@ class Tuning:
     def review(self) -> None:
         """Set the sweeps in a draw from the later half of the history."""
         values = np.array(self.history[len(self.history) // 2 :])
-        values -= values.mean(axis=0)
-        lag = self.n_sweeps
-        correlations = (values[lag:] * values[:-lag]).sum(axis=0) / (values**2).sum(axis=0).clip(
-            1e-9
-        )
-        correlation = correlations[0].clip(1e-3, 0.999) ** (1 / lag)
+        values, lag = values - values.mean(), self.n_sweeps
+        correlation = (values[lag:] * values[:-lag]).sum() / max((values**2).sum(), 1e-9)
+        correlation = min(max(correlation, 1e-3), 0.999) ** (1 / lag)
         wanted = (1 + correlation) / (1 - correlation) / _MEMORY
         self.wanted_sweeps = int(
             np.clip(round(wanted), 1, max(MAX_RUNS // len(self.surrogates), 2))
@@ -80,14 +77,15 @@ class Chain:
     ) -> None:
         self.rng, self.kernel, self.outcome, self.tuning = rng, kernel, outcome, tuning
         self.state, self.f = state, kernel.predictor(state)
-        self.known: tuple[Any, float] = (None, 0.0)  # a state, and the log likelihood at its f
+        self.known: list[tuple[State, float]] = []  # the last two states, with their log likelihoods
 
     def logp(self, state: State, f: np.ndarray) -> float:
         """Return the log likelihood of all outputs."""
-        if state is not self.known[0]:
-            likelihood, targets = self.outcome
-            self.known = state, likelihood.logp([target.given(state) for target in targets], f)
-        return self.known[1]
+        likelihood, targets = self.outcome
+        found = [pair for pair in self.known if pair[0] is state]
+        found = found or [(state, likelihood.logp([target.given(state) for target in targets], f))]
+        self.known = self.known[-1:] + found
+        return found[0][1]
 
     def climb(self) -> None:
         """Go to where the posterior has mass, and forget the surrogates."""
@@ -108,7 +106,7 @@ class Chain:
                 rates.append(self._sweep(tally, tune))
                 if tune:
                     count = self.kernel.count(self.state)
-                    tuning.history.append((self.logp(self.state, self.f), count))
+                    tuning.history.append(self.logp(self.state, self.f))
                     tuning.typical_count += (count / len(self.f) - tuning.typical_count) / 20
         tuning.n_draws += tune
         if tune and tuning.n_draws % _REVIEW == 0:
@@ -149,7 +147,7 @@ class Chain:
                 surrogate.adapt(given.target, f)
             self._keep(given, state, f)
             if logp is not None and f is point.f:
-                self.known = state, point.logp
+                self.known = [(state, point.logp)]
             tally += moved
             total += rate
         weights = [surrogate.gaussian.weights for surrogate in surrogates]

@@ -24,13 +24,13 @@ from bnpclass.likelihoods.likelihood import Target
 # not drag a chain out of L's long tails.
 _RUNS = (
     (1.0, 0.0, 1.0, 1.0),
-    (1.0, 1.0, 0.5, 0.03),
-    (1.0, 8.0, 0.5, 0.01),
-    (0.01, 200.0, 1.0, 0.02),
+    (1.0, 1.0, 0.5, 0.01),
+    (1.0, 8.0, 0.5, 0.003),
+    (0.01, 200.0, 1.0, 0.003),
 )
 _WORTH = np.array([run[3] for run in _RUNS])
 _MAX_STEP = 10.0  # in units of f's scale: the farthest that one row's Q may peak from r
-RUN_RATE = 0.65  # rows are augmented until this share of the runs is accepted
+RUN_RATE = 0.7  # rows are augmented until this share of the runs is accepted
 
 
 class Point(NamedTuple):

@@ -44,7 +44,7 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
     count_prior = count_table(settled(prior, family))
     alpha, beta = (float(current_value(value)) for value in heights_prior(prior, observations))
     is_open = settings.draws is None and settings.tune is None
-    settings = settings.completed(family)
+    settings = settings.completed(family, observations.x)
     constant = likelihood_of(observations).constant(observations)
 
     def finish(family: Family, states: Draws, stats: Draws, **fields: Any) -> Posterior:

@@ -33,7 +33,7 @@ class Settings(Record):
             if not (isinstance(value, Integral) and int(value) >= least):
                 raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
 
-    def completed(self, family: Family) -> "Settings":
+    def completed(self, family: Family, x: np.ndarray) -> "Settings":
         """Fill in the defaults, and settle on a seed that can be reported and used again."""
         seed = self.random_seed
         if not isinstance(seed, Integral):
@@ -42,7 +42,7 @@ class Settings(Record):
             raise ValueError(f"random_seed must not be negative, but it is {seed}.")
         return replace(
             self,
-            draws=self.draws or family.default_draws,
+            draws=self.draws or family.first_draws(x),
             tune=family.default_tune if self.tune is None else self.tune,
             cores=min(self.cores or os.cpu_count() or 1, self.chains),
             random_seed=int(seed),

@@ -110,7 +110,7 @@ def sample_with_hyperpriors(
     family = prior.freeze(observations)
     # NUTS needs a longer warm-up than the partition does.
     settings = replace(settings, tune=1000 if settings.tune is None else settings.tune)
-    settings = settings.completed(family)
+    settings = settings.completed(family, observations.x)
     with build_model(model, prior, family, observations, heights_prior(prior, observations)):
         idata = _sample_whole(settings)
     return read_posterior(model, idata, settings=settings), model

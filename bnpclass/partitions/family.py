@@ -179,6 +179,10 @@ class Family(Record, ABC):
             + " or more."
         )
 
+    def first_draws(self, x: np.ndarray) -> int:
+        """Return the default number of draws in a chain, given the training data."""
+        return self.default_draws
+
     def start(self, rng: np.random.Generator, count: int) -> State:
         """Return a random valid state with the given count."""
         raise NotImplementedError

@@ -14,6 +14,7 @@ from bnpclass.terms.pieces.values import COVARIATE, JUMP, LOCATION, NO_MASK, SHA
 
 _LONE_BINS, _ALL_BINS, _BINS = 2048, 1500, (32, 256)  # for one axis, for all, and for each
 _MAX_AXES = 100
+_FINENESS = 8  # bins on an axis, over the fourth root of the number of rows
 _LADDER = np.unique(np.geomspace(1, 1e8, 58).round().astype(np.int64))
 _OWN_SHARE = 0.02  # a column with less of its variance within an axis's bins is a function of it
 
@@ -63,7 +64,7 @@ def cut(
 ) -> Layout:
     """Return the rows in bins, which are narrow near each (covariate, location) of `places`."""
     x, fixed, weights = dense.rows.x, dense.fixed.copy(), masses + 1e-9 * masses.mean()
-    size = int(np.clip(min(_ALL_BINS / len(axes), 6 * len(masses) ** 0.25), *_BINS))
+    size = int(np.clip(min(_ALL_BINS / len(axes), _FINENESS * len(masses) ** 0.25), *_BINS))
     size = _LONE_BINS if len(axes) == 1 else size
     bins = np.array(
         [_cut(axis, x, size, places[places[:, 0] == axis.covariate, 1]) for axis in axes]

@@ -76,32 +76,18 @@ class Coefficients:
         )
         return state | {"precisions": precisions, "spreads": spreads}
 
-    def stretched(self, state: State, group: int | None, gain: float) -> tuple[State, float]:
-        """Multiply one spread and its coefficients or, for None, everything.
+    def stretched(self, state: State, group: int, gain: float) -> tuple[State, float]:
+        """Multiply a learned scale and its coefficients. `refresh` must follow.
 
         Returns the log of the prior ratio times the Jacobian, for a step in log(gain).
         """
-        chosen = np.arange(len(self.limits)) if group is None else [group]
-        gains, log_ratio = np.ones(len(self.limits) + 1), 0.0
-        for index in chosen:
-            (lower, upper, half_normal), old = self.limits[index], state["spreads"][index]
-            if not lower <= gain * old <= upper:
-                return state, -math.inf
-            if half_normal < math.inf:
-                log_ratio += math.log(gain) + (1 - gain**2) * (old / half_normal) ** 2 / 2
-            gains[index] = gain
-        if group is None:
-            gains[UNLEARNED], places = gain, self.groups == UNLEARNED
-            squares = state["precisions"][:, places] * state["values"][:, places] ** 2
-            log_ratio += squares.size * math.log(gain) + (1 - gain**2) * squares.sum() / 2
-        blocks = state["pieces"][:, 0, BLOCK].astype(np.int64)
-        by_value = gains[self.groups]
-        return state | {
-            "values": state["values"] * by_value,
-            "precisions": state["precisions"] / np.where(self.groups < 0, 1, by_value) ** 2,
-            "spreads": state["spreads"] * gains[:-1],
-            "coefficients": state["coefficients"] * gains[blocks],
-        }, log_ratio
+        (lower, upper, half_normal), spreads = self.limits[group], state["spreads"].copy()
+        log_ratio = 0.0 if lower <= gain * spreads[group] <= upper else -math.inf
+        if half_normal < math.inf:
+            log_ratio += math.log(gain) + (1 - gain**2) * (spreads[group] / half_normal) ** 2 / 2
+        spreads[group] *= gain
+        values = state["values"] * np.where(self.groups == group, gain, 1.0)
+        return state | {"values": values, "spreads": spreads}, log_ratio
 
     def _scales(self, state: State) -> np.ndarray:
         return self.scales * np.append(state["spreads"], 1.0)[self.groups]

@@ -182,8 +182,8 @@ class Sum(Kernel):
         return len(state["pieces"])
 
     def n_proposals(self, typical_count: float) -> int:
-        # About twice the cost of all else in a sweep, at any number of rows.
-        return int(70 + 10 * len(self.prior.masks) + 3 * typical_count)
+        # About the cost of all else in a sweep, at any number of rows.
+        return int(50 + 10 * len(self.prior.masks) + 5 * typical_count + self.is_summed * len(self.x) / 400)
 
     def refresh(self, rng: np.random.Generator, state: State) -> State:
         return self.coefficients.refresh(rng, state)
@@ -306,29 +306,22 @@ class Sum(Kernel):
         weights: Sequence[np.ndarray],
     ) -> tuple[State, np.ndarray]:
         """Coefficients and their scale hold each other in place, and this multiplies both."""
-        groups: list[int | None] = list(range(len(self.prior.masks), len(self.coefficients.limits)))
-        groups += [0, None] * (self.prior.orders.shape[1] > 1)
-        old, curvatures = logp(state, f) if groups else 0.0, np.array(weights) if groups else _NONE
-        for group in groups:
-            part = self._part(state, f, group)
-            information, step = float((curvatures * part**2).sum()), rng.standard_normal()
+        for group in range(len(self.prior.masks), len(self.coefficients.limits)):
+            part = self._part(state, group)
+            information, step = float((np.array(weights) * part**2).sum()), rng.standard_normal()
             size = 2 / np.sqrt(information + 4)
             gain = np.exp(size * step)
             back = 2 / np.sqrt(gain**2 * information + 4)
             proposed, log_ratio = self.coefficients.stretched(state, group, gain)
             log_ratio += np.log(size / back) + step**2 * (1 - (size / back) ** 2) / 2
             moved = f + (gain - 1) * part
-            new = logp(proposed, moved)
-            if -rng.standard_exponential() < log_ratio + new - old:
-                state, f, old = proposed, moved, new
+            log_ratio -= logp(state, f) - logp(proposed, moved)
+            if -rng.standard_exponential() < log_ratio:
+                state, f = proposed, moved
         return state, f
 
-    def _part(self, state: State, f: np.ndarray, group: int | None) -> np.ndarray:
-        """Return the part of f that one spread governs, or for None all that is not known."""
-        if group is None:
-            return f if self.offset is None else f - self.offset
-        if group == 0:
-            return f - [self._standing(values) for values in state["values"]]
+    def _part(self, state: State, group: int) -> np.ndarray:
+        """Return the part of f that one learned scale governs."""
         for index, places in self.levels:
             if self.coefficients.groups[places[0]] == group:
                 return np.array([levels.at_rows(own[places], index) for own in state["values"]])
