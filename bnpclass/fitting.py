@@ -5,16 +5,12 @@ import warnings
 from typing import Any
 
 import bnpclass
-from bnpclass.adjusted_result import AdjustedFit
 from bnpclass.base.messages import mention
-from bnpclass.classes_result import ClassesFit
 from bnpclass.inference.infer import infer
-from bnpclass.inference.posterior import Posterior
 from bnpclass.inference.settings import Settings
 from bnpclass.inference.storage import load_posterior
 from bnpclass.inference.user_models import sample_with_hyperpriors
 from bnpclass.inputs.observations import read_observations
-from bnpclass.inputs.roles import Roles
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.piecewise import Piecewise
@@ -139,17 +135,10 @@ def fit(
     if find_hyperpriors(prior):
         result = Fit(*sample_with_hyperpriors(prior, observations, settings))
     else:
-        result = _present(infer(prior, observations, settings))
+        result = Fit(infer(prior, observations, settings))
     for message in result.warnings:
         warnings.warn(message, stacklevel=2)
     return result
-
-
-def _present(posterior: Posterior) -> Fit:
-    if posterior.observations.labels is not None:
-        return ClassesFit(posterior)
-    is_adjusted = isinstance(posterior.observations.covariates, Roles)
-    return AdjustedFit(posterior) if is_adjusted else Fit(posterior)
 
 
 def _exposure_prior(prior: Prior | None, role: str) -> Prior:
@@ -176,4 +165,4 @@ def load(path: str | os.PathLike[str]) -> Fit:
     """
     for name, _ in bnpclass.PRIORS.values():
         getattr(bnpclass, name)  # a family's records are known once it has been imported
-    return _present(load_posterior(path))
+    return Fit(load_posterior(path))

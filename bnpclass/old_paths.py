@@ -29,6 +29,8 @@ MOVED = {
         name: f"results.{name}"
         for name in ("curves", "diagnostics", "loo", "predictive", "statements")
     },
+    "adjusted_result": "result",
+    "classes_result": "result",
     "outliers": "priors.outliers",
     "prior": "priors.prior",
     "dyadic.exact": "partitions.dyadic.family",
@@ -41,6 +43,7 @@ MOVED = {
 }
 # A pickled `Posterior` kept its fields in an `Estimate`, and reads them from this stand-in.
 _RETIRED = {("posterior", "Estimate"): SimpleNamespace}
+_RENAMED = {"AdjustedFit": "Fit", "ClassesFit": "Fit"}
 
 
 class OldPaths:
@@ -60,7 +63,9 @@ class OldPaths:
         folder, _, file = old.partition(".")
         new = import_module(f"bnpclass.{MOVED.get(old) or f'{MOVED[folder]}.{file}'}")
         retired = {name: value for (where, name), value in _RETIRED.items() if where == old}
-        vars(module).update(retired, __getattr__=lambda name: getattr(new, name))
+        vars(module).update(
+            retired, __getattr__=lambda name: getattr(new, _RENAMED.get(name) or name)
+        )
 
 
 sys.meta_path.append(OldPaths())

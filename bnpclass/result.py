@@ -13,27 +13,34 @@ import pymc as pm
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnpclass.base.messages import mention
 from bnpclass.inference.models import rebuild_model
 from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inference.storage import save_posterior
 from bnpclass.inference.user_models import read_posterior
 from bnpclass.inputs.observations import Observations
-from bnpclass.plots.kinds import KINDS, choose_kind
+from bnpclass.plots.kinds import choose_kind, draw
 from bnpclass.priors.prior import Prior
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
-from bnpclass.results import curves, dependence, diagnostics, figures, importance, loo, predictive
-from bnpclass.results.classes import class_labels
-from bnpclass.results.statements import contrast, crossing, sensitivity, thresholds, views
+from bnpclass.report.subject import Subject
+from bnpclass.results import curves, dependence, diagnostics, figures, importance, predictive
+from bnpclass.results.adjusted.coefficients import coefficients
+from bnpclass.results.adjusted.difference import difference
+from bnpclass.results.adjusted.loo import cross_validate
+from bnpclass.results.adjusted.standardized import require_adjusted, views_of
+from bnpclass.results.statements import counts, crossing, thresholds
+from bnpclass.results.views import Views, class_labels
 
 
 class Fit:
-    """A posterior for f(x) = P(y = 1 | x), from `fit`, `load` or `Fit.from_model`.
+    """A posterior for f(x), the mean of y given x, from `fit`, `load` or `Fit.from_model`.
 
     Points `x` are given as they were to `fit`: numbers, dates, or a table whose columns are matched
     by name. With ``metric="precomputed"`` they are distances to the training points. Intervals are
     equal-tailed, with probability `ci_prob`.
+
+    In an adjusted fit, points are values of the exposure and f is standardized over the rows.
+    Several classes, or `by`, add a dimension or an index level to results.
     """
 
     def __init__(self, posterior: Posterior, model: pm.Model | None = None) -> None:
@@ -44,7 +51,12 @@ class Fit:
         # Plain pickle cannot write a model. As bytes that are read only on use, it also cannot
         # keep the rest from loading under another PyMC.
         is_live = isinstance(self._model, pm.Model)
-        return vars(self) | {"_model": cloudpickle.dumps(self._model) if is_live else self._model}
+        state = {name: item for name, item in vars(self).items() if name != "_views"}
+        return state | {"_model": cloudpickle.dumps(self._model) if is_live else self._model}
+
+    @cached_property
+    def _views(self) -> Views:
+        return views_of(self._posterior)
 
     @classmethod
     def from_model(cls, model: pm.Model, idata: Any, *, name: str | None = None) -> "Fit":
@@ -104,39 +116,47 @@ class Fit:
         r"""Return the posterior mean of f. Beyond the domain it holds the edge value.
 
         The mean averages :math:`(\alpha + s) / (\alpha + \beta + s + t)` over partitions.
+        Several `classes` get a column each. An adjusted fit takes whole rows here, and averages
+        over a new cluster.
 
         Examples
         --------
         >>> fit.predict([0.0, 1.0])
         """
-        return self._posterior.mean(self.observations.covariates.encode(x))
+        rows = self._views.of_rows(x).posterior
+        return curves.mean(rows, rows.observations.covariates.encode(x))
 
-    def curve(self, x: Any = None, ci_prob: float = CI_PROB) -> xr.Dataset:
+    def curve(
+        self, x: Any = None, ci_prob: float = CI_PROB, *, standardize: bool = True
+    ) -> xr.Dataset:
         """Return `mean`, `lower` and `upper` of f at each point. The band is pointwise.
 
         By default the points are a grid for one covariate, and otherwise the training data.
+        With `standardize=False`, an adjusted fit takes whole rows and gives their own means.
 
         Examples
         --------
         >>> fit.curve(ci_prob=0.95).to_dataframe()
         """
-        return curves.curve(self._posterior, curves.points(self._posterior, x), ci_prob)
+        views = self._views if standardize else self._views.of_rows(x)
+        return views.each(curves.curve, views.points(x), ci_prob)
 
-    def draws(self, x: Any = None) -> xr.DataArray:
-        """Return sampled curves: f over `chain`, `draw` and `point`.
+    def draws(self, x: Any = None, *, standardize: bool = True) -> xr.DataArray:
+        """Return sampled curves: f over `chain`, `draw` and `point`, with points as in `curve`.
 
         Examples
         --------
         >>> (fit.draws([0.5]) > 0.7).mean()
         """
-        return curves.curve_draws(self._posterior, curves.points(self._posterior, x))
+        views = self._views if standardize else self._views.of_rows(x)
+        return views.each(curves.curve_draws, views.points(x))
 
     def count_probabilities(self) -> xr.DataArray:
         """Return P(count = k | data), indexed by k, with P(count = k) as the coordinate `prior`.
 
         The count is `n_jumps`, `depth` or `n_cells`. On a smooth truth it grows with the data.
         """
-        return views.count_probabilities(self._posterior)
+        return self._views.each(counts.count_probabilities)
 
     def log_evidence_by_count(self, *, max_count: int = 30, sizes: Any = None) -> xr.DataArray:
         """Return the exact log p(y | count = m) for m up to `max_count`, whatever its prior.
@@ -147,18 +167,21 @@ class Fit:
         --------
         >>> fit.log_evidence_by_count(sizes=[64, 256, 1024])
         """
-        return views.log_evidence_by_count(self._posterior, max_count, sizes)
+        return counts.log_evidence_by_count(self._posterior, max_count, sizes)
 
     def decomposition(self, x: Any = None) -> xr.Dataset:
         r"""Return the `mean` curve given each count, and the count's `probability`, from the draws.
 
         .. math:: E(f \mid y) = \sum_m P(M = m \mid y) \, E(f \mid y, M = m)
         """
-        return views.decomposition(self._posterior, curves.points(self._posterior, x))
+        views = self._views.require_curve("decomposition()")
+        return views.each(counts.decomposition, views.points(x))
 
     def jump_probabilities(self, *, bins: int = 100) -> xr.Dataset:
         """Return the posterior and prior probability of a jump in each of `bins` equal bins."""
-        return views.jump_probabilities(self._posterior, bins)
+        return self._views.require_curve("jump_probabilities()").each(
+            counts.jump_probabilities, bins
+        )
 
     def thresholds(
         self, *, ci_prob: float = CI_PROB, min_probability: float = thresholds.MIN_PROBABILITY
@@ -175,9 +198,8 @@ class Fit:
             The location's interval in observed values, its posterior and prior probability, events
             and trials on either side, and the change in rate with its interval.
         """
-        return thresholds.thresholds(
-            self._posterior, ci_prob=ci_prob, min_probability=min_probability
-        )
+        views = self._views.require_curve("thresholds()")
+        return views.each(thresholds.thresholds, ci_prob=ci_prob, min_probability=min_probability)
 
     def contrast(
         self, a: Any, b: Any, *, kind: str | None = None, ci_prob: float = CI_PROB
@@ -187,15 +209,16 @@ class Fit:
         Returns
         -------
         pandas.DataFrame
-            A row each for "difference", "ratio" and "odds_ratio", or for `kind` alone, with the
-            `median`, `lower`, `upper` and, for the difference, `mean`. `probability_greater` is
-            P(a > b), and `probability_equal` that of the same rate, as within one cell.
+            A row each for "difference" and the likelihood's ratios, such as "odds_ratio", or for
+            `kind` alone, with the `median`, `lower`, `upper` and, for the difference, `mean`.
+            `probability_greater` is P(a > b), and `probability_equal` that of the same rate, as
+            within one cell. An adjusted fit adds the conditional ratio, within like rows.
 
         Examples
         --------
         >>> fit.contrast([1.0, 2.0], 0.0)
         """
-        return contrast.contrast(self._posterior, a, b, kind, ci_prob)
+        return self._views.contrast(a, b, kind, ci_prob)
 
     def crossing(
         self,
@@ -225,7 +248,8 @@ class Fit:
         --------
         >>> fit.crossing([0.5, 0.75])
         """
-        return crossing.crossing(self._posterior, p, direction, ci_prob, relative)
+        views = self._views.require_curve("crossing()")
+        return views.each(crossing.crossing, p, direction, ci_prob, relative)
 
     def coefficients(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """For a fit with `adjust` or `groups`, return the adjusters' effects and the clusters' sd.
@@ -233,15 +257,15 @@ class Fit:
         Returns
         -------
         pandas.DataFrame
-            A row per term, with the `mean`, `sd`, `lower` and `upper` of its log odds ratio, and
-            the `odds_ratio` with its interval. A number's is its average slope per unit, and a
-            category's is against its first level. A `note` marks a term that needs care.
+            A row per term, with the `mean`, `sd`, `lower` and `upper` of its log ratio, and the
+            ratio, such as `odds_ratio`, with its interval. A number's is its average slope per
+            unit, and a category's is against its first level. A `note` marks what needs care.
 
         Examples
         --------
         >>> bnp.fit("dose", "cured", data=frame, adjust="age", groups="clinic").coefficients()
         """
-        raise ValueError(mention("coefficients() needs a fit with {adjust=} or {groups=}."))
+        return coefficients(require_adjusted(self._views, "coefficients()"), ci_prob)
 
     def difference(self, a: Any, b: Any, x: Any = None, *, ci_prob: float = CI_PROB) -> xr.Dataset:
         """For a fit with `by`, return the curve of level `a` minus that of level `b`.
@@ -258,7 +282,7 @@ class Fit:
         --------
         >>> bnp.fit("dose", "cured", data=frame, by="sex").difference("female", "male")
         """
-        raise ValueError(mention("difference() compares curves, so it needs a fit with {by=}."))
+        return difference(self._views, a, b, x, ci_prob)
 
     def importance(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         r"""Return how much each covariate matters, and each pair among the eight that matter most.
@@ -318,7 +342,8 @@ class Fit:
             points, the mean count, the log evidence where it can be computed exactly, and whether
             the fit converged.
         """
-        return sensitivity.sensitivity(self._posterior, priors).table
+        results = self._views.sensitivity(priors)
+        return self._views.stack({label: result.table for label, result in results.items()})
 
     def posterior_predictive(self, *, random_seed: Any = None) -> xr.DataTree:
         """Add `posterior_predictive` and `log_likelihood` to `idata`, and return it.
@@ -332,26 +357,29 @@ class Fit:
         """
         return predictive.add_posterior_predictive(self._posterior, random_seed)
 
-    def loo(self) -> Any:
+    def loo(self, *, leave_out: str | None = None) -> Any:
         r"""Return ArviZ's `ELPDData` for leaving out one row at a time.
 
         .. math::
 
             p(y_i \mid y_{-i})^{-1} = E\left[p(y_i \mid \text{partition}, y_{-i})^{-1} \mid y\right]
 
-        Integrating the heights out makes this steadier than `az.loo` on `idata`.
+        Integrating the heights out makes this steadier than `az.loo` on `idata`. `leave_out` is
+        "rows", or names a column of `groups` whose clusters are left out whole.
 
         Examples
         --------
         >>> arviz_stats.compare({"steps": fit.loo(), "smooth": other.loo()})
         """
-        return loo.loo(self._posterior)
+        return cross_validate(self._views, leave_out)
 
     def summary(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """Return ArviZ's summary of the count, the log likelihood and f at fixed points."""
         return diagnostics.summary(self._posterior, ci_prob)
 
-    def plot(self, ax: Axes | None = None, *, kind: str | None = None, **options: Any) -> Any:
+    def plot(
+        self, ax: Axes | None = None, *, kind: str | None = None, label: Any = None, **options: Any
+    ) -> Any:
         """Draw the main figure, or another `kind`, and return its axes: an array for panels.
 
         For one covariate the main figure has the mean, its band, observed rates and a rug, and it
@@ -365,16 +393,19 @@ class Fit:
             "count", "calibration" or "sensitivity" for any fit; "curve", "draws", "decomposition",
             "jumps", "evidence" or "evidence_surface" for one covariate; "surface", "partitions",
             "relevance", "importance" or "partial_dependence" for several; "embedding" for
-            distances.
+            distances; "coefficients" or "difference" for an adjusted fit.
+        label : optional
+            One class, or one level of `by`, to draw alone. A surface of classes needs one.
         **options
-            Those of the kind, such as `ci_prob`.
+            Those of the kind, such as `ci_prob`. `crude=True` adds the unadjusted curve.
 
         Examples
         --------
         >>> fit.plot(ci_prob=0.95).set_title("Uptake")
         """
-        kind = choose_kind(self._posterior, kind, ax)
-        return KINDS[kind](self._posterior, ax, **figures.prepare(self._posterior, kind, options))
+        views = self._views if label is None else self._views.select(label)
+        kind = choose_kind(views, kind, ax)
+        return draw(views, kind, ax, figures.prepare(views, kind, **options))
 
     def report(
         self, path: str | os.PathLike[str], *, ci_prob: float = CI_PROB, sensitivity: bool = True
@@ -393,7 +424,7 @@ class Fit:
         --------
         >>> fit.report("report.html", ci_prob=0.95, sensitivity=False)
         """
-        write_report(self._posterior, self.warnings, path, ci_prob, sensitivity)
+        write_report(Subject(self._views, self.warnings, ci_prob, sensitivity), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file for `load`. If that fails, an earlier file stays whole."""

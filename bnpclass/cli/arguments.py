@@ -145,6 +145,11 @@ def _add_columns(add: Callable[..., Any]) -> None:
         metavar="COLUMN",
         help="the outcome or class, or the count of successes",
     )
+    add(
+        "--likelihood",
+        choices=["binomial", "categorical", "poisson"],
+        help="the kind of outcome in --y: yes or no, a class, or a count with no upper bound",
+    )
     add("--trials", metavar="COLUMN", help="the count of trials, where --y counts successes")
     add("--weights", metavar="COLUMN", help="how many identical rows each row stands for")
     add(
@@ -166,7 +171,7 @@ def _add_roles(add: Callable[..., Any]) -> None:
     add("--adjust", **several, help="a confounder: numbers, dates or text; may be repeated")
     add("--by", metavar="COLUMN", help="a category, each of whose levels gets its own curve")
     add("--groups", **several, help="labels of clusters, such as villages; may be repeated")
-    add("--offset", metavar="COLUMN", help="a known part of each row's log odds")
+    add("--offset", metavar="COLUMN", help="a known part of each row's log odds or log rate")
 
 
 def _add_prior(add: Callable[..., Any]) -> None:

@@ -18,6 +18,7 @@ from bnpclass.inputs.columns import counted
 from bnpclass.inputs.covariates import Covariates
 from bnpclass.inputs.observations import read_observations
 from bnpclass.inputs.roles import ROLES, Roles
+from bnpclass.likelihoods.table import LIKELIHOODS
 
 if TYPE_CHECKING:
     from bnpclass.fitting import Fit
@@ -54,19 +55,20 @@ def fit(options: Namespace) -> None:
     }
     data["data"] = read_frame(options, _column_kinds(options))
     roles = _given(options, ROLES[1:])
-    if options.missing == "keep":
+    if options.missing == "keep" or options.likelihood not in (None, "binomial"):
         options.prior = options.prior or "piecewise"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
         any_table = options.prior == "piecewise" and not roles
-        covariates = read_observations(**data, any_table=any_table, roles=roles).covariates
+        likelihood = LIKELIHOODS.get(options.likelihood)
+        checked = read_observations(**data, any_table=any_table, roles=roles, likelihood=likelihood)
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
-    prior = _build_prior(options, covariates)
+    prior = _build_prior(options, checked.covariates)
     make_folder(options.out)
     result = bnp.fit(
         **data,
         **roles,
-        **_given(options, ("method", "draws", "tune", "chains", "cores")),
+        **_given(options, ("likelihood", "method", "draws", "tune", "chains", "cores")),
         prior=prior,
         random_seed=options.seed,
         progressbar=not options.quiet,
@@ -76,7 +78,7 @@ def fit(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    """Add a saved fit's probabilities to a table."""
+    """Add a saved fit's predictions to a table."""
     saved = options.fit / _FIT if options.fit.is_dir() else options.fit
     for source in (saved, options.file):
         source.stat()  # report a wrong path before the slow import
@@ -100,8 +102,7 @@ def predict(options: Namespace) -> None:
             stacklevel=1,
         )
     frame = frame[complete]
-    own_risks = {"standardize": False} if isinstance(covariates, Roles) else {}
-    curve = result.curve(frame[list(kinds)], ci_prob=options.ci_prob, **own_risks)
+    curve = result.curve(frame[list(kinds)], ci_prob=options.ci_prob, standardize=False)
     write_csv(with_curve(frame, curve), options.out)
     if options.out is not None:
         _note(options, f"Wrote {counted(len(frame), 'row')} to {options.out}.")
@@ -123,7 +124,8 @@ def _column_kinds(options: Namespace) -> dict[str, str | None]:
             )
     kinds = {name: "category" if name in options.categorical else None for name in measured}
     kinds |= dict.fromkeys(labels, "category") | dict.fromkeys(offsets, "number")
-    outcome = "outcome" if options.trials is None else "count"
+    is_label = LIKELIHOODS[options.likelihood or "binomial"].is_probability
+    outcome = "outcome" if is_label and options.trials is None else "count"
     return {**kinds, options.y: outcome, **dict.fromkeys(counts, "count")}
 
 

@@ -14,7 +14,7 @@ _MOST_AUGMENTED = 20  # trials in a row, since each takes a draw of its own
 
 
 class Binomial(Likelihood):
-    name = "binomial"
+    name = adjective = "binomial"
     link_name = "log odds"
     regression_name = "logistic regression"
     measures: ClassVar[dict[str, Measure]] = {
@@ -24,6 +24,7 @@ class Binomial(Likelihood):
     }
     ratio_name = "odds_ratio"
     mean_range = (0.0, 1.0)
+    can_scatter = True
 
     def mean(self, f: np.ndarray) -> np.ndarray:
         return expit(f)
@@ -32,13 +33,19 @@ class Binomial(Likelihood):
         return logit(mean)
 
     def log_densities(self, data: Observations, mean: np.ndarray) -> np.ndarray:
-        p, failures = mean[..., 0].clip(np.finfo(float).tiny, 1 - 2**-53), _failures(data)
+        p, failures = self.inside(mean[..., 0]), _failures(data)
         return log_coefficients(data) + data.successes * np.log(p) + failures * np.log1p(-p)
 
     def simulate(
         self, rng: np.random.Generator, data: Observations, mean: np.ndarray
     ) -> np.ndarray:
         return rng.binomial(data.trials, mean[..., 0])
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return mean * (1 - mean)
+
+    def stabilize(self, events: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.arcsin(np.sqrt((events + 3 / 8) / (trials + 3 / 4))), 4 * trials + 2  # Anscombe
 
     def distribution(self, pm: Any, f: Any, trials: Any) -> Any:
         return pm.Binomial.dist(trials, logit_p=f)

@@ -46,16 +46,44 @@ class Likelihood:
     name: ClassVar[str]
     link_name: ClassVar[str]  # the scale of the predictor, as in "log odds"
     regression_name: ClassVar[str]  # as in "logistic regression"
+    adjective: ClassVar[str]  # as in "binomial counts"
+    mean_name: ClassVar[str] = "rate"  # as in "the rate of y"
     # How `contrast` compares two means, and which of these is exp of a difference in f.
     measures: ClassVar[dict[str, Measure]] = {"difference": np.subtract}
     ratio_name: ClassVar[str | None] = None
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    can_scatter: ClassVar[bool] = False  # whether outcomes can vary more than their mean allows
     has_outcome: ClassVar[bool] = True  # if not, the outcome is in a model that we do not know
 
     @property
     def is_probability(self) -> bool:
         """Whether a mean is a probability, which is then written in percent."""
         return self.mean_range == (0.0, 1.0)
+
+    @property
+    def risk_name(self) -> str:
+        """The word for a mean in "the standardized risk"."""
+        return "risk" if self.is_probability else self.mean_name
+
+    @property
+    def value_name(self) -> str:
+        """The word for a mean in "a row's probability"."""
+        return "probability" if self.is_probability else self.mean_name
+
+    @property
+    def ratio_words(self) -> str:
+        """`ratio_name` as it stands in a sentence."""
+        return (self.ratio_name or "ratio").replace("_", " ")
+
+    @property
+    def unit_name(self) -> str:
+        """What `Observations.trials` counts."""
+        return "trials" if self.is_probability else "rows"
+
+    def inside(self, mean: np.ndarray) -> np.ndarray:
+        """Move means off the ends of their range, where the link is infinite."""
+        lower, upper = self.mean_range
+        return np.clip(mean, lower + np.finfo(float).tiny, np.nextafter(upper, 0))
 
     def read(self, column: Column) -> np.ndarray | None:
         """Return a complete column's outcomes, or None if they are labels or events in trials."""
@@ -81,6 +109,14 @@ class Likelihood:
         self, rng: np.random.Generator, data: Observations, mean: np.ndarray
     ) -> np.ndarray:
         """Draw outcomes by draw and row."""
+        raise NotImplementedError
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        """Return the variance of one trial. Only a likelihood that `can_scatter` needs this."""
+        raise NotImplementedError
+
+    def stabilize(self, events: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return rates on a scale where the trials alone fix their precisions, and those."""
         raise NotImplementedError
 
     def distribution(self, pm: Any, f: Any, trials: Any) -> Any:

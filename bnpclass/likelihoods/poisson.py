@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import stats
 from scipy.special import gammaln, xlogy
 
 from bnpclass.base.messages import mention
@@ -17,11 +16,13 @@ _LARGEST = 300.0  # log rate, so that sums of rates stay finite
 
 class Poisson(Likelihood):
     name = "poisson"
+    adjective = "Poisson"
     link_name = "log rate"
     regression_name = "Poisson regression"
     measures: ClassVar[dict[str, Measure]] = {"difference": np.subtract, "rate_ratio": np.divide}
     ratio_name = "rate_ratio"
     mean_range = (0.0, np.inf)
+    can_scatter = True
 
     def read(self, column: Column) -> np.ndarray:
         remedy = mention("Give the counts, and the log of any exposure time as {offset=}.")
@@ -34,12 +35,19 @@ class Poisson(Likelihood):
         return np.log(mean)
 
     def log_densities(self, data: Observations, mean: np.ndarray) -> np.ndarray:
-        return stats.poisson.logpmf(data.successes, data.trials * mean[..., 0])
+        expected = data.trials * self.inside(mean[..., 0])
+        return data.successes * np.log(expected) - expected - gammaln(data.successes + 1)
 
     def simulate(
         self, rng: np.random.Generator, data: Observations, mean: np.ndarray
     ) -> np.ndarray:
         return rng.poisson(data.trials * mean[..., 0])
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return mean
+
+    def stabilize(self, events: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.sqrt((events + 3 / 8) / trials), 4.0 * trials  # Anscombe
 
     def distribution(self, pm: Any, f: Any, trials: Any) -> Any:
         return pm.Poisson.dist(trials * pm.math.exp(f))

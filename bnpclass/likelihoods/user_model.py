@@ -12,6 +12,7 @@ class UserModel(Likelihood):
     name = "user model"
     link_name = "term"
     regression_name = "a model of your own"
+    mean_name = "f"
     has_outcome = False
 
     def mean(self, f: np.ndarray) -> np.ndarray:

@@ -1,10 +1,15 @@
 """The axes that a figure is drawn on: the user's, or new ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+
+from bnpclass.inference.posterior import Posterior
+from bnpclass.plots.text import plain
+from bnpclass.results.views import Views
 
 
 def new_axes(ax: Axes | None) -> Axes:
@@ -23,3 +28,22 @@ def new_panels(
         "layout": "constrained",
     }
     return plt.subplots(n_rows, n_columns, squeeze=False, sharey=sharey, **options)[1]
+
+
+def in_panels(
+    views: Views,
+    ax: Any,
+    draw: Callable[[Any, Posterior, Any], Any],
+    size: tuple[float, float] = (4.2, 4.6),
+    sharey: bool = True,
+) -> Any:
+    """Call `draw` with each label, its view and its panel. One view gets the whole figure."""
+    if len(views.views) == 1:
+        return draw(next(iter(views.views)), views.first, ax)
+    n_views = len(views.views)
+    panels = new_panels(ax, -(-n_views // 3), min(n_views, 3), size, sharey)
+    for (label, view), panel in zip(views.views.items(), panels.flat, strict=False):
+        draw(label, view, panel).set_title(plain(f"{views.name} {label}"))
+    for panel in panels.flat[n_views:] if ax is None else ():
+        panel.set_visible(False)
+    return panels

@@ -8,12 +8,12 @@ from matplotlib.ticker import MaxNLocator
 
 from bnpclass.inference.posterior import Posterior
 from bnpclass.plots.axes import new_axes
-from bnpclass.results.statements import views
+from bnpclass.results.statements import counts
 
 
 def plot_count(posterior: Posterior, ax: Axes | None = None) -> Axes:
     """Draw the posterior of the count beside its prior."""
-    probabilities = views.count_probabilities(posterior)
+    probabilities = counts.count_probabilities(posterior)
     last = np.searchsorted(np.cumsum(probabilities.to_numpy()), 0.999) + 3
     shown, name = probabilities[posterior.family.min_count : last], posterior.family.count_name
     ax = new_axes(ax)
@@ -27,7 +27,7 @@ def plot_count(posterior: Posterior, ax: Axes | None = None) -> Axes:
 
 def plot_evidence(posterior: Posterior, ax: Axes | None = None, *, max_count: int = 30) -> Axes:
     """Draw log p(y | count)."""
-    evidence = views.log_evidence_by_count(posterior, max_count, None)
+    evidence = counts.log_evidence_by_count(posterior, max_count, None)
     ax, name = new_axes(ax), posterior.family.count_name
     ax.plot(evidence[name], evidence, "o-", ms=4)
     ax.set(xlabel=name, ylabel=f"log p(y | {name})")
@@ -41,7 +41,7 @@ def plot_evidence_surface(
     """Draw log p(y | count) for the first n rows, relative to the best count for each n."""
     if sizes is None:
         sizes = np.unique(np.linspace(0, len(posterior.observations.x), 25)[1:].round().astype(int))
-    evidence = views.log_evidence_by_count(posterior, max_count, sizes)
+    evidence = counts.log_evidence_by_count(posterior, max_count, sizes)
     ax, name = new_axes(ax), posterior.family.count_name
     relative = evidence - evidence.max(name)
     mesh = ax.pcolormesh(evidence["n"], evidence[name], relative.T, vmin=-20, shading="nearest")

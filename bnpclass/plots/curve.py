@@ -9,8 +9,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, percent
 from bnpclass.partitions.axis import Axis
 from bnpclass.plots.axes import new_axes
-from bnpclass.plots.text import plain, probability_label
-from bnpclass.results.statements import views
+from bnpclass.plots.text import mean_label, plain
+from bnpclass.results.statements import counts
 from bnpclass.results.statements.sensitivity import Sensitivity
 
 EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
@@ -35,9 +35,9 @@ def plot_curve(
         ax.plot(at, posterior.mean(x), color="C0", lw=2, label="posterior mean")
         ax.fill_between(at, *band, color="C0", alpha=0.25, lw=0, label=label)
     rug(posterior, ax)
-    if not posterior.is_latent:
+    if posterior.likelihood.has_outcome:
         _observed_rates(posterior, ax, bins)
-        rate_limits(ax, band)
+    rate_limits(posterior, ax, band)
     return legend(ax)
 
 
@@ -53,7 +53,7 @@ def plot_draws(posterior: Posterior, ax: Axes | None = None, *, n_draws: int = 3
 
 def plot_decomposition(posterior: Posterior, ax: Axes | None = None, *, n_counts: int = 5) -> Axes:
     """Draw the mean curve given each of the most probable counts."""
-    parts, name = views.decomposition(posterior, _line(posterior)), posterior.family.count_name
+    parts, name = counts.decomposition(posterior, _line(posterior)), posterior.family.count_name
     ax = frame(posterior, ax)
     for index in np.sort(np.argsort(-parts["probability"].to_numpy())[:n_counts]):
         part = parts.isel({name: index})
@@ -64,7 +64,7 @@ def plot_decomposition(posterior: Posterior, ax: Axes | None = None, *, n_counts
 
 def plot_jumps(posterior: Posterior, ax: Axes | None = None, *, bins: int = 100) -> Axes:
     """Draw the probability of a jump in each bin, beside its prior."""
-    table = views.jump_probabilities(posterior, bins)
+    table = counts.jump_probabilities(posterior, bins)
     ax, edges = frame(posterior, ax), np.append(table["lower"], table["upper"][-1:])
     heights = {name: np.append(values, values[-1]) for name, values in table.items()}
     ax.fill_between(edges, heights["probability"], step="post", lw=0, label="posterior")
@@ -118,7 +118,7 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
 def frame(posterior: Posterior, ax: Axes | None) -> Axes:
     """Label the axes, and shade long stretches without data, where f falls toward the prior."""
     ax, data = new_axes(ax), posterior.observations
-    ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=probability_label(data))
+    ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=mean_label(data))
     _log_scale(posterior.family.require_axis("This plot"), ax)
     for number, ends in enumerate(data.covariates.decode(_empty_stretches(posterior))):
         ax.axvspan(*ends, color="0.92", lw=0, zorder=0, label=None if number else "no data")
@@ -155,32 +155,34 @@ def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
     centers = edges[0] + np.bincount(index, (x - edges[0]) * data.trials)[used] / trials[used]
     rates = np.bincount(index, data.successes)[used] / trials[used]
     sizes = 4 + 36 * trials[used] / trials.max()
-    label = (
-        "observed rate" if trials.max() < 2 * trials[used].min() else "observed rate (area: trials)"
-    )
+    label = f"observed {posterior.likelihood.mean_name}"
+    if trials.max() >= 2 * trials[used].min():
+        label += f" (area: {posterior.likelihood.unit_name})"
     ax.scatter(data.covariates.decode(centers), rates, sizes, "0.2", lw=0, zorder=3, label=label)
 
 
 def rug(posterior: Posterior, ax: Axes) -> None:
-    """Mark rows with events along the top, and rows with non-events along the bottom."""
+    """Mark rows along the bottom or, if they hold a yes, along the top."""
     data = posterior.observations.take(evenly_spaced(len(posterior.observations.x), 3000))
-    for height, rows in [(0.985, data.successes > 0), (0.015, data.successes < data.trials)]:
+    marks = {0.015: data.trials > 0}
+    if posterior.likelihood.is_probability:
+        marks = {0.985: data.successes > 0, 0.015: data.successes < data.trials}
+    style: dict[str, Any] = {"color": "0.2", "ms": 6, "mew": 0.7, "scaley": False}
+    for height, rows in marks.items():
         at = data.covariates.decode(data.x[rows, 0])
-        alpha = float(np.clip(100 / max(len(at), 1), 0.1, 0.7))
-        style: dict[str, Any] = {
-            "color": "0.2",
-            "ms": 6,
-            "mew": 0.7,
-            "alpha": alpha,
-            "scaley": False,
-        }
+        style["alpha"] = float(np.clip(100 / max(len(at), 1), 0.1, 0.7))
         ax.plot(at, np.full(len(at), height), "|", transform=ax.get_xaxis_transform(), **style)
 
 
-def rate_limits(ax: Axes, band: np.ndarray) -> None:
-    """Show all of [0, 1], unless events are so rare or common that this would hide the curve."""
+def rate_limits(posterior: Posterior, ax: Axes, band: np.ndarray) -> None:
+    """Show the ends of the mean's range, unless that would hide the curve."""
     low, high = min(band.min(), ax.dataLim.y0), max(band.max(), ax.dataLim.y1)
-    low, high = (low if low > 0.7 else 0.0), (high if high < 0.3 else 1.0)
+    if posterior.likelihood.is_probability:
+        low, high = (low if low > 0.7 else 0.0), (high if high < 0.3 else 1.0)
+    elif posterior.likelihood.mean_range[0] == 0 and low < 0.7 * high:
+        low = 0.0
+    else:
+        return
     ax.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
 
 

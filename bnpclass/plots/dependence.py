@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior
-from bnpclass.partitions.tables.family import TableFamily
-from bnpclass.results.dependence import find_covariates
+from bnpclass.results.dependence import find_covariates, is_additive_table
 from bnpclass.results.importance import find_terms
 
 
@@ -24,7 +23,7 @@ def ranked_covariates(posterior: Posterior) -> list[int]:
     """Return the covariates that vary, the most relevant first."""
     data = posterior.observations
     varying = np.unique(data.covariates.sources[np.ptp(data.x, axis=0) != 0]).tolist()
-    if isinstance(posterior.family, TableFamily) and len(varying) > 2:
+    if is_additive_table(posterior) and len(varying) > 2:
         return [term.covariates[0] for term in find_terms(posterior, 0) if term.sizes.any()]
     if "relevance" not in posterior.draws:
         return varying

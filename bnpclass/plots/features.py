@@ -11,9 +11,10 @@ from matplotlib.patches import Patch
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.plots.axes import new_panels
 from bnpclass.plots.dependence import named_covariates, ranked_covariates, relevance_shares
-from bnpclass.plots.text import plain, probability_label
-from bnpclass.results.dependence import dependence_draws, settings_of
-from bnpclass.results.statements.drivers import value_labels
+from bnpclass.plots.text import mean_label, plain
+from bnpclass.results.curves import n_outputs
+from bnpclass.results.dependence import dependence_draws, settings_of, value_labels
+from bnpclass.results.levels import common_levels, name_as_shown
 
 MAX_PANELS = 6
 MAX_BARS = 25
@@ -65,25 +66,27 @@ def plot_partial_dependence(
     n_columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
     size = (3.6, 3.1) if len(chosen) > 1 else (6.0, 3.8)
     axes = new_panels(ax, -(-len(chosen) // n_columns), n_columns, size, sharey=True)
-    names = [str(label) for label in data.classes] if data.labels is not None else []
-    label = probability_label(data) if data.labels is None else plain(f"P({data.outcome})")
+    names = [str(label) for label in data.classes] if n_outputs(posterior) > 1 else []
     for panel, index in zip(axes.flat, chosen, strict=False):
         grid = settings_of(posterior, index, _N_VALUES)
         f = dependence_draws(posterior, [index, *others], [grid, *grids])
         if others:
             output = np.ptp(f.mean(axis=0), axis=(0, 1)).argmax()
+            if f.shape[-1] > 1:  # the class that moves most
+                panel.set_title(plain(f"P({data.outcome} = {data.classes[output]})"), size=10)
             f, names = f[..., output], value_labels(posterior, others[0], grids[0])
-            if data.labels is not None:  # the class that moves most
-                panel.set_title(probability_label(data.for_class(int(output))), size=10)
         _draw_panel(posterior, panel, index, grid, f, names, ci_prob)
     for panel in axes[:, 0]:
-        panel.set_ylabel(label)
+        panel.set_ylabel(mean_label(data))
     if names:
+        title = (
+            name_as_shown(data.covariates.columns[others[0]], MAX_PANELS) if by else data.outcome
+        )
         handles = [Patch(color=_color(line, len(names))) for line in range(len(names))]
         axes[0, -1].legend(
             handles,
             map(plain, names),
-            title=plain(by or data.outcome),
+            title=plain(title.replace(" (the", "\n(the")),
             frameon=False,
             fontsize="small",
             loc="upper left",
@@ -98,11 +101,10 @@ def plot_partial_dependence(
 
 def _few_settings(posterior: Posterior, index: int) -> np.ndarray:
     """Return a category's most frequent levels, or a low, a middle and a high value."""
-    data = posterior.observations
-    if data.covariates.columns[index].kind != "category":
+    covariate = posterior.observations.covariates.columns[index]
+    if covariate.kind != "category":
         return settings_of(posterior, index, 3)
-    sizes = np.nansum(data.x[:, data.covariates.sources == index], axis=0)
-    return np.eye(len(sizes))[np.sort(np.argsort(-sizes)[:MAX_PANELS])]
+    return covariate.from_codes(common_levels(posterior.observations, index, MAX_PANELS))
 
 
 def _draw_panel(
@@ -155,7 +157,7 @@ def _draw_panel(
             style = {"rotation": 90, "size": min(9, 200 / len(grid))}
         panel.set_xticks(range(len(grid)), ticks, **style)
         panel.set_xlim(-0.6, len(grid) - 0.4)
-    panel.set_xlabel(plain(covariate.name if is_category else covariate.feature_names[0]))
+    panel.set_xlabel(plain(name_as_shown(covariate) if is_category else covariate.feature_names[0]))
 
 
 def _color(line: int, n_lines: int) -> Any:

@@ -37,7 +37,8 @@ def draw_importance(posterior: Posterior, table: pd.DataFrame, ax: Axes | None =
         if chosen.any():
             ax.plot(shown["mean"][chosen], rows[chosen], "oC0", ms=5, mfc=face, label=label)
     ax.set_yticks(rows, map(plain, shown.index))
-    what = plain(posterior.outcome_name) if posterior.is_latent else "probability"
+    words = posterior.likelihood
+    what = words.value_name if words.has_outcome else plain(posterior.outcome_name)
     ax.set(xlabel=f"mean change in {what}", xlim=(0, None), ylim=(rows[-1] + 1, -1))
     ax.legend(frameon=False, loc="lower right")
     return ax

@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior
-from bnpclass.partitions.tables.family import TableFamily
-from bnpclass.plots import calibration, counts, curve, features, importance, surface
+from bnpclass.plots import adjusted, calibration, counts, curve, features, importance, surface
+from bnpclass.plots.axes import in_panels
 from bnpclass.plots.dependence import is_two_valued, named_covariates, numeric_covariates
+from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.curves import n_outputs
+from bnpclass.results.dependence import is_additive_table
+from bnpclass.results.views import Views
 
 _VORONOI_KINDS: dict[str, Callable[..., Any]] = {
     "surface": surface.plot_surface,
@@ -30,6 +34,13 @@ KINDS: dict[str, Callable[..., Any]] = {
     "importance": importance.plot_importance,
     **_VORONOI_KINDS,
 }
+# These draw all views of an adjusted fit on one pair of axes.
+_JOINT_KINDS: dict[str, Callable[..., Any]] = {
+    "difference": adjusted.plot_difference,
+    "coefficients": adjusted.plot_coefficients,
+}
+_OF_EACH_CURVE = ("draws", "decomposition", "jumps", "count")
+_OF_THE_WHOLE = (*_JOINT_KINDS, "calibration")
 
 
 def main_kind(posterior: Posterior) -> str:
@@ -38,24 +49,51 @@ def main_kind(posterior: Posterior) -> str:
         return "curve"
     if posterior.observations.covariates.is_pairwise:
         return "embedding"
-    x, is_binary = posterior.observations.x, posterior.observations.labels is None
-    is_plane = is_binary and x.shape[1] == 2 and len(numeric_covariates(posterior)) == 2
+    x, is_single = posterior.observations.x, n_outputs(posterior) == 1
+    is_plane = is_single and x.shape[1] == 2 and len(numeric_covariates(posterior)) == 2
     is_plane = is_plane and not (np.isnan(x).any() or any(map(is_two_valued, x.T)))
     return "surface" if is_plane else "partial_dependence"
 
 
-def choose_kind(posterior: Posterior, kind: str | None, ax: Any) -> str:
-    """Return the key of `KINDS` that a user's arguments ask for, if this fit has that figure."""
+def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
+    """Return the kind that a user's arguments ask for, if this fit has that figure."""
     if isinstance(ax, str):
         raise TypeError(f"The first argument is the axes. Write plot(kind={ax!r}).")
-    if kind is not None and kind not in KINDS:
-        raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+    posterior, is_adjusted = views.posterior, isinstance(views, Standardized)
+    own = ["curve", "sensitivity", *_OF_EACH_CURVE, *_OF_THE_WHOLE] if is_adjusted else KINDS
+    if kind not in (None, *own, *_JOINT_KINDS):
+        raise ValueError(f"For this fit, kind must be one of {', '.join(own)}, not {kind!r}.")
+    if kind in _OF_THE_WHOLE and views.name is not None and len(views.views) == 1:
+        raise ValueError(f"kind={kind!r} is about all levels of {views.name}. Leave out label=.")
+    if kind in _OF_EACH_CURVE:
+        views.require_curve(f"kind={kind!r}")
+    if is_adjusted:
+        return kind or "curve"
+    if kind == "surface" and n_outputs(posterior) > 1:
+        views.select(None)  # asks which class
     if kind in _VORONOI_KINDS and posterior.family.is_line:
         raise ValueError(f"kind={kind!r} needs a Voronoi prior. For this fit, use kind='curve'.")
     if kind == "partitions":
         named_covariates(posterior, None)  # refuses bare distances before anything is sampled
-    if isinstance(posterior.family, TableFamily):
+    if is_additive_table(posterior):
         if kind in ("partitions", "relevance"):
             raise ValueError(f"kind={kind!r} needs a Voronoi prior. Use kind='importance'.")
-        kind = None if kind == "curve" and posterior.observations.x.shape[1] == 1 else kind
+        if kind == "curve" and len(posterior.observations.covariates.names) == 1:
+            return "partial_dependence"
     return kind or main_kind(posterior)
+
+
+def draw(views: Views, kind: str, ax: Any, options: dict[str, Any]) -> Any:
+    """Draw a figure by name: of all views together, or with a panel for each."""
+    if kind == "curve" and isinstance(views, Standardized):
+        return adjusted.plot_standardized(views, ax, **options)
+    if kind in _JOINT_KINDS:
+        return _JOINT_KINDS[kind](views, ax, **options)
+    if kind == "calibration":  # of the rows' own means, which no standardized curve has
+        return KINDS[kind](views.posterior, ax, **options)
+    results = options.pop("results", None)
+
+    def one(label: Any, view: Posterior, ax: Any) -> Any:
+        return KINDS[kind](view, ax, **options, **({"result": results[label]} if results else {}))
+
+    return in_panels(views, ax, one)

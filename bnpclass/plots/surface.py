@@ -12,7 +12,7 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, inte
 from bnpclass.partitions.family import Draws
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import named_covariates, numeric_covariates
-from bnpclass.plots.text import plain, probability_label
+from bnpclass.plots.text import mean_label, plain
 from bnpclass.results.dependence import (
     N_DRAWS,
     average_over_rows,
@@ -46,7 +46,7 @@ def plot_surface(
         f = partial_dependence(posterior, columns, grid, N_DRAWS // 2, n_rows=25)[:, :, 0]
         mean = f.mean(axis=0)
     width = np.diff(np.quantile(f, ends, axis=0), axis=0)[0]
-    label = probability_label(posterior.observations)
+    label = mean_label(posterior.observations)
     panels: list[tuple[np.ndarray, str, str, dict[str, Any]]] = [
         (mean, "Posterior mean", label, {"cmap": _COLORS, "norm": _scale(posterior, mean)}),
         (width, "Uncertainty", f"width of the {100 * ci_prob:g}% interval", {"vmin": 0}),
@@ -80,7 +80,7 @@ def plot_partitions(
         f = average_over_rows(posterior, draws, row, columns, grid)[:, :, 0]
         shown += [(source, *pair) for pair in zip(draws[family.count_name], f, strict=True)]
     reach = max(abs(f).max() for _, _, f in shown)
-    low, high = (-reach, reach) if posterior.is_latent else (0, 1)
+    low, high = (0, 1) if posterior.likelihood.is_probability else (-reach, reach)
     axes = new_panels(ax, 2, n_draws, (3.2, 2.9))
     for panel, (source, count, f) in zip(axes.flat, shown, strict=False):
         mesh = _paint(posterior, panel, columns, ticks, f, cmap=_COLORS, vmin=low, vmax=high)
@@ -88,7 +88,7 @@ def plot_partitions(
             _outline_cells(panel, ticks, f)
         where = "" if row.shape[1] == 2 else " (a slice)"
         panel.set_title(f"{source} {count} cell{'' if count == 1 else 's'}{where}", size=10)
-    label = probability_label(posterior.observations)
+    label = mean_label(posterior.observations)
     axes.flat[0].figure.colorbar(mesh, ax=axes.ravel().tolist(), label=label, shrink=0.7)
     return axes if ax is None else ax
 
@@ -115,7 +115,7 @@ def plot_embedding(posterior: Posterior, ax: Axes | None = None) -> Axes:
         ec="0.4",
         lw=0.3,
     )
-    ax.figure.colorbar(dots, ax=ax, label=probability_label(data))
+    ax.figure.colorbar(dots, ax=ax, label=mean_label(data))
     ax.set(xlabel="first principal coordinate", ylabel="second principal coordinate")
     ax.set_title("Posterior mean at the training points, placed by their distances", size=10)
     return ax
@@ -150,8 +150,8 @@ def _typical_row(posterior: Posterior) -> np.ndarray:
 
 def _scale(posterior: Posterior, values: np.ndarray) -> Normalize:
     """Use the whole range from 0 to 1, unless the outcome is rare or common everywhere."""
-    if posterior.is_latent:
-        return CenteredNorm()
+    if not posterior.likelihood.is_probability:
+        return Normalize() if posterior.likelihood.has_outcome else CenteredNorm()
     least, greatest = values.min(), values.max()
     return Normalize(least if least > 0.75 else 0.0, greatest if greatest < 0.25 else 1.0)
 
@@ -197,7 +197,7 @@ def _scatter_data(posterior: Posterior, ax: Axes, columns: np.ndarray) -> None:
     rows = rows[evenly_spaced(len(rows), MAX_POINTS)]
     across, up = _decoded(posterior, columns, data.x[np.ix_(rows, columns)].T)
     size = np.clip(4000 / max(len(rows), 1), 4, 20)
-    if data.is_latent:
+    if not posterior.likelihood.is_probability:
         ax.scatter(across, up, size / 3, "k", lw=0)
         return
     rates = data.successes[rows] / data.trials[rows]

@@ -1,6 +1,7 @@
 """Users' names in figures."""
 
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.table import likelihood_of
 
 
 def plain(text: str) -> str:
@@ -8,10 +9,10 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def probability_label(observations: Observations) -> str:
-    """Return the axis label for f, which names the label that was counted as 1."""
-    if observations.is_latent:
-        return plain(observations.outcome)
-    if not observations.has_labels:
-        return plain(f"P({observations.outcome})")
-    return plain(f"P({observations.outcome} = {observations.positive})")
+def mean_label(data: Observations) -> str:
+    """Return the axis label for f, which names any label that was counted as 1."""
+    likelihood = likelihood_of(data)
+    if not likelihood.is_probability:
+        return plain(f"{likelihood.mean_name} of " * likelihood.has_outcome + data.outcome)
+    is_one_label = data.has_labels and likelihood.n_outputs(data) == 1
+    return plain(f"P({data.outcome}" + f" = {data.positive}" * is_one_label + ")")

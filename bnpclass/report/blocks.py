@@ -50,3 +50,4 @@ class Picture:
 
 
 Block = Text | Table | Picture
+Section = tuple[str, list[Block]]  # a heading, and no blocks if it does not apply to the fit

@@ -1,5 +1,6 @@
 """Partial dependence: f with some covariates set, and the others averaged out."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,10 @@ from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.inputs.columns import listing, one_column
 from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.family import Draws, blocks
-from bnpclass.results.classes import n_outputs, outputs
+from bnpclass.priors.piecewise import Piecewise
+from bnpclass.priors.tables import is_table
+from bnpclass.results.curves import n_outputs
+from bnpclass.results.levels import MAX_LEVELS, common_levels, level_labels, name_as_shown
 
 N_DRAWS = 200
 _N_CORRECTING_DRAWS = 10
@@ -35,14 +39,23 @@ def dependence(posterior: Posterior, column: Any, values: Any, ci_prob: float) -
     ]
     f = dependence_draws(posterior, chosen, grids).reshape(min(N_DRAWS, posterior.n_draws), -1)
     data = posterior.observations
-    levels = [decode(posterior, *pair) for pair in zip(chosen, grids, strict=True)]
-    if data.labels is not None:
+    for covariate, own in zip((data.covariates.columns[j] for j in chosen), given, strict=True):
+        if own is None and len(covariate.categories) > MAX_LEVELS:
+            text = f"This shows {name_as_shown(covariate)}. Name any others in values=."
+            warnings.warn(text, stacklevel=3)
+    levels = [_decode(posterior, *pair) for pair in zip(chosen, grids, strict=True)]
+    if n_outputs(posterior) > 1:
         levels.append(pd.Index(data.classes, name="class"))
     lower, upper = np.quantile(f, ends, axis=0)
     index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)
     table = pd.DataFrame({"mean": f.mean(axis=0), "lower": lower, "upper": upper}, index)
     table.attrs["ci_prob"] = ci_prob
     return table
+
+
+def is_additive_table(posterior: Posterior) -> bool:
+    """Return whether f is a sum of pieces over a table, and not one curve or a map of cells."""
+    return isinstance(posterior.prior, Piecewise) and is_table(posterior.observations)
 
 
 def find_covariates(posterior: Posterior, names: Sequence[Any], argument: str) -> list[int]:
@@ -65,8 +78,8 @@ def settings_of(posterior: Posterior, index: int, size: int) -> np.ndarray:
     columns = np.flatnonzero(data.covariates.sources == index)
     observed = data.x[:, columns[0]]
     is_missing = np.isnan(observed)
-    if data.covariates.columns[index].kind == "category":
-        grid = np.eye(len(columns))
+    if (covariate := data.covariates.columns[index]).kind == "category":
+        grid = covariate.from_codes(common_levels(data, index))
     else:
         grid = np.unique(observed[~is_missing])
         if len(grid) > size:
@@ -81,13 +94,23 @@ def settings_of(posterior: Posterior, index: int, size: int) -> np.ndarray:
     return np.vstack([grid, np.full((int(is_missing.any()), len(columns)), np.nan)])
 
 
-def decode(posterior: Posterior, index: int, grid: np.ndarray) -> pd.Index:
+def value_labels(posterior: Posterior, index: int, grid: np.ndarray) -> list[str]:
+    """Return short labels for encoded values of a covariate."""
+    covariates, is_known = posterior.observations.covariates, ~np.isnan(grid[:, 0])
+    if covariates.columns[index].kind == "category":
+        return list(level_labels(covariates.columns[index], grid, "missing"))
+    labels = np.full(len(grid), "missing", dtype=object)
+    column = int(np.searchsorted(covariates.sources, index))
+    labels[is_known] = covariates.format(grid[is_known, 0], column)
+    return list(labels)
+
+
+def _decode(posterior: Posterior, index: int, grid: np.ndarray) -> pd.Index:
     """Return a covariate's encoded values as the user knows them."""
     covariate = posterior.observations.covariates.columns[index]
     if covariate.kind != "category":
         return pd.Index(covariate.decode(grid[:, 0]), name=covariate.name)
-    codes = np.where(grid.max(axis=1) == 1, grid.argmax(axis=1), -1)
-    return pd.Index(np.array([*covariate.categories, None])[codes], name=covariate.name)
+    return pd.Index(level_labels(covariate, grid, None), name=covariate.name)
 
 
 def dependence_draws(
@@ -99,7 +122,7 @@ def dependence_draws(
     places = np.indices(shape).reshape(len(shape), -1)
     grid = np.hstack([one[rows] for one, rows in zip(grids, places, strict=True)])
     if len(columns) == len(sources):
-        f = outputs(posterior, posterior.thinned(N_DRAWS), grid[:, np.argsort(columns)])
+        f = posterior.family.outputs(posterior.thinned(N_DRAWS), grid[:, np.argsort(columns)])
     else:
         f = partial_dependence(posterior, columns, grid, N_DRAWS, n_rows=100)
     return f.reshape(len(f), *shape, -1)
@@ -126,7 +149,7 @@ def partial_dependence(
     x, pool = posterior.observations.x, background_rows(posterior, _N_POOLED_ROWS)
     distinct, repeats = np.unique(pool, return_inverse=True)
     # Rows spread evenly over the fitted rates have nearly the right mean rate.
-    rates = outputs(posterior, few_draws, x[distinct]).mean(axis=0)
+    rates = posterior.family.outputs(few_draws, x[distinct]).mean(axis=0)
     order = np.lexsort([rates.max(axis=1)[repeats], rates.argmax(axis=1)[repeats]])
     few_rows, many_rows = (
         x[pool[order[((np.arange(size) + 0.5) * len(pool) / size).astype(int)]]]
@@ -137,9 +160,7 @@ def partial_dependence(
         for rows in (few_rows, many_rows)
     )
     f = average_over_rows(posterior, draws, few_rows, columns, grid) + fine - rough
-    if posterior.is_latent:
-        return f
-    f = f.clip(0, 1)
+    f = f.clip(*posterior.likelihood.mean_range)
     return f if f.shape[2] == 1 else f / f.sum(axis=2, keepdims=True)
 
 
@@ -156,7 +177,7 @@ def average_over_rows(
     for block in blocks(len(grid), n_rows * max(n_draws * result.shape[2], width)):
         points = np.repeat(background[None], len(grid[block]), axis=0)
         points[:, :, columns] = grid[block, None]
-        f = outputs(posterior, draws, points.reshape(-1, width))
+        f = posterior.family.outputs(draws, points.reshape(-1, width))
         result[:, block] = f.reshape(n_draws, -1, n_rows, f.shape[2]).mean(axis=2)
     return result
 

@@ -10,10 +10,13 @@ from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.priors.advice import advise, better_mixing
 from bnpclass.results.checks.bands import missed_band
-from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.checks.dispersion import (
+    absorbed_scatter,
+    overdispersion,
+    overdispersion_warning,
+)
 from bnpclass.results.checks.units import wrong_units
-from bnpclass.results.classes import outputs
-from bnpclass.results.curves import category_labels
+from bnpclass.results.levels import category_labels
 
 _SAMPLE_DIMS = ["chain", "draw"]  # whatever the user has set for ArviZ
 N_PROBES = 9
@@ -35,9 +38,9 @@ def label_free(posterior: Posterior, n_probes: int = N_PROBES) -> xr.Dataset:
         labels = covariates.format(probes[:, 0])
     else:
         labels = [f"point {number + 1}" for number in range(len(probes))]
-    name = posterior.outcome_name if posterior.is_latent else "f"
+    name = "f" if posterior.likelihood.has_outcome else posterior.outcome_name
     for label, f in zip(
-        labels, outputs(posterior, posterior.draws, probes).swapaxes(0, 1), strict=True
+        labels, family.outputs(posterior.draws, probes).swapaxes(0, 1), strict=True
     ):
         likeliest = f.mean(axis=0).argmax()
         if f.shape[1] > 1:
@@ -70,14 +73,14 @@ def summary(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
 
 
 def advice(posterior: Posterior) -> list[str]:
-    """Return where the prior or the binomial model suits the data badly."""
-    if posterior.is_latent:
+    """Return where the prior or the likelihood suits the data badly."""
+    if not posterior.likelihood.has_outcome:
         return advise(posterior.prior, posterior.observations) + wrong_units(posterior)
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
-    found = advise(posterior.prior, posterior.observations)
+    found = absorbed_scatter(posterior) + advise(posterior.prior, posterior.observations)
     if ratio := overdispersion(posterior):  # its outliers would pass for missed bands
-        return [*found, overdispersion_warning(ratio)]
+        return [*found, overdispersion_warning(posterior, ratio)]
     return found or missed_band(posterior)  # an ill-suited prior explains a miss better
 
 

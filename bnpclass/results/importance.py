@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, interval_probabilities
-from bnpclass.results.classes import outputs
 from bnpclass.results.dependence import N_DRAWS, background_rows, find_covariates
 
 N_ROWS = 600
@@ -53,25 +52,19 @@ def find_terms(posterior: Posterior, n_paired: int = N_PAIRED) -> list[Term]:
     covariates = find_covariates(posterior, data.covariates.names, "covariates")
     rows = data.x[background_rows(posterior, N_ROWS)]
     donors, sources = np.random.default_rng(0).permutation(rows), data.covariates.sources
+    likelihood = posterior.likelihood
 
     def swapped(*chosen: int) -> np.ndarray:
-        f = outputs(posterior, draws, np.where(np.isin(sources, chosen), donors, rows))
-        if posterior.is_latent:
-            return f
-        return (np.concatenate([1 - f, f], axis=2) if f.shape[2] == 1 else f).clip(1e-16)
+        x = np.where(np.isin(sources, chosen), donors, rows)
+        return likelihood.inside(posterior.family.outputs(draws, x))
 
     own = swapped()
-    singles = _ranked([_term((j,), swapped(j) - own) for j in covariates])
+    singles = _ranked([_term((j,), swapped(j), own) for j in covariates])
     leading = [term.covariates[0] for term in singles[:n_paired] if term.sizes.any()]
-    alone, pairs = {j: swapped(j) for j in leading}, []
+    alone, pairs = {j: likelihood.link(swapped(j)) for j in leading}, []
     for first, second in combinations(leading, 2):
-        both = swapped(first, second)
-        if posterior.is_latent:
-            additive = alone[first] + alone[second] - both
-        else:  # the same on the log odds
-            additive = alone[first] * alone[second] / both
-            additive /= additive.sum(axis=2, keepdims=True)
-        pairs.append(_term((first, second), additive - own))
+        additive = alone[first] + alone[second] - likelihood.link(swapped(first, second))
+        pairs.append(_term((first, second), likelihood.mean(additive), own))
     return singles + _ranked(pairs)
 
 
@@ -83,9 +76,10 @@ def notable(terms: list[Term]) -> list[Term]:
     ]
 
 
-def _term(covariates: tuple[int, ...], changes: np.ndarray) -> Term:
+def _term(covariates: tuple[int, ...], changed: np.ndarray, own: np.ndarray) -> Term:
     """Summarize changes by draw, row and output. Probability that one class gains, others lose."""
-    changes[abs(changes) < _ROUNDING] = 0.0
+    changes = changed - own
+    changes[abs(changes) < _ROUNDING * np.maximum(abs(own), 1)] = 0.0
     sizes = abs(changes).sum(axis=2).mean(axis=1) / min(changes.shape[2], 2)
     # A draw is compared with the other half of the draws, since it would agree with its own chain.
     first, second = np.array_split(changes.reshape(len(changes), -1), 2)

@@ -14,8 +14,9 @@ from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import beta_prior, log_marginal
 from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
+from bnpclass.likelihoods.binomial import log_coefficients
 from bnpclass.partitions.family import blocks
-from bnpclass.results.predictive import log_coefficients, pointwise
+from bnpclass.results.curves import in_blocks
 
 MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`
 MAX_KEPT_UNITS = 10**7  # rows with their weights: past this, it has nothing pointwise
@@ -28,8 +29,9 @@ def loo(posterior: Posterior) -> Any:
     if posterior.family.marginalized:
         parts = _marginal_parts(posterior)
     else:
-        single = replace(posterior, observations=data.unweighted())
-        parts = ((logp, log_mean_exp(logp)) for _, _, logp in pointwise(single))
+        single, densities = data.unweighted(), posterior.likelihood.log_densities
+        logps = (densities(single.take(block), f) for block, f in in_blocks(posterior, data.x))
+        parts = ((logp, log_mean_exp(logp)) for logp in logps)
     observed = posterior.idata["observed_data"].dataset[posterior.outcome_name]
     return loo_in_blocks(posterior, parts, observed, data.weights)
 
@@ -137,7 +139,7 @@ def _marginal_parts(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarr
         a, b = (family.evaluate(draws | {"heights": each}, data.x[block]) for each in shapes)
         successes, trials = single.successes[block], single.trials[block]
         outcomes = successes.astype(float), (trials - successes).astype(float)
-        constant = log_coefficients(successes, trials)
+        constant = log_coefficients(single.take(block))
         within = log_mean_exp(_beta_binomial(a, b, *outcomes, 0.0))
         yield _beta_binomial(a, b, *outcomes, 1.0) + constant, within + constant
 

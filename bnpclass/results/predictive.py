@@ -1,19 +1,16 @@
 """Posterior predictive draws and pointwise likelihoods."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import arviz_base
 import numpy as np
 import xarray as xr
-from scipy.special import gammaln
 
 from bnpclass.base.limits import check_array_size
 from bnpclass.inference.models import constant_data
 from bnpclass.inference.posterior import Posterior
-from bnpclass.partitions.family import blocks
-from bnpclass.results import classes
+from bnpclass.results.curves import in_blocks
 
 SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 
@@ -29,15 +26,13 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataT
     check_array_size("The posterior predictive", 2 * posterior.n_draws * len(data.x), SIZE_REMEDY)
     simulated = np.empty((posterior.n_draws, len(data.x)), dtype=np.int64)
     log_likelihood = np.empty(simulated.shape)
-    for block, f, logp in pointwise(posterior):
-        log_likelihood[:, block] = logp
-        if data.labels is None:
-            simulated[:, block] = rng.binomial(data.trials[block], f)
-        else:
-            simulated[:, block] = classes.draw_classes(rng, f)
+    for block, f in in_blocks(posterior, data.x):
+        rows, f = data.take(block), posterior.likelihood.inside(f)
+        log_likelihood[:, block] = posterior.likelihood.log_densities(rows, f)
+        simulated[:, block] = posterior.likelihood.simulate(rng, rows, f)
     for group, values in [("posterior_predictive", simulated), ("log_likelihood", log_likelihood)]:
         kept = posterior.idata[group].to_dataset() if group in posterior.idata.children else None
-        added = by_row(posterior, values).to_dataset()
+        added = _by_row(posterior, values).to_dataset()
         if kept is not None and len(others := kept.drop_vars(added.data_vars, errors="ignore")):
             added = others.merge(added, join="outer", compat="override")
         posterior.idata[group] = added
@@ -60,20 +55,7 @@ def _expanded(posterior: Posterior, weights: np.ndarray) -> Posterior:
     return replace(posterior, idata=idata, observations=data)
 
 
-def pointwise(posterior: Posterior) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Yield blocks of rows, with draws of f and the log likelihood given them."""
-    data = posterior.observations
-    if data.labels is not None:
-        yield from classes.pointwise(posterior)
-        return
-    for block in blocks(len(data.x), posterior.n_draws):
-        f = np.clip(posterior.evaluate(data.x[block]), np.finfo(float).tiny, 1 - 2**-53)
-        successes, trials = data.successes[block], data.trials[block]
-        coefficients = log_coefficients(successes, trials)
-        yield block, f, coefficients + successes * np.log(f) + (trials - successes) * np.log1p(-f)
-
-
-def by_row(posterior: Posterior, values: np.ndarray) -> xr.DataArray:
+def _by_row(posterior: Posterior, values: np.ndarray) -> xr.DataArray:
     """Label an array of draws by rows like the observed variable."""
     name, trace = posterior.outcome_name, posterior.idata["posterior"]
     observed = posterior.idata["observed_data"][name]
@@ -83,8 +65,3 @@ def by_row(posterior: Posterior, values: np.ndarray) -> xr.DataArray:
         coords={"chain": trace["chain"], "draw": trace["draw"], **observed.coords},
         name=name,
     )
-
-
-def log_coefficients(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    """Return the log binomial coefficient of each row."""
-    return gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)

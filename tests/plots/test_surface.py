@@ -10,7 +10,6 @@ import bnpclass as bnp
 from bnpclass.plots import features, surface
 from bnpclass.plots.kinds import main_kind
 from bnpclass.results import dependence
-from bnpclass.results.statements.contrast import contrast
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chains disagree|effective sample|One chain)")
 RNG = np.random.default_rng(0)
@@ -119,4 +118,4 @@ def test_partitions_of_a_sum_of_tessellations():
 
 def test_a_contrast_far_from_the_rows_warns(plane):
     with pytest.warns(UserWarning, match="outside the domain"):
-        contrast(plane, [0.5, 500], [0.5, 5], None, 0.9)
+        bnp.Fit(plane).contrast([0.5, 500], [0.5, 5])

@@ -1,4 +1,7 @@
-"""The adjusters' effects and the clusters' spread, as one would read them from a regression."""
+"""The adjusters' effects and the clusters' spread, as one would read them from a regression.
+
+The predictor is a sum, so an adjuster's effect is what changing it does to any one row.
+"""
 
 from collections.abc import Iterator
 
@@ -7,81 +10,97 @@ import pandas as pd
 
 from bnpclass.inference.posterior import interval_probabilities
 from bnpclass.inputs.covariates import Covariate
-from bnpclass.partitions.piecewise.kernel import by_covariate
-from bnpclass.partitions.piecewise.pieces import COVARIATE
+from bnpclass.partitions.family import blocks
 from bnpclass.priors.confounding import find_aliased, find_separated
 from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.levels import common_levels, name_as_shown
 
 CURVED = "not linear: this is its average slope"
 SEPARATED = "the outcome never varies in a level: the prior sets the size"
 ALIASED = "collinear: the data cannot give this effect"
-_COLUMNS = ["mean", "sd", "lower", "upper", "odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]
 _MIN_CURVED = 0.95
 _N_POINTS = 200
+_N_SHOWN = 15  # levels of each category, in a figure or a report
 _DAYS_IN_YEAR = 365.25
 
 
-def coefficients(curves: Standardized, ci_prob: float) -> pd.DataFrame:
+def coefficients(
+    curves: Standardized, ci_prob: float, max_levels: int | None = None
+) -> pd.DataFrame:
     """Return a row per slope, per level after a category's first, and per grouping."""
-    data, roles, draws = curves.posterior.observations, curves.roles, curves.posterior.draws
+    data, roles, ratio = curves.posterior.observations, curves.roles, curves.likelihood.ratio_name
     quantiles = [0.5, *interval_probabilities(ci_prob)]
     aliased = {name for names in find_aliased(data, roles) for name in names}
     rows = []
     for column in roles.playing("adjust"):
-        for term, values, note in _terms(curves, column):
+        for term, values, note in _terms(curves, column, max_levels or len(column.categories)):
             ends = np.quantile(values, quantiles)
             with np.errstate(over="ignore"):
                 numbers = [values.mean(), values.std(), *ends[1:], *np.exp(ends)]
             if column.name in aliased:
                 numbers, note = [np.nan] * len(numbers), ALIASED
             rows.append([term, *numbers, note])
-    for k, column in enumerate(roles.playing("groups")):
-        values, note = draws["cluster_sd"][:, k], f"{len(column.categories):,} clusters"
+    for column, values in curves.cluster_spreads():
         numbers = [values.mean(), values.std(), *np.quantile(values, quantiles[1:])]
+        note = f"{len(column.categories):,} clusters"
         rows.append([f"sd({column.name})", *numbers, np.nan, np.nan, np.nan, note])
-    table = pd.DataFrame(rows, columns=["term", *_COLUMNS, "note"]).set_index("term")
+    columns = ["mean", "sd", "lower", "upper", ratio, f"{ratio}_lower", f"{ratio}_upper"]
+    table = pd.DataFrame(rows, columns=["term", *columns, "note"]).set_index("term")
     table.attrs["ci_prob"] = ci_prob
     return table
 
 
-def _terms(curves: Standardized, column: Covariate) -> Iterator[tuple[str, np.ndarray, str]]:
-    """Yield the name, draws of the log odds ratio, and note of each of an adjuster's terms."""
-    family, draws = curves.family, curves.posterior.draws
-    adjusters, features = family.adjusters, curves.roles.features_of(column)
-    own = np.searchsorted(adjusters.features, features)
-    first = draws["fixed_coefficients"].shape[1] - len(adjusters.fixed_scales)
-    slopes = draws["fixed_coefficients"][:, first + own] / adjusters.changes[own]
-    separated = set(find_separated(curves.posterior.observations, curves.roles, column))
-    if column.kind == "category":
-        reference, *labels = column.categories
-        for k, label in enumerate(labels, 1):
-            note = SEPARATED if separated & {label, reference} else ""
-            yield f"{column.name}: {label} vs {reference}", slopes[:, k] - slopes[:, 0], note
+def shown_ratios(curves: Standardized, ci_prob: float) -> tuple[pd.DataFrame, list[str]]:
+    """Return the adjusters' ratios, their ends and notes, and the categories that were cut."""
+    table = coefficients(curves, ci_prob, _N_SHOWN)
+    table = table.iloc[: len(table) - len(curves.cluster_spreads()), -4:]
+    cut = [one for one in curves.roles.playing("adjust") if len(one.categories) > _N_SHOWN]
+    columns = ["ratio", "lower", "upper", "note"]
+    return table.set_axis(columns, axis=1), [name_as_shown(one, _N_SHOWN) for one in cut]
+
+
+def _terms(
+    curves: Standardized, column: Covariate, max_levels: int
+) -> Iterator[tuple[str, np.ndarray, str]]:
+    """Yield the name, draws of the log ratio, and note of each of an adjuster's terms."""
+    data, index = curves.posterior.observations, curves.roles.names.index(column.name)
+    separated = set(find_separated(data, curves.roles, column))
+    if column.kind != "category":
+        slope, is_curved = _slope(curves, column)
+        note = CURVED if is_curved else SEPARATED if separated else ""
+        if column.kind == "date":
+            yield f"{column.name} (per year)", slope * _DAYS_IN_YEAR, note
+        else:
+            yield column.feature_names[0], slope, note
         return
-    slope, note = slopes[:, 0], SEPARATED if separated else ""
-    if features[0] in adjusters.curved:
-        extra, probability = _slope_of_pieces(curves, features[0])
-        slope, note = slope + extra, CURVED if probability >= _MIN_CURVED else ""
-    if column.kind == "date":
-        yield f"{column.name} (per year)", slope * _DAYS_IN_YEAR, note
-    else:
-        yield column.feature_names[0], slope, note
+    reference, codes = column.categories[0], common_levels(data, index, max_levels)
+    codes = codes[codes > 0]
+    for block in blocks(len(codes), curves.posterior.n_draws):
+        f = _predictor(curves, column, column.from_codes(np.append(0, codes[block])))
+        for code, values in zip(codes[block], (f[:, 1:] - f[:, :1]).T, strict=True):
+            label = column.categories[code]
+            note = SEPARATED if separated & {label, reference} else ""
+            yield f"{column.name}: {label} vs {reference}", values, note
 
 
-def _slope_of_pieces(curves: Standardized, feature: int) -> tuple[np.ndarray, float]:
-    """Return the least-squares slope of an adjuster's pieces, and the chance that it has any."""
-    family, draws = curves.family, curves.posterior.draws
-    is_present = ~np.isnan(family.anchors[:, feature])
-    values = np.quantile(
-        family.anchors[is_present, feature],
-        (np.arange(_N_POINTS) + 0.5) / _N_POINTS,
-        weights=family.masses[is_present],
-        method="inverted_cdf",
-    )
-    x = np.repeat(family.anchors[:1], _N_POINTS, axis=0)
-    x[:, feature] = values
-    covariate = family.n_curves + np.searchsorted(family.adjusters.curved, feature)
-    is_own = draws["pieces"][:, :, 0, COVARIATE] == covariate
-    f = family.sum_pieces(draws, by_covariate(family.positions(x)), is_own)
-    deviations = values - values.mean()
-    return f @ deviations / (deviations @ deviations or np.inf), is_own.any(axis=1).mean()
+def _slope(curves: Standardized, column: Covariate) -> tuple[np.ndarray, bool]:
+    """Return the least-squares slope over the rows, and whether the effect surely bends."""
+    data = curves.posterior.observations
+    x = data.x[:, curves.roles.features_of(column)[0]]
+    x, trials = x[~np.isnan(x)], data.trials[~np.isnan(x)]
+    shares = (np.arange(_N_POINTS) + 0.5) / _N_POINTS
+    values = np.quantile(x, shares, weights=trials, method="inverted_cdf")
+    values = values if np.ptp(values) else np.array([x.min(), x.max()])
+    f, deviations = _predictor(curves, column, values[:, None]), values - values.mean()
+    rounding = 1e-9 * (1 + abs(f).max(axis=1))
+    f -= f.mean(axis=1, keepdims=True)
+    slope = f @ deviations / (deviations @ deviations)
+    bends = abs(f - np.outer(slope, deviations)).max(axis=1) > rounding
+    return slope, bends.mean() >= _MIN_CURVED
+
+
+def _predictor(curves: Standardized, column: Covariate, values: np.ndarray) -> np.ndarray:
+    """Return the predictor of the first row, with a column set to each of some encoded values."""
+    x = np.repeat(curves.posterior.observations.x[:1], len(values), axis=0)
+    x[:, curves.roles.features_of(column)] = values
+    return curves.family.predictor(curves.posterior.draws, x)

@@ -7,6 +7,7 @@ import xarray as xr
 from scipy import stats
 from scipy.special import expit, logsumexp
 
+from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import interval_probabilities
 from bnpclass.inputs.columns import label_text, listing
 from bnpclass.partitions.adjusted.family import LEVEL_RATIO
@@ -14,18 +15,26 @@ from bnpclass.partitions.family import blocks
 from bnpclass.partitions.piecewise.line import DEGREES
 from bnpclass.partitions.piecewise.pieces import BLOCK
 from bnpclass.results.adjusted.standardized import Standardized
-from bnpclass.results.curves import point_coords
+from bnpclass.results.curves import labelled
+from bnpclass.results.views import Views
 
 _N_PRIOR_DRAWS = 4000
 _MIN_DRAWS = 30  # to estimate a density from
 
 
-def difference(curves: Standardized, a: Any, b: Any, x: Any, ci_prob: float) -> xr.Dataset:
+def require_by(views: Views, purpose: str) -> Standardized:
+    """Refuse a comparison of curves where there is one."""
+    if not isinstance(views, Standardized) or views.name is None:
+        raise ValueError(mention("{} compares curves, so it needs a fit with {by=}.", purpose))
+    return views
+
+
+def difference(views: Views, a: Any, b: Any, x: Any, ci_prob: float) -> xr.Dataset:
     """Return the standardized curve of level `a` minus that of `b`, with a pointwise band."""
-    labels = [label_text(a), label_text(b)]
+    curves, labels = require_by(views, "difference()"), [label_text(a), label_text(b)]
     if not set(labels) <= set(curves.views) or labels[0] == labels[1]:
         raise ValueError(
-            f"a and b must be two different levels of {curves.by!r}, which has "
+            f"a and b must be two different levels of {curves.name!r}, which has "
             f"{listing(curves.views, 12)}, not {a!r} and {b!r}."
         )
     first, second = (curves.views[label] for label in labels)
@@ -36,16 +45,13 @@ def difference(curves: Standardized, a: Any, b: Any, x: Any, ci_prob: float) -> 
         ends = np.quantile(gaps, quantiles, axis=0)
         columns[:, block] = gaps.mean(axis=0), *ends, (gaps > 0).mean(axis=0)
     names = "mean", "lower", "upper", "probability_greater"
-    result = xr.Dataset(
-        {name: ("point", values) for name, values in zip(names, columns, strict=True)},
-        coords=point_coords(first, points),
-        attrs={"ci_prob": ci_prob},
-    )
+    arrays = (labelled(first, points, values[:, None]) for values in columns)
+    result = xr.Dataset(dict(zip(names, arrays, strict=True)), attrs={"ci_prob": ci_prob})
     return result.assign(probability_shapes_differ=probability_shapes_differ(curves, *labels))
 
 
 def probability_shapes_differ(curves: Standardized, a: str, b: str) -> float:
-    """Return the probability, from even odds, that two levels' log odds are not parallel.
+    """Return the probability, from even odds, that two levels' predictors are not parallel.
 
     They are parallel where neither level has a piece of its own and their slopes agree. The Bayes
     factor of that is its posterior density over its prior density (Savage and Dickey).

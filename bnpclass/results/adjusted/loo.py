@@ -7,14 +7,15 @@ import numpy as np
 import xarray as xr
 from arviz_stats import utils
 from scipy import sparse
-from scipy.special import expit, logsumexp, roots_hermitenorm
+from scipy.special import logsumexp, roots_hermitenorm
 
 from bnpclass.inputs.columns import listing
-from bnpclass.partitions.adjusted.effects import find_parents, log_likelihoods
+from bnpclass.likelihoods.likelihood import Target
+from bnpclass.partitions.adjusted.effects import find_parents
 from bnpclass.partitions.family import blocks
-from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.adjusted.standardized import Standardized, require_adjusted
 from bnpclass.results.loo import log_mean_exp, loo, loo_in_blocks
-from bnpclass.results.predictive import log_coefficients
+from bnpclass.results.views import Views
 
 ROWS = "rows"
 _N_NODES = 11
@@ -33,8 +34,11 @@ class ClusteredELPDData(_Result):
         return f"{self.meaning}\n{super().__str__()}"
 
 
-def adjusted_loo(curves: Standardized, leave_out: str | None) -> Any:
+def cross_validate(views: Views, leave_out: str | None) -> Any:
     """Leave out rows, or the clusters of one grouping with their effects integrated out."""
+    if leave_out in (None, ROWS) and not isinstance(views, Standardized):
+        return loo(views.posterior)
+    curves = require_adjusted(views, f"leave_out={leave_out!r} names clusters, so it")
     posterior, names = curves.posterior, [c.name for c in curves.roles.playing("groups")]
     if leave_out not in (None, ROWS, *names):
         raise ValueError(f"leave_out must be one of {listing([ROWS, *names])}, not {leave_out!r}.")
@@ -76,36 +80,36 @@ def _leave_out_clusters(
     members = sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
     own = np.empty(units.size, dtype=np.int64)
     own[index] = family.cluster_spans[grouping].start + family.clusters(data.x)[grouping]
-    values = np.empty((posterior.n_draws, units.size))
+    values, likelihood = np.empty((posterior.n_draws, units.size)), posterior.likelihood
+    [target] = likelihood.targets(data, np.arange(len(index)))
     for block in blocks(posterior.n_draws, 4 * len(index)):
         draws = {name: array[block] for name, array in posterior.draws.items()}
         effects, sd = draws["cluster_effects"][:, own], draws["cluster_sd"][:, [grouping]]
         rest = family.log_odds(draws, data.x) - effects[:, index]
-        values[block] = _integrate(data.successes, data.trials, members, rest, effects, sd)
-    single, copies = data.unweighted(), 1 if data.weights is None else data.weights
-    values += (copies * log_coefficients(single.successes, single.trials)) @ members
+        values[block] = _integrate(target, members, rest, effects, sd)
+    # A target leaves out each row's constant, which any one value of f reveals.
+    f, copies = np.zeros(len(index)), 1 if data.weights is None else data.weights
+    whole = likelihood.log_densities(data.unweighted(), likelihood.mean(f[None, :, None]))[0]
+    values += (copies * whole - target.pointwise(f)) @ members
     parts = (values[:, block] for block in blocks(units.size, posterior.n_draws))
     return loo_in_blocks(posterior, ((part, log_mean_exp(part)) for part in parts), units)
 
 
 def _integrate(
-    successes: np.ndarray,
-    trials: np.ndarray,
-    members: Any,
-    rest: np.ndarray,
-    effects: np.ndarray,
-    sd: np.ndarray,
+    target: Target, members: Any, rest: np.ndarray, effects: np.ndarray, sd: np.ndarray
 ) -> np.ndarray:
     """Return each cluster's log likelihood by adaptive Gauss-Hermite, starting from its draw."""
     index = members.indices
     for _ in range(_N_NEWTON):
-        risks = expit(rest + effects[:, index])
-        precisions = (trials * risks * (1 - risks)) @ members + sd**-2
-        step = ((successes - trials * risks) @ members - effects / sd**2) / precisions
+        by_draw = map(target.derivatives, np.ascontiguousarray(rest + effects[:, index]))
+        gradients, curvatures = (np.array(each) @ members for each in zip(*by_draw, strict=True))
+        precisions = curvatures + sd**-2
+        step = (gradients - effects / sd**2) / precisions
         effects = effects + step.clip(-1.5, 1.5)
     terms = []
     for node, weight in zip(*roots_hermitenorm(_N_NODES), strict=True):
         at = effects + node / np.sqrt(precisions)
-        logp = log_likelihoods(successes, trials, rest + at[:, index]) @ members
+        f = np.ascontiguousarray(rest + at[:, index])
+        logp = np.array(list(map(target.pointwise, f))) @ members
         terms.append(logp - 0.5 * (at / sd) ** 2 + 0.5 * node**2 + np.log(weight))
     return logsumexp(terms, axis=0) - np.log(sd * np.sqrt(2 * np.pi * precisions))

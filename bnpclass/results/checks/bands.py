@@ -11,7 +11,7 @@ from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.jumps.bands import find_bands
 from bnpclass.partitions.jumps.family import JumpFamily
-from bnpclass.results.checks.dispersion import has_line, is_binomial
+from bnpclass.results.checks.dispersion import has_line
 
 _MAX_SHARE = 0.1  # of the distinct values: a wider misfit shows in the plot of the curve
 _MIN_LOG_ODDS = 12.0  # the scan's odds leave out the price of two more heights, which is about 6
@@ -22,7 +22,9 @@ def missed_band(posterior: Posterior) -> list[str]:
     """Return a warning if the data insist on a band that the mean curve does not have."""
     data = posterior.observations
     # A step function's sampler proposes these very bands, and its prior can follow them.
-    if isinstance(posterior.family, JumpFamily) or not (has_line(data) and is_binomial(posterior)):
+    if isinstance(posterior.family, JumpFamily):
+        return []
+    if not (has_line(data) and posterior.likelihood.is_probability):  # the scan is for yes or no
         return []
     data = data.take((data.trials > 0) & ~np.isnan(data.x[:, 0]))
     if len(data.x) == 0:

@@ -1,8 +1,8 @@
-"""Whether counts vary more than binomial ones, as when each day or clinic has a rate of its own.
+"""Whether counts vary more than their likelihood says, as when each day has a rate of its own.
 
 Counts that share a rate are compared by Pearson's chi-square. Along a curve, rates are compared as
-angles, arcsin(sqrt(rate)), whose binomial variance depends on the trials alone. With few events an
-angle varies less than that, so sparse counts raise no false alarm.
+"angles": on the scale where their variance depends on the trials alone, such as arcsin(sqrt(rate)).
+With few events an angle varies less than that, so sparse counts raise no false alarm.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,11 @@ from scipy import stats
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.roles import Roles
+from bnpclass.likelihoods.likelihood import Likelihood
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.priors.tables import is_table
+from bnpclass.results.statements.wording import two_digits
 
 _MIN_DISPERSION = 1.5  # a variance ratio below this widens no interval by as much as a quarter
 _P_VALUE = 0.001
@@ -27,10 +31,11 @@ _MANY_VALUES, _SMALL_VARIANCE = 80, 4.0  # where counts are too coarse for the m
 _LEAST_VARIANCE = 0.2  # below this, one event can make a chi-square large
 _N_ROWS, _N_DRAWS = 2000, 50
 _N_SCREENED = 50_000
+_MIN_PIECES, _ROWS_PER_PIECE = 8, 4
 
 
 class Angles(NamedTuple):
-    """Transformed rates in the order of x, and the inverses of their binomial variances."""
+    """Transformed rates in the order of x, and the inverses of their variances."""
 
     x: np.ndarray
     values: np.ndarray
@@ -38,22 +43,38 @@ class Angles(NamedTuple):
 
 
 def overdispersion(posterior: Posterior) -> float | None:
-    """Return the variance of the counts over the binomial variance, if it is clearly larger."""
-    data = posterior.observations
-    if not is_binomial(posterior) or not data.trials.any() or not _has_counts(data):
+    """Return the variance of the counts over that of their likelihood, if it is clearly larger."""
+    data, likelihood = posterior.observations, posterior.likelihood
+    if not (likelihood.can_scatter and posterior.family.models_rows and data.trials.any()):
         return None
-    if ratio := _among_replicates(data):
+    if _is_yes_or_no(data):
+        # Single outcomes at distinct points are ruled out without sorting them all.
+        if not (data.is_counts or pd.Index(_patterns(data, _N_SCREENED)).has_duplicates):
+            return None
+    elif ratio := _among_replicates(data):
         return ratio
     if not has_line(data):
         return _about_the_fit(posterior)
-    x, successes, trials = _by_value(data)
-    return _along_x(_angles(x, successes, trials)) or _among_neighbors(successes, trials)
+    x, *counts = _by_value(data)
+    return _along_x(_angles(likelihood, x, *counts)) or _among_neighbors(likelihood, *counts)
 
 
-def is_binomial(posterior: Posterior) -> bool:
-    """Return whether the model says that each row's count is binomial with the rate f."""
-    has_two_classes = posterior.observations.labels is None
-    return posterior.family.models_rows and not posterior.is_latent and has_two_classes
+def absorbed_scatter(posterior: Posterior) -> list[str]:
+    """Warn if an adjusted fit took a piece for every few counts, which leaves no misfit to see."""
+    data, n_pieces = posterior.observations, posterior.counts.mean()
+    is_many = n_pieces >= max(_MIN_PIECES, len(data.x) / _ROWS_PER_PIECE)
+    if not (is_many and isinstance(data.covariates, Roles)) or _is_yes_or_no(data):
+        return []
+    return [
+        mention(
+            "The fit needs about {:.0f} pieces for {:,} rows, as it does when counts vary more "
+            "than {} counts. Intervals are then too narrow, and a jump can be chance. Fit again "
+            "with a label for each row among the {groups=}.",
+            n_pieces,
+            len(data.x),
+            posterior.likelihood.adjective,
+        )
+    ]
 
 
 def has_line(data: Observations) -> bool:
@@ -61,20 +82,21 @@ def has_line(data: Observations) -> bool:
     return not is_table(data)
 
 
-def overdispersion_warning(ratio: float) -> str:
+def overdispersion_warning(posterior: Posterior, ratio: float) -> str:
     """Say what is wrong and what to do."""
     return mention(
-        "The counts vary about {} times as much as binomial counts do, as when each day, batch "
+        "The counts vary about {} times as much as {} counts do, as when each day, batch "
         "or place has a rate of its own. Intervals are then too narrow, and a jump can be chance. "
         "Fit again with {groups=} set to a label for each row of counts, or for each cluster of "
         "rows.",
-        np.format_float_positional(ratio, 2, fractional=False, trim="-"),
+        two_digits(ratio),
+        posterior.likelihood.adjective,
     )
 
 
 def breaks(data: Observations, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     """Return an x before and an x after each change that stands out from scatter of this size."""
-    x, values, precisions = _angles(*_by_value(data))
+    x, values, precisions = _angles(likelihood_of(data), *_by_value(data))
     if len(x) < 2:
         return x[:0], x[:0]
     edges = evenly_spaced(len(x) + 1, 2 * _MAX_VALUES)
@@ -86,9 +108,9 @@ def breaks(data: Observations, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     return x[edges[cuts - 1]], x[edges[cuts + 1] - 1]
 
 
-def _has_counts(data: Observations) -> bool:
-    """Rule out single outcomes at distinct points, without sorting them all."""
-    return data.is_counts or pd.Index(_patterns(data, _N_SCREENED)).has_duplicates
+def _is_yes_or_no(data: Observations) -> bool:
+    """Return whether each row is one such outcome, which cannot vary more than it should."""
+    return likelihood_of(data).is_probability and data.has_labels
 
 
 def _patterns(data: Observations, n_rows: int | None = None) -> np.ndarray:
@@ -97,13 +119,10 @@ def _patterns(data: Observations, n_rows: int | None = None) -> np.ndarray:
     return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(x + 0.0), index=False))[0]
 
 
-def _angle(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
-    """Return Anscombe's transform, whose variance is about 1 / (4 trials + 2)."""
-    return np.arcsin(np.sqrt((successes + 3 / 8) / (trials + 3 / 4)))
-
-
-def _is_informative(trials: np.ndarray, rates: np.ndarray | float) -> np.ndarray:
-    return trials * rates * (1 - rates) >= 0.5
+def _is_informative(
+    likelihood: Likelihood, successes: np.ndarray, trials: np.ndarray
+) -> np.ndarray:
+    return trials * likelihood.variance(successes.sum() / max(trials.sum(), 1)) >= 0.5
 
 
 def _significant(chi_square: float, degrees: float) -> float | None:
@@ -114,53 +133,60 @@ def _significant(chi_square: float, degrees: float) -> float | None:
 
 
 def _pearson(
-    groups: np.ndarray, successes: np.ndarray, trials: np.ndarray, copies: np.ndarray
+    likelihood: Likelihood,
+    groups: np.ndarray,
+    successes: np.ndarray,
+    trials: np.ndarray,
+    copies: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each group's chi-square about its own rate, and its mean for binomial counts."""
+    """Return each group's chi-square about its own rate, and its mean under the likelihood."""
     totals = np.bincount(groups, copies * trials)
     rates = (np.bincount(groups, copies * successes) / np.maximum(totals, 1))[groups]
-    variances = trials * rates * (1 - rates)
+    variances = trials * likelihood.variance(rates)
     rows = variances >= _LEAST_VARIANCE
     squares = (successes - trials * rates)[rows] ** 2 / variances[rows]
     chi_square, sizes = (
         np.bincount(groups[rows], copies[rows] * terms, len(totals)) for terms in (squares, 1)
     )
     used = sizes > 1
-    return chi_square[used] * (1 - 1 / totals[used]), sizes[used] - 1
+    # Given their total, events fall among bounded trials without replacement.
+    correction = 1 - likelihood.is_probability / totals[used]
+    return chi_square[used] * correction, sizes[used] - 1
 
 
 def _among_replicates(data: Observations) -> float | None:
     """Compare rows of counts at the same point, which share a rate whatever the curve is."""
-    if data.has_labels:
-        return None
-    single, copies = (
-        data.unweighted(),
-        np.ones(len(data.x)) if data.weights is None else data.weights,
-    )
-    chi_square, degrees = _pearson(_patterns(data), single.successes, single.trials, copies)
+    single, groups = data.unweighted(), _patterns(data)
+    copies = np.ones(len(data.x)) if data.weights is None else data.weights
+    counts = single.successes, single.trials, copies
+    chi_square, degrees = _pearson(likelihood_of(data), groups, *counts)
     return _significant(chi_square.sum(), degrees.sum())
 
 
 def _by_value(data: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the values of x that have several trials, with their successes and trials."""
+    """Return the values of x that hold more than one yes or no, with their successes and trials."""
     x, index = np.unique(data.x[:, 0], return_inverse=True)
     successes, trials = np.bincount(index, data.successes), np.bincount(index, data.trials)
-    kept = (trials > 1) & ~np.isnan(x)
+    kept = (trials > int(likelihood_of(data).is_probability)) & ~np.isnan(x)
     return x[kept], successes[kept], trials[kept]
 
 
-def _angles(x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> Angles:
-    kept = _is_informative(trials, successes.sum() / max(trials.sum(), 1))
-    return Angles(x[kept], _angle(successes[kept], trials[kept]), 4 * trials[kept] + 2)
+def _angles(
+    likelihood: Likelihood, x: np.ndarray, successes: np.ndarray, trials: np.ndarray
+) -> Angles:
+    kept = _is_informative(likelihood, successes, trials)
+    return Angles(x[kept], *likelihood.stabilize(successes[kept], trials[kept]))
 
 
-def _among_neighbors(successes: np.ndarray, trials: np.ndarray) -> float | None:
+def _among_neighbors(
+    likelihood: Likelihood, successes: np.ndarray, trials: np.ndarray
+) -> float | None:
     """Treat runs of many small counts as replicates: each is too small to show a slope."""
     rate = successes.sum() / max(trials.sum(), 1)
-    if len(trials) < _MANY_VALUES or trials.mean() * rate * (1 - rate) > _SMALL_VARIANCE:
+    if len(trials) < _MANY_VALUES or trials.mean() * likelihood.variance(rate) > _SMALL_VARIANCE:
         return None
     runs = np.arange(len(trials)) // 5
-    chi_square, degrees = _pearson(runs, successes, trials, np.ones(len(trials)))
+    chi_square, degrees = _pearson(likelihood, runs, successes, trials, np.ones(len(trials)))
     kept = np.argsort(chi_square)[:-4]  # the largest may hold true steps
     return _significant(np.minimum(chi_square, 6 * degrees)[kept].sum(), degrees[kept].sum())
 
@@ -214,7 +240,7 @@ def _segment(angles: Angles, ratios: np.ndarray, jump_odds: float) -> tuple[np.n
     Returns each one's log probability, up to a shared constant, and where the first one's steps
     begin.
     """
-    centered = angles.values - angles.values.mean()
+    centered, extent = angles.values - angles.values.mean(), max(np.pi / 2, angles.values.max())
     weight, total, square = (
         np.append(0.0, np.cumsum(angles.precisions * centered**power)) for power in range(3)
     )
@@ -222,7 +248,7 @@ def _segment(angles: Angles, ratios: np.ndarray, jump_odds: float) -> tuple[np.n
     for stop in range(1, len(weight)):
         mass = weight[stop] - weight[:stop]
         residual = square[stop] - square[:stop] - (total[stop] - total[:stop]) ** 2 / mass
-        level = 0.5 * np.log(2 * np.pi * ratios[:, None] / mass) - np.log(np.pi / 2)
+        level = 0.5 * np.log(2 * np.pi * ratios[:, None] / mass) - np.log(extent)
         scores = best[:, :stop] + np.minimum(level, 0) - residual / (2 * ratios[:, None])
         best[:, stop], starts[stop] = scores.max(axis=1) + np.log(jump_odds), scores[0].argmax()
     cuts = [starts[-1]]
@@ -233,10 +259,10 @@ def _segment(angles: Angles, ratios: np.ndarray, jump_odds: float) -> tuple[np.n
 
 def _about_the_fit(posterior: Posterior) -> float | None:
     """Compare the rate at each distinct point with drawn curves, where there is no order."""
-    data = posterior.observations
+    data, likelihood = posterior.observations, posterior.likelihood
     codes = _patterns(data)
     successes, trials = np.bincount(codes, data.successes), np.bincount(codes, data.trials)
-    kept = np.flatnonzero(_is_informative(trials, successes.sum() / trials.sum()))
+    kept = np.flatnonzero(_is_informative(likelihood, successes, trials))
     if len(kept) < _MIN_VALUES:
         return None
     kept = kept[evenly_spaced(len(kept), _N_ROWS)]
@@ -244,5 +270,6 @@ def _about_the_fit(posterior: Posterior) -> float | None:
     points = data.x[np.unique(codes, return_index=True)[1][kept]]
     f = posterior.family.evaluate(posterior.thinned(_N_DRAWS), points)
     # Under the model, a drawn curve is as far from the data as the true one is.
-    squares = (4 * trials + 2) * (_angle(successes, trials) - _angle(f * trials, trials)) ** 2
+    values, precisions = likelihood.stabilize(successes, trials)
+    squares = precisions * (values - likelihood.stabilize(f * trials, trials)[0]) ** 2
     return _significant(float(squares.sum(axis=1).mean()), len(kept))

@@ -22,7 +22,8 @@ _SLOPES = (1.0, 3.0, 9.0)  # and of the line's rise across the domain
 
 def is_smooth(posterior: Posterior) -> bool:
     """Return whether the prior allows only steps, and the data favor a smooth curve over them."""
-    return has_only_steps(posterior) and log_bayes_factor(posterior) > _MIN_LOG_BAYES_FACTOR
+    is_judged = posterior.likelihood.is_probability and has_only_steps(posterior)
+    return is_judged and log_bayes_factor(posterior) > _MIN_LOG_BAYES_FACTOR
 
 
 def has_only_steps(posterior: Posterior) -> bool:

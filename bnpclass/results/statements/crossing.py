@@ -22,8 +22,9 @@ def crossing(
         raise ValueError(f"direction must be 'increasing' or 'decreasing', not {direction!r}.")
     levels = list(np.ravel(p))
     least, most, meant = 0.0, 1.0, "a probability between 0 and 1, such as 0.5"
-    if posterior.is_latent and not relative:
-        least, most, meant = -np.inf, np.inf, f"a value of {posterior.outcome_name}"
+    if not (posterior.likelihood.is_probability or relative):
+        least, most = posterior.likelihood.mean_range
+        meant = f"a value of {posterior.observations.outcome}" + f" above {least:g}" * (least == 0)
     if not levels or not all(isinstance(v, Real) and least < float(v) < most for v in levels):
         raise ValueError(f"p must be {meant}, not {p!r}.")
     quantiles = interval_probabilities(ci_prob)

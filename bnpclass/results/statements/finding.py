@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpclass.inference.posterior import (
-    CI_PROB,
-    Posterior,
-    percent,
-)
+from bnpclass.inference.posterior import CI_PROB, Posterior, percent
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Jumps
-from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.checks.dispersion import has_line, overdispersion, overdispersion_warning
 from bnpclass.results.checks.smoothness import is_smooth
 from bnpclass.results.statements.forms import form_finding
 from bnpclass.results.statements.thresholds import CROWDED, MIN_ABRUPT, raises_odds, thresholds
@@ -20,11 +16,12 @@ from bnpclass.results.statements.wording import (
     Finding,
     Profile,
     chance,
+    change_phrase,
     describe_largest,
     estimate,
     extremes_sentence,
     find_profile,
-    points,
+    places,
     rate_name,
 )
 
@@ -35,10 +32,14 @@ _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said
 def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     """Say whether and how the rate changes with the covariate."""
     data = posterior.observations
-    if data.x.shape[1] != 1 or data.covariates.is_pairwise:
+    if not has_line(data):
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
     if (ratio := overdispersion(posterior)) and np.ptp(data.x):
-        return _overdispersed(data, ratio)
+        lead = (
+            f"The counts vary more than {posterior.likelihood.adjective} ones, so this fit cannot "
+            f"say how the {rate_name(data)} changes with {data.covariates.names[0]}."
+        )
+        return Finding("not established", (lead, overdispersion_warning(posterior, ratio)))
     if (outline := posterior.family.outline(posterior.draws)) is not None:
         return form_finding(posterior, outline, ci_prob)
     jumps = posterior.family.list_jumps(posterior.draws)
@@ -82,14 +83,6 @@ def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding
             "command line, --prior smooth-step.",
         ),
     )
-
-
-def _overdispersed(data: Observations, ratio: float) -> Finding:
-    lead = (
-        "The counts vary more than binomial ones, so this fit cannot say how the "
-        f"{rate_name(data)} changes with {data.covariates.names[0]}."
-    )
-    return Finding("not established", (lead, overdispersion_warning(ratio)))
 
 
 def _smooth(data: Observations, profile: Profile, ci_prob: float) -> Finding:
@@ -190,7 +183,7 @@ def _without_change(
         f"{chance(prior_flat)} before seeing the data."
     )
     if flat > 0.5 and prior_flat < 1 and raises_odds(flat, prior_flat):
-        level = estimate(profile.f.mean(axis=1), ci_prob)
+        level = estimate(data, profile.f.mean(axis=1), ci_prob)
         first, last = data.covariates.format(profile.x[[0, -1]])
         return Finding(
             "no change",
@@ -212,19 +205,15 @@ def _window_sentences(data: Observations, table: pd.DataFrame, ci_prob: float) -
 
 
 def _window_sentence(data: Observations, row: Any, ci_prob: float) -> str:
-    covariates = data.covariates
-    ends = [row.lower, row.upper, row.window_lower, row.window_upper]
-    lower, upper, start, end = covariates.format(covariates.encode(ends)[:, 0])
-    is_wider = (start, end) != (lower, upper)
-    sign = np.sign(row.change)
-    least, most = sorted([sign * row.change_lower, sign * row.change_upper])
+    lower, upper, start, end = places(
+        data, row.lower, row.upper, row.window_lower, row.window_upper
+    )
     text = (
-        f"Between {covariates.names[0]} {start} and {end} it {'rises' if sign > 0 else 'falls'} "
-        f"by {points(abs(row.change))} percentage points ({percent(ci_prob)} interval "
-        f"{points(least)} to {points(most)}), with {row.events_left:,} events in "
+        f"Between {data.covariates.names[0]} {start} and {end} it "
+        f"{change_phrase(data, row, ci_prob)}, with {row.events_left:,} events in "
         f"{row.trials_left:,} trials before and {row.events_right:,} in {row.trials_right:,} after."
     )
-    if is_wider:
+    if (start, end) != (lower, upper):
         text += f" The jump lies between {lower} and {upper} ({percent(ci_prob)} interval)."
     if not hasattr(row, "probability_abrupt") or row.note == CROWDED:
         return text

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Outline
 from bnpclass.results.statements.outlines import form_probabilities
@@ -16,11 +17,12 @@ from bnpclass.results.statements.thresholds import CROWDED, CUTOFF, MIN_ABRUPT, 
 from bnpclass.results.statements.wording import (
     Finding,
     chance,
+    change_phrase,
     describe_largest,
     estimate,
     extremes_sentence,
     find_profile,
-    points,
+    places,
     rate_name,
 )
 
@@ -57,40 +59,24 @@ class _Voice(NamedTuple):
     """What the sentences are about."""
 
     data: Observations
-    is_latent: bool
     ci_prob: float
     axis: Axis
 
     def fill(self, template: str) -> str:
-        subject = self.data.outcome if self.is_latent else f"the {rate_name(self.data)}"
-        name = self.data.covariates.names[0]
-        line = "a straight line" if self.is_latent else "a straight line in the log odds"
+        likelihood, name = likelihood_of(self.data), self.data.covariates.names[0]
+        subject, title, line = self.data.outcome, f"The term {self.data.outcome}", "a straight line"
+        if likelihood.has_outcome:
+            subject, title = (f"{the} {rate_name(self.data)}" for the in ("the", "The"))
+            line += f" in the {likelihood.link_name}"
         if self.axis.ranks is not None or self.axis.log_from is not None:
             line += f" against the {'logarithm' if self.axis.ranks is None else 'rank'} of {name}"
-        return template.format(
-            subject=subject,
-            Subject=f"The term {subject}" if self.is_latent else "T" + subject[1:],
-            name=name,
-            line=line,
-        )
-
-    def places(self, *values: Any) -> list[str]:
-        covariates = self.data.covariates
-        return covariates.format(covariates.encode(list(values))[:, 0])
-
-    def change(self, row: Any) -> str:
-        sign = 1 if row.change >= 0 else -1
-        values = [sign * row.change, *sorted([sign * row.change_lower, sign * row.change_upper])]
-        size, least, most = (points(value / (100 if self.is_latent else 1)) for value in values)
-        unit = "" if self.is_latent else " percentage points"
-        interval = f"{percent(self.ci_prob)} interval {least} to {most}"
-        return f"{'rises' if sign > 0 else 'falls'} by {size}{unit} ({interval})"
+        return template.format(subject=subject, Subject=title, name=name, line=line)
 
 
 def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Finding:
     """Name the form that the data support, and give the probability of each."""
     axis, profile = posterior.family.require_axis("A finding"), find_profile(posterior)
-    voice = _Voice(posterior.observations, outline.is_latent, ci_prob, axis)
+    voice = _Voice(posterior.observations, ci_prob, axis)
     if len(profile.x) < 2:
         reason = "The data hold fewer than two values of {name}, so they cannot show a change."
         return Finding("not established", (voice.fill(reason),))
@@ -113,9 +99,9 @@ def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Find
         kind = "jump" if (cutoffs["probability"] >= _SURE).any() else "not established"
         at_cutoffs = [_cutoff_sentence(voice, row) for row in cutoffs.itertuples()]
         return Finding(kind, (*at_cutoffs, *found, *notes))
-    extent = extremes_sentence(voice.data, profile, ci_prob, voice.is_latent)
+    extent = extremes_sentence(voice.data, profile, ci_prob)
     if verdict in ("no change", "unsure of change"):
-        extent = f"On average it is {estimate(profile.f.mean(axis=1), ci_prob, voice.is_latent)}."
+        extent = f"On average it is {estimate(voice.data, profile.f.mean(axis=1), ci_prob)}."
     if verdict == "jump" and abrupt.max() < MIN_ABRUPT:
         verdict = "probable jump"
     return Finding(kind, (voice.fill(_LEADS[verdict]), *found, extent, *notes))
@@ -145,22 +131,24 @@ def _verdict(
 
 def _place_sentence(voice: _Voice, row: Any) -> str:
     name, level = voice.data.covariates.names[0], percent(voice.ci_prob)
-    lower, upper, start, end = voice.places(
-        row.lower, row.upper, row.window_lower, row.window_upper
+    lower, upper, start, end = places(
+        voice.data, row.lower, row.upper, row.window_lower, row.window_upper
     )
     share = row.probability_kink if row.kind == "kink" else row.probability_abrupt
     text = (
         f"A {row.kind} lies between {name} {lower} and {upper} ({level} interval), and the "
         f"probability of one about there is {chance(row.probability * share)}."
     )
-    return text if row.kind == "kink" else f"{text} From {start} to {end} it {voice.change(row)}."
+    change = change_phrase(voice.data, row, voice.ci_prob)
+    return text if row.kind == "kink" else f"{text} From {start} to {end} it {change}."
 
 
 def _cutoff_sentence(voice: _Voice, row: Any) -> str:
     return (
-        f"At the cutoff of {voice.places(row.lower)[0]}, {voice.fill('{subject}')} "
-        f"{voice.change(row)}. From even odds, the probability of a jump there is "
-        f"{chance(row.probability)}, and of a change of slope {chance(row.probability_kink)}."
+        f"At the cutoff of {places(voice.data, row.lower)[0]}, {voice.fill('{subject}')} "
+        f"{change_phrase(voice.data, row, voice.ci_prob)}. From even odds, the probability of a "
+        f"jump there is {chance(row.probability)}, and of a change of slope "
+        f"{chance(row.probability_kink)}."
     )
 
 

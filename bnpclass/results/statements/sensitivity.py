@@ -11,12 +11,12 @@ from bnpclass.inference.infer import infer
 from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import Observations
-from bnpclass.partitions.tables.family import TableFamily
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import table_alternatives
-from bnpclass.results import classes
+from bnpclass.results import curves
+from bnpclass.results.dependence import is_additive_table
 from bnpclass.results.diagnostics import problems
 
 N_POINTS = 1000
@@ -44,7 +44,7 @@ def compare(
     rows, means = {}, {}
     for label, whole in posteriors:
         other = view(whole)
-        means[label] = classes.mean(other, x)
+        means[label] = curves.mean(other, x)
         change = np.abs(means[label] - means["as fitted"]).reshape(len(x), -1).max(axis=1)
         probabilities = other.count_probabilities()
         rows[label] = {
@@ -87,8 +87,8 @@ def refit_all(
     posterior.require_outcome("Fitting again", "Sample your model again under another prior.")
     data = posterior.observations
     if priors is None:
-        is_table = isinstance(posterior.family, TableFamily)
-        priors = (table_alternatives if is_table else alternatives)(posterior.prior)
+        others = table_alternatives if is_additive_table(posterior) else alternatives
+        priors = others(posterior.prior)
     elif (
         not isinstance(priors, Mapping)
         or "as fitted" in priors

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced
+from bnpclass.results.loo import log_mean_exp
 from bnpclass.results.statements.wording import rate_name
 
 _N_ROWS = 5000
@@ -28,7 +29,7 @@ def spread(posterior: Posterior) -> list[str]:
         weights=data.trials[rows],
         method="inverted_cdf",  # never a rate between those of two groups
     )
-    if posterior.is_latent:
+    if not posterior.likelihood.has_outcome:
         return [
             f"The estimate of {data.outcome} runs from about {lowest:.3g} to {highest:.3g} over "
             f"the rows, and the middle 90% of them lie from {low:.3g} to {high:.3g}."
@@ -40,21 +41,21 @@ def spread(posterior: Posterior) -> list[str]:
         lead = f"The {rate_name(data)} differs with the covariates."
     else:
         lead = f"The data do not establish that the {rate_name(data)} differs between rows."
+    words = posterior.likelihood
+    style, unit = ".1%" if words.is_probability else ".4g", words.unit_name
     return [
         lead,
-        f"The estimated rate runs from about {lowest:.1%} to {highest:.1%}. Its median over the "
-        f"{'rows' if data.has_labels else 'trials'} is {middle:.1%}, and the middle 90% of them "
-        f"lie from {low:.1%} to {high:.1%}.",
+        f"The estimated {words.mean_name} runs from about {lowest:{style}} to {highest:{style}}. "
+        f"Its median over the {'rows' if data.has_labels else unit} is {middle:{style}}, and the "
+        f"middle 90% of them lie from {low:{style}} to {high:{style}}.",
     ]
 
 
 def _gain(posterior: Posterior, rows: np.ndarray) -> float:
-    """Return how much better than the best constant the fit predicts a new trial, by WAIC."""
-    data = posterior.observations
-    f = posterior.family.evaluate(posterior.thinned(_N_DRAWS), data.x[rows]).clip(1e-12, 1 - 1e-12)
-    successes, trials, gain = data.successes[rows], data.trials[rows], 0.0
-    for counts, p in ((successes, f), (trials - successes, 1 - f)):
-        if counts.any():
-            constant = counts.sum() / trials.sum()
-            gain += counts @ (np.log(p.mean(axis=0) / constant) - np.log(p).var(axis=0))
-    return gain
+    """Return how much better than the best constant the fit predicts a new row, by WAIC."""
+    data, densities = posterior.observations.take(rows), posterior.likelihood.log_densities
+    f = posterior.family.outputs(posterior.thinned(_N_DRAWS), data.x)
+    constant = np.full_like(f[:1], data.successes.sum() / data.trials.sum())
+    gains = densities(data.unweighted(), f) - densities(data.unweighted(), constant)
+    copies = 1 if data.weights is None else data.weights
+    return float(np.sum(copies * (log_mean_exp(gains) - gains.var(axis=0))))

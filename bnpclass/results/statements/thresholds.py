@@ -218,7 +218,7 @@ def _with_cutoffs(
         )
         added = added.assign(**dict.fromkeys(_PLACES, cutoffs), kind="jump", note=CUTOFF)
         table = pd.concat([added[table.columns], table]).sort_values("lower", ignore_index=True)
-    return table.drop(columns=_SIDES) if outline.is_latent else table
+    return table if posterior.likelihood.has_outcome else table.drop(columns=_SIDES)
 
 
 def _is_supported(row: dict[str, Any], prior_flat: float) -> bool:

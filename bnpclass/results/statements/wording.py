@@ -1,6 +1,6 @@
 """The parts from which findings are written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced, interval_probabilities, percent
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.table import likelihood_of
 
 _N_POINTS = 300
 _MAX_LISTED = 5
@@ -47,16 +48,14 @@ def find_profile(posterior: Posterior) -> Profile:
     return Profile(x, f, start, end) if start < end else Profile(x, f, 0, len(x) - 1)
 
 
-def extremes_sentence(
-    data: Observations, profile: Profile, ci_prob: float, is_latent: bool = False
-) -> str:
+def extremes_sentence(data: Observations, profile: Profile, ci_prob: float) -> str:
     name, ends = data.covariates.names[0], [profile.start, profile.end]
     first, last = profile.f[:, ends].T
     verb = "rises" if last.mean() > first.mean() else "falls"
     at_first, at_last = data.covariates.format(profile.x[ends])
     sentence = (
-        f"It {verb} from {estimate(first, ci_prob, is_latent)} at {name} {at_first} "
-        f"to {estimate(last, ci_prob, is_latent)} at {name} {at_last}."
+        f"It {verb} from {estimate(data, first, ci_prob)} at {name} {at_first} "
+        f"to {estimate(data, last, ci_prob)} at {name} {at_last}."
     )
     rising = profile.f.mean(axis=0) * np.sign(last.mean() - first.mean())
     margin = 2 * profile.f.std(axis=0)
@@ -78,23 +77,45 @@ def describe_largest(table: pd.DataFrame, describe: Callable[[Any], str]) -> lis
 
 def rate_name(data: Observations) -> str:
     """Return the outcome's rate in words, with the label that counts as 1 unless it is plain."""
-    if data.positive in ("1", "True"):
-        return f"rate of {data.outcome}"
-    return f"rate of {data.outcome} = {data.positive}"
+    name = f"{likelihood_of(data).mean_name} of {data.outcome}"
+    return name if data.positive in ("1", "True") else f"{name} = {data.positive}"
 
 
-def estimate(rates: np.ndarray, ci_prob: float, is_latent: bool = False) -> str:
-    """Return the mean and interval of draws, as percentages unless they are of a latent f."""
-    lower, upper = np.quantile(rates, interval_probabilities(ci_prob))
+def in_units(data: Observations) -> tuple[int, str, str]:
+    """Return the factor that a mean is written with, and what follows it and a change in it."""
+    return (100, "%", " percentage points") if likelihood_of(data).is_probability else (1, "", "")
+
+
+def estimate(data: Observations, means: np.ndarray, ci_prob: float) -> str:
+    """Return the mean and interval of draws."""
+    factor, mark, _ = in_units(data)
+    values = factor * np.array([means.mean(), *np.quantile(means, interval_probabilities(ci_prob))])
     # Enough decimals to show the interval's width to about one part in five.
-    unit, style = (100, "f") if is_latent else (1, "%")
-    decimals = int(np.clip(np.ceil(-np.log10(20 * (upper - lower) / unit + 1e-12)), 0, 8))
-    mean, lower, upper = (f"{value:.{decimals}{style}}" for value in (rates.mean(), lower, upper))
+    decimals = int(np.clip(np.ceil(-np.log10((values[2] - values[1]) / 5 + 1e-12)), 0, 8))
+    mean, lower, upper = (f"{value:.{decimals}f}{mark}" for value in values)
     return f"{mean} ({percent(ci_prob)} interval {lower} to {upper})"
 
 
-def points(change: float) -> str:
-    return np.format_float_positional(100 * change, 2, fractional=False, trim="-")
+def change_phrase(data: Observations, row: Any, ci_prob: float) -> str:
+    """Say how much the curve rises or falls in a row of the table of thresholds."""
+    (factor, _, unit), sign = in_units(data), 1 if row.change >= 0 else -1
+    values = [sign * row.change, *sorted([sign * row.change_lower, sign * row.change_upper])]
+    size, least, most = (two_digits(factor * value) for value in values)
+    interval = f"{percent(ci_prob)} interval {least} to {most}"
+    return f"{'rises' if sign > 0 else 'falls'} by {size}{unit} ({interval})"
+
+
+def places(data: Observations, *values: Any) -> list[str]:
+    """Return labels that tell some values of the one covariate apart."""
+    return data.covariates.format(data.covariates.encode(list(values))[:, 0])
+
+
+def two_digits(value: float) -> str:
+    return np.format_float_positional(value, 2, fractional=False, trim="-")
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def chance(probability: float) -> str:

@@ -9,7 +9,7 @@ import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import read_observations
-from bnpclass.report import sections
+from bnpclass.report.thresholds import of_curve
 from bnpclass.results.checks import smoothness
 from bnpclass.results.checks.dispersion import overdispersion
 from bnpclass.results.diagnostics import advice
@@ -102,7 +102,7 @@ def test_a_steady_trend_is_not_narrated_as_jumps(prior):
     lead, *rest = finding(fit).sentences
     assert "a smooth curve explains the data" in lead and "Piecewise()" in rest[-1]
     assert not any("Between" in sentence for sentence in rest)
-    assert all("None is listed" in block.text for block in sections.thresholds(fit, 0.9))
+    assert all("None is listed" in block.text for block in of_curve(fit, 0.9))
 
 
 @pytest.mark.parametrize("rates", [(0.2, 0.7), (0.005, 0.03)])

@@ -1,4 +1,4 @@
-"""The talk's views of a posterior: by the count, and by where jumps fall."""
+"""The talk's summaries of a posterior: by the count, and by where jumps fall."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,7 @@ import xarray as xr
 from bnpclass.base.limits import check_whole
 from bnpclass.inference.posterior import Posterior
 from bnpclass.priors.counts import given_capacity
-from bnpclass.results.curves import point_coords
+from bnpclass.results.curves import labelled, mean
 
 
 def count_probabilities(posterior: Posterior) -> xr.DataArray:
@@ -52,11 +52,10 @@ def decomposition(posterior: Posterior, x: np.ndarray) -> xr.Dataset:
     """Return the mean curve given each count that was drawn, and that count's share of draws."""
     name = posterior.family.count_name
     counts, n_draws = np.unique(posterior.counts, return_counts=True)
-    means = [posterior.family.mean(posterior.subset(posterior.counts == k), x) for k in counts]
-    return xr.Dataset(
-        {"mean": ((name, "point"), means), "probability": (name, n_draws / posterior.n_draws)},
-        coords={name: counts, **point_coords(posterior, x)},
-    )
+    means = np.array([mean(posterior, x, posterior.subset(posterior.counts == k)) for k in counts])
+    curves = labelled(posterior, x, np.atleast_3d(means), **{name: counts})
+    shares = name, n_draws / posterior.n_draws
+    return xr.Dataset({"mean": curves.transpose(..., name, "point"), "probability": shares})
 
 
 def jump_probabilities(posterior: Posterior, bins: int) -> xr.Dataset:

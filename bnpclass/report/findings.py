@@ -1,0 +1,119 @@
+"""The sections that say what was found, and draw it."""
+
+from functools import partial
+
+from bnpclass.inference.posterior import Posterior
+from bnpclass.plots.adjusted import plot_difference, plot_standardized
+from bnpclass.plots.kinds import KINDS, main_kind
+from bnpclass.report.blocks import Block, Picture, Section, Text
+from bnpclass.report.subject import Subject
+from bnpclass.results.adjusted import wording
+from bnpclass.results.curves import n_outputs
+from bnpclass.results.importance import notable
+from bnpclass.results.statements.drivers import drivers
+from bnpclass.results.statements.finding import finding
+from bnpclass.results.statements.spread import spread
+
+_MAX_DIFFERENCES = 3
+_CAPTIONS = {
+    "curve": "The posterior mean with a pointwise {level} band. Dots are observed {mean}s. "
+    "Ticks mark {ticks}. Any shaded stretch has no data, and there the curve falls back toward "
+    "the prior.",
+    "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
+    "partial_dependence": "The mean {mean} if one covariate were set to each value in every row, "
+    "estimated from a sample of the rows, with a pointwise {level} band.",
+    "embedding": "The rows, placed so as to keep their distances as well as two dimensions can.",
+    "term": "The posterior mean of {name}. Any band is a pointwise {level} interval. Every draw "
+    "averages zero over the rows, so a band leaves out the uncertainty of the intercept.",
+}
+
+
+def conclusion(subject: Subject) -> Section:
+    def write(_: str, view: Posterior) -> list[Block]:
+        lead, *rest = _sentences(subject, view)
+        return [Text(lead, "lead"), *map(Text, rest)]
+
+    return "Finding", [*subject.for_each_view(write), Text(_caveat(subject), "note")]
+
+
+def _sentences(subject: Subject, view: Posterior) -> list[str]:
+    if subject.views.is_curved:
+        return list(finding(view, subject.ci_prob).sentences)
+    if subject.adjusted:
+        return wording.level_sentences(subject.adjusted, view, subject.ci_prob)
+    overall = spread(view) if n_outputs(view) == 1 else []
+    if not subject.terms:
+        return overall
+    terms = notable(subject.terms)
+    lead, *details = drivers(view, terms, subject.ci_prob)
+    is_named = any(len(term.covariates) == 1 for term in terms)
+    return [lead, *overall[-1:], *details] if is_named else [*overall, lead]
+
+
+def _caveat(subject: Subject) -> str:
+    if subject.adjusted:
+        return wording.caveat(subject.adjusted)
+    if not subject.posterior.likelihood.has_outcome:
+        return (
+            f"{subject.posterior.outcome_name} is one term of a larger model. Its units, what it "
+            "is adjusted for and whether that model fits the data all depend on the rest, which "
+            "this report does not check."
+        )
+    shared = (
+        "Each covariate's effect is given the others in the fit. Covariates that carry the same "
+        "information share it, so one may seem not to matter although it would alone. "
+    )
+    others = "other variables" if subject.views.is_curved else "variables outside the fit"
+    return shared * (len(subject.terms) > 1) + (
+        f"This is an unadjusted association: it takes no account of {others}, and by itself it "
+        "shows no cause. The rows are assumed independent: repeated measures or clusters would "
+        "make the intervals too narrow."
+    )
+
+
+def estimate(subject: Subject) -> Section:
+    """Draw the main figure, unless that is left to the sections about covariates."""
+    curves, risk = subject.adjusted, subject.views.likelihood.risk_name
+    if curves is None:
+        blocks = [] if subject.terms else main_figure(subject)
+        return "Curve" if subject.views.is_curved else "Surface", blocks
+    crude = curves.crude()
+    text = (
+        f"The standardized {risk} is the mean {risk} if {wording.setting(curves)} were set to each "
+        "value in every row, with all else as observed."
+    ) + " The crude estimate comes from the same model without the adjusters." * bool(crude)
+    plot = partial(plot_standardized, curves, ci_prob=subject.ci_prob, crude=crude)
+    blocks = [Picture.draw(f"The standardized {risk}", plot), Text(text, "note")]
+    return "Curve" if curves.is_curved else f"{risk.capitalize()}s", blocks
+
+
+def main_figure(subject: Subject) -> list[Block]:
+    posterior, kind = subject.posterior, main_kind(subject.posterior)
+    options = {} if kind == "embedding" else {"ci_prob": subject.ci_prob}
+    plot, words = partial(KINDS[kind], posterior, **options), posterior.likelihood
+    picture = Picture.draw(f"The estimated {words.mean_name}", plot)
+    return [picture, caption(subject, kind if words.has_outcome else "term")]
+
+
+def caption(subject: Subject, kind: str) -> Text:
+    words, name = subject.views.likelihood, subject.posterior.outcome_name
+    ticks = "rows with events (top) and without (bottom)" if words.is_probability else "the rows"
+    text = _CAPTIONS[kind].format(level=subject.level, mean=words.mean_name, ticks=ticks, name=name)
+    return Text(text, "note")
+
+
+def differences(subject: Subject) -> Section:
+    heading, curves = f"Differences by {subject.views.name}", subject.adjusted
+    if curves is None:
+        return heading, []
+    plot = partial(plot_difference, curves, ci_prob=subject.ci_prob)
+    pictures = [
+        Picture.draw("The difference between two levels", partial(plot, a=level))
+        for level in list(curves.views)[1 : 1 + _MAX_DIFFERENCES]
+    ]
+    return heading, [*map(Text, wording.shape_sentences(curves)), *pictures]
+
+
+def method(subject: Subject) -> Section:
+    curves = subject.adjusted
+    return "Method", [Text(wording.method(curves, subject.ci_prob))] if curves else []
