@@ -31,6 +31,7 @@ _MANY_VALUES, _SMALL_VARIANCE = 80, 4.0  # where counts are too coarse for the m
 _LEAST_VARIANCE = 0.2  # below this, one event can make a chi-square large
 _N_ROWS, _N_DRAWS = 2000, 50
 _N_SCREENED = 50_000
+_N_JUMPS, _CLEAR_JUMP = 2, 8.0  # standard deviations
 _MIN_PIECES, _ROWS_PER_PIECE = 8, 4
 
 
@@ -204,7 +205,10 @@ def _along_x(angles: Angles) -> float | None:
     if n_values > _MAX_VALUES:
         return local
     degree = min(n_values // 4, 15)
-    degrees, residual = n_values - degree - 1, min(_residual(each, degree) for each in scales)
+    degrees, residual = (
+        n_values - degree - 1,
+        min(_residual(each, degree, local) for each in scales),
+    )
     ratios = np.append(1.0, np.geomspace(_MIN_DISPERSION, 8 * local, 24))
     scores = _segment(angles, ratios, 0.1)[0]
     best = scores.argmax()
@@ -215,11 +219,14 @@ def _along_x(angles: Angles) -> float | None:
     return max(min(float(ratios[best]), residual / degrees), _MIN_DISPERSION)
 
 
-def _residual(angles: Angles, degree: int) -> float:
-    """Return the chi-square about the best polynomial."""
-    roots = np.sqrt(angles.precisions)
+def _residual(angles: Angles, degree: int, ratio: float) -> float:
+    """Return the chi-square about the best polynomial plus any jumps that dwarf the scatter."""
+    roots, rises = np.sqrt(angles.precisions), np.diff(angles.values)
+    sizes = abs(rises - np.median(rises)) / np.hypot(1 / roots[1:], 1 / roots[:-1])
+    largest = np.argsort(sizes)[-_N_JUMPS:]
+    jumps = np.arange(len(roots))[:, None] > largest[sizes[largest] > _CLEAR_JUMP * ratio**0.5]
     x = 2 * (angles.x - angles.x[0]) / np.ptp(angles.x) - 1
-    design = roots[:, None] * np.polynomial.legendre.legvander(x, degree)
+    design = roots[:, None] * np.hstack([np.polynomial.legendre.legvander(x, degree), jumps])
     target = roots * angles.values
     return float(np.sum((target - design @ np.linalg.lstsq(design, target, rcond=None)[0]) ** 2))
 
