@@ -25,7 +25,7 @@ from bnpclass.report.page import write_report
 from bnpclass.report.subject import Subject
 from bnpclass.results import curves, dependence, diagnostics, figures, importance, predictive
 from bnpclass.results.adjusted.coefficients import coefficients
-from bnpclass.results.adjusted.difference import difference
+from bnpclass.results.adjusted.difference import difference, require_by
 from bnpclass.results.adjusted.loo import cross_validate
 from bnpclass.results.adjusted.standardized import require_adjusted, views_of
 from bnpclass.results.statements import counts, crossing, thresholds
@@ -282,7 +282,8 @@ class Fit:
         --------
         >>> bnp.fit("dose", "cured", data=frame, by="sex").difference("female", "male")
         """
-        return difference(self._views, a, b, x, ci_prob)
+        views = require_by(self._views, "difference()")
+        return difference(views, a, b, views.points(x), ci_prob)
 
     def importance(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         r"""Return how much each covariate matters, and each pair among the eight that matter most.

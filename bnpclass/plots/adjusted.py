@@ -25,28 +25,24 @@ def plot_standardized(
     crude: Standardized | None = None,
 ) -> Axes:
     """Draw each level's mean and band. `crude` is a fit without the adjusters, drawn dashed."""
-    ax, x, bands = _frame(curves, ax), _points(curves), []
+    (ax, x, at), bands = _frame(curves, ax), []
     for number, (level, view) in enumerate(curves.views.items()):
         name = plain(f"{curves.name} {level}") if curves.name else "adjusted"
-        shift = 0.5 * (number + 0.5) / len(curves.views) - 0.25
+        own = at if curves.is_curved else at + 0.5 * (number + 0.5) / len(curves.views) - 0.25
         bands.append(view.band(x, ci_prob))
-        _draw(curves, ax, view.mean(x), bands[-1], shift, color=f"C{number}", label=name)
+        _draw(curves, ax, own, view.mean(x), bands[-1], color=f"C{number}", label=name)
         if crude is not None:
             mean, color = crude.views[level].mean(x), f"C{number}" if curves.name else "0.3"
             label = f"{name}, crude" if curves.name else "crude"
-            if curves.is_curved:
-                ax.plot(_places(curves), mean, "--", lw=1.3, color=color, label=label)
-            else:
-                ax.plot(
-                    _places(curves) + shift + 0.06, mean, "o", mfc="none", color=color, label=label
-                )
-        if curves.is_curved and curves.name is None:
-            curve.rug(view, ax)
-    label = f"{percent(ci_prob)} {_band_name(curves)}"
+            place, form = (own, "--") if curves.is_curved else (own + 0.06, "o")
+            ax.plot(place, mean, form, lw=1.3, mfc="none", color=color, label=label)
+    label, color = _band_name(curves, ci_prob), "0.4" if curves.name else "C0"
     if curves.is_curved:
-        ax.fill([], [], color="0.4" if curves.name else "C0", alpha=0.22, lw=0, label=label)
+        ax.fill([], [], color=color, alpha=0.22, lw=0, label=label)
     else:
-        ax.plot([], [], "|", color="0.4" if curves.name else "C0", ms=12, mew=2, label=label)
+        ax.plot([], [], "|", color=color, ms=12, mew=2, label=label)
+    if curves.is_curved and len(curves.views) == 1:
+        curve.rug(curves.first, ax)
     curve.rate_limits(curves.first, ax, np.array(bands))
     return curve.legend(ax)
 
@@ -63,12 +59,11 @@ def plot_difference(
     curves = require_by(views, "kind='difference'")
     first, second, *_ = curves.views
     a, b = second if a is None else a, first if b is None else b
-    is_category = curves.roles.columns[0].kind == "category"
-    x = curves.shown_levels()[1] if is_category else None
-    table, ax = difference(curves, a, b, x, ci_prob), _frame(curves, ax)
-    label = f"mean, with its {percent(ci_prob)} {_band_name(curves)}"
-    band = table[["lower", "upper"]].to_dataarray().to_numpy()
-    _draw(curves, ax, table["mean"].to_numpy(), band, 0.0, color="C0", label=label)
+    ax, x, at = _frame(curves, ax)
+    table = difference(curves, a, b, x, ci_prob)
+    mean, *band = table[["mean", "lower", "upper"]].to_dataarray().to_numpy()
+    label = f"mean, with its {_band_name(curves, ci_prob)}"
+    _draw(curves, ax, at, mean, band, color="C0", label=label)
     ax.axhline(0, color="0.4", lw=1, ls=":")
     ax.set_ylabel(plain(f"{curves.likelihood.risk_name} difference, {curves.name} {a} minus {b}"))
     return curve.legend(ax)
@@ -96,40 +91,28 @@ def plot_coefficients(views: Views, ax: Axes | None = None, *, ci_prob: float = 
     return ax
 
 
-def _band_name(curves: Standardized) -> str:
-    return "pointwise band" if curves.is_curved else "interval"
+def _band_name(curves: Standardized, ci_prob: float) -> str:
+    return f"{percent(ci_prob)} {'pointwise band' if curves.is_curved else 'interval'}"
 
 
-def _points(curves: Standardized) -> np.ndarray:
-    return curves.points(None) if curves.is_curved else curves.shown_levels()[0]
-
-
-def _places(curves: Standardized) -> np.ndarray:
-    """Return where the points lie along the horizontal axis."""
-    x = _points(curves)
-    return curves.roles.decode(x[:, 0]) if curves.is_curved else np.arange(len(x))
-
-
-def _frame(curves: Standardized, ax: Axes | None) -> Axes:
+def _frame(curves: Standardized, ax: Axes | None) -> tuple[Axes, np.ndarray, np.ndarray]:
+    """Return labelled axes, the encoded points to draw, and where they lie along the axis."""
     if curves.is_curved:
-        ax = curve.frame(curves.pooled(), ax)
+        ax, x = curve.frame(curves.pooled(), ax), curves.points(None)
+        at = curves.roles.decode(x[:, 0])
     else:
-        ax, labels = new_axes(ax), curves.shown_levels()[1]
+        ax, (x, labels) = new_axes(ax), curves.shown_levels()
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 50 else {}
         slant = {"rotation": 90, "size": 8} if len(labels) > 15 else slant
-        ax.set_xticks(range(len(labels)), map(plain, labels), **slant)
-        ax.set(xlabel=plain(name_as_shown(curves.roles.columns[0])), xlim=(-0.6, len(labels) - 0.4))
+        ax.set_xticks(at := np.arange(len(x)), map(plain, labels), **slant)
+        ax.set(xlabel=plain(name_as_shown(curves.roles.columns[0])), xlim=(-0.6, len(x) - 0.4))
     ax.set_ylabel(f"standardized {mean_label(curves.posterior.observations)}")
-    return ax
+    return ax, x, at
 
 
-def _draw(
-    curves: Standardized, ax: Axes, mean: np.ndarray, band: np.ndarray, shift: float, **style: Any
-) -> None:
-    at = _places(curves)
+def _draw(curves: Standardized, ax: Axes, at: Any, mean: Any, band: Any, **style: Any) -> None:
+    ax.plot(at, mean, "-" if curves.is_curved else "o", lw=2, **style)
     if curves.is_curved:
-        ax.plot(at, mean, lw=2, **style)
         ax.fill_between(at, *band, color=style["color"], alpha=0.22, lw=0)
     else:
-        ax.plot(at + shift, mean, "o", **style)
-        ax.vlines(at + shift, *band, color=style["color"], lw=2)
+        ax.vlines(at, *band, color=style["color"], lw=2)

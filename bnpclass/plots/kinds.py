@@ -34,7 +34,7 @@ KINDS: dict[str, Callable[..., Any]] = {
     "importance": importance.plot_importance,
     **_VORONOI_KINDS,
 }
-# These draw all views of an adjusted fit on one pair of axes.
+# These draw all views of an adjusted fit together.
 _JOINT_KINDS: dict[str, Callable[..., Any]] = {
     "difference": adjusted.plot_difference,
     "coefficients": adjusted.plot_coefficients,

@@ -56,52 +56,31 @@ def loo_in_blocks(
         fitted.append(log_density)
         if posterior.n_draws * units.size <= MAX_KEPT_WEIGHTS:
             weights.append(log_weights)
-    elpd_i, pareto_k = (units.copy(data=np.concatenate(each)) for each in (elpds, shapes))
-    result = _empty_result(posterior, float(pareto_k.max()))
-    if copies is not None:
-        return _with_copies(result, elpd_i, pareto_k, np.concatenate(fitted), copies)
+    elpd_i, pareto_k = np.concatenate(elpds), np.concatenate(shapes)
+    counts = np.ones(units.size, int) if copies is None else copies
+    n_units, elpd = int(counts.sum()), float(counts @ elpd_i)
+    variance = counts @ (elpd_i - elpd / n_units) ** 2 / max(n_units - 1, 1)
+
+    def by_unit(values: np.ndarray) -> xr.DataArray | None:
+        if copies is None:
+            return units.copy(data=values)
+        coords = {units.dims[0]: range(n_units)}
+        return xr.DataArray(values.repeat(copies), coords) if n_units <= MAX_KEPT_UNITS else None
+
     kept = None
-    if weights:
+    if weights and copies is None:
         trace = posterior.idata["posterior"]
         kept = units.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)
         kept = kept.copy(data=np.concatenate(weights, axis=1).reshape(kept.shape))
     return replace(
-        result,
-        elpd=float(elpd_i.sum()),
-        se=float(np.sqrt(units.size * np.var(elpd_i.to_numpy(), ddof=units.size > 1))),
-        p=float(np.concatenate(fitted).sum() - elpd_i.sum()),
-        n_data_points=units.size,
-        elpd_i=elpd_i,
-        pareto_k=pareto_k,
-        log_weights=kept,
-    )
-
-
-def _with_copies(
-    result: Any,
-    elpd_i: xr.DataArray,
-    pareto_k: xr.DataArray,
-    fitted: np.ndarray,
-    copies: np.ndarray,
-) -> Any:
-    """Return the result that the expanded rows would give."""
-    n_units, elpd = int(copies.sum()), float(copies @ elpd_i.to_numpy())
-    variance = copies @ (elpd_i.to_numpy() - elpd / n_units) ** 2 / max(n_units - 1, 1)
-    by_unit = [
-        xr.DataArray(np.repeat(each.to_numpy(), copies), {each.dims[0]: range(n_units)})
-        if n_units <= MAX_KEPT_UNITS
-        else None
-        for each in (elpd_i, pareto_k)
-    ]
-    return replace(
-        result,
+        _empty_result(posterior, float(np.fmax.reduce(pareto_k))),
         elpd=elpd,
         se=float(np.sqrt(n_units * variance)),
-        p=float(copies @ fitted - elpd),
+        p=float(counts @ np.concatenate(fitted) - elpd),
         n_data_points=n_units,
-        elpd_i=by_unit[0],
-        pareto_k=by_unit[1],
-        log_weights=None,
+        elpd_i=by_unit(elpd_i),
+        pareto_k=by_unit(pareto_k),
+        log_weights=kept,
     )
 
 

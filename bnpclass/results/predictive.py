@@ -30,9 +30,12 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataT
         rows, f = data.take(block), posterior.likelihood.inside(f)
         log_likelihood[:, block] = posterior.likelihood.log_densities(rows, f)
         simulated[:, block] = posterior.likelihood.simulate(rng, rows, f)
+    name, trace = posterior.outcome_name, posterior.idata["posterior"]
+    observed = posterior.idata["observed_data"].dataset[name]
+    layout = observed.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)
     for group, values in [("posterior_predictive", simulated), ("log_likelihood", log_likelihood)]:
         kept = posterior.idata[group].to_dataset() if group in posterior.idata.children else None
-        added = _by_row(posterior, values).to_dataset()
+        added = layout.copy(data=values.reshape(layout.shape)).to_dataset()
         if kept is not None and len(others := kept.drop_vars(added.data_vars, errors="ignore")):
             added = others.merge(added, join="outer", compat="override")
         posterior.idata[group] = added
@@ -53,15 +56,3 @@ def _expanded(posterior: Posterior, weights: np.ndarray) -> Posterior:
     for group, values in groups.items():
         idata[group] = arviz_base.dict_to_dataset(values, sample_dims=[], index_origin=0)
     return replace(posterior, idata=idata, observations=data)
-
-
-def _by_row(posterior: Posterior, values: np.ndarray) -> xr.DataArray:
-    """Label an array of draws by rows like the observed variable."""
-    name, trace = posterior.outcome_name, posterior.idata["posterior"]
-    observed = posterior.idata["observed_data"][name]
-    return xr.DataArray(
-        values.reshape(*posterior.shape, -1),
-        dims=("chain", "draw", *observed.dims),
-        coords={"chain": trace["chain"], "draw": trace["draw"], **observed.coords},
-        name=name,
-    )

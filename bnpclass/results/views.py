@@ -18,7 +18,7 @@ from bnpclass.partitions.family import Draws
 from bnpclass.priors.prior import Prior
 from bnpclass.results import curves
 from bnpclass.results.statements.contrast import contrast, side
-from bnpclass.results.statements.sensitivity import Sensitivity, sensitivity
+from bnpclass.results.statements.sensitivity import Sensitivity, compare, refit_all
 
 
 class Views:
@@ -95,9 +95,9 @@ class Views:
     def contrast(self, a: Any, b: Any, kind: str | None, ci_prob: float) -> pd.DataFrame:
         """Compare two sets of a user's points in each view."""
         sides = side(self.first, a), side(self.first, b)
-        return self.split().each(self.compare, *sides, kind, ci_prob)
+        return self.split().each(self.contrast_in, *sides, kind, ci_prob)
 
-    def compare(
+    def contrast_in(
         self, view: Posterior, a: np.ndarray, b: np.ndarray, kind: str | None, ci_prob: float
     ) -> pd.DataFrame:
         """Return one view's part of `contrast`."""
@@ -105,7 +105,7 @@ class Views:
 
     def sensitivity(self, priors: Mapping[str, Prior] | None) -> dict[Any, Sensitivity]:
         """Fit again under other priors, and compare each view."""
-        return {"": sensitivity(self.posterior, priors)}
+        return {"": compare(self.posterior.observations, refit_all(self.posterior, priors))}
 
 
 def class_labels(data: Observations) -> tuple[Any, ...]:

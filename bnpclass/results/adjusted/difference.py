@@ -29,17 +29,18 @@ def require_by(views: Views, purpose: str) -> Standardized:
     return views
 
 
-def difference(views: Views, a: Any, b: Any, x: Any, ci_prob: float) -> xr.Dataset:
+def difference(
+    curves: Standardized, a: Any, b: Any, points: np.ndarray, ci_prob: float
+) -> xr.Dataset:
     """Return the standardized curve of level `a` minus that of `b`, with a pointwise band."""
-    curves, labels = require_by(views, "difference()"), [label_text(a), label_text(b)]
+    labels = [label_text(a), label_text(b)]
     if not set(labels) <= set(curves.views) or labels[0] == labels[1]:
         raise ValueError(
             f"a and b must be two different levels of {curves.name!r}, which has "
             f"{listing(curves.views, 12)}, not {a!r} and {b!r}."
         )
     first, second = (curves.views[label] for label in labels)
-    points, quantiles = curves.points(x), interval_probabilities(ci_prob)
-    columns = np.empty((4, len(points)))
+    quantiles, columns = interval_probabilities(ci_prob), np.empty((4, len(points)))
     for block in blocks(len(points), first.n_draws):
         gaps = first.evaluate(points[block]) - second.evaluate(points[block])
         ends = np.quantile(gaps, quantiles, axis=0)

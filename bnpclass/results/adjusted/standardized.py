@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -89,7 +88,7 @@ class Standardized(Views):
         groupings = enumerate(self.roles.playing("groups"))
         return [(column, self.posterior.draws["cluster_sd"][:, k]) for k, column in groupings]
 
-    def compare(
+    def contrast_in(
         self, view: Posterior, a: np.ndarray, b: np.ndarray, kind: str | None, ci_prob: float
     ) -> pd.DataFrame:
         """Add the likelihood's own ratio within like rows, which standardizing would dilute."""
@@ -116,9 +115,11 @@ class Standardized(Views):
                 "pieces, so there is no other prior to try."
             )
         priors = alternatives(self.posterior.prior) if priors is None else priors
-        others = list(refits.refit_all(self.posterior, priors))
+        others = [(n, Standardized(p), ok) for n, p, ok in refits.refit_all(self.posterior, priors)]
         return {
-            label: refits.compare(view.observations, others, partial(_view_of, label=label))
+            label: refits.compare(
+                view.observations, ((n, p.views[label], ok) for n, p, ok in others)
+            )
             for label, view in self.views.items()
         }
 
@@ -175,10 +176,6 @@ def require_adjusted(views: Views, purpose: str) -> Standardized:
     if not isinstance(views, Standardized):
         raise ValueError(mention("{} needs a fit with {adjust=} or {groups=}.", purpose))
     return views
-
-
-def _view_of(posterior: Posterior, label: str) -> Posterior:
-    return Standardized(posterior).views[label]
 
 
 def _with_level_pieces(shared: CountTable, length: int) -> CountTable:

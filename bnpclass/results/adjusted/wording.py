@@ -1,14 +1,13 @@
 """What an adjusted fit shows and how it was made, in words."""
 
+from functools import partial
 from itertools import combinations
 
-import numpy as np
-
-from bnpclass.inference.posterior import Posterior, interval_probabilities, percent
+from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.columns import counted
 from bnpclass.results.adjusted.difference import probability_shapes_differ
 from bnpclass.results.adjusted.standardized import Standardized
-from bnpclass.results.statements.wording import chance, in_units, joined, rate_name
+from bnpclass.results.statements.wording import chance, estimate, joined, rate_name
 
 _MAX_LISTED = 6
 
@@ -17,25 +16,13 @@ def level_sentences(curves: Standardized, view: Posterior, ci_prob: float) -> li
     """Compare the levels of an exposure that has no curve, with the conclusion first."""
     name, rate = curves.roles.names[0], rate_name(view.observations)
     x, (first, *labels) = curves.shown_levels()
-    factor, mark, unit = in_units(view.observations)
-    means = factor * view.evaluate(x).T
-    quantiles, level = interval_probabilities(ci_prob), f"{percent(ci_prob)} interval"
-    # One decimal at least, and more where an interval is narrow.
-    digits = int(np.clip(np.ceil(-np.log10(means.std(axis=1).min() + 1e-9)) + 1, 1, 8))
-
-    def estimate(values: np.ndarray, sign: str = "", mark: str = mark, unit: str = mark) -> str:
-        mean, lower, upper = (
-            f"{value:{sign}.{digits}f}"
-            for value in (values.mean(), *np.quantile(values, quantiles))
-        )
-        return f"{mean}{unit} ({level} {lower}{mark} to {upper}{mark})"
-
+    means, say = view.evaluate(x).T, partial(estimate, view.observations, ci_prob=ci_prob)
     comparisons = [
-        f"With {name} {label} it is {estimate(mean)}, a difference of "
-        f"{estimate(mean - means[0], '+', '', unit)}."
+        f"With {name} {label} it is {say(mean)}, a difference of "
+        f"{say(mean - means[0], is_change=True)}."
         for label, mean in zip(labels[:_MAX_LISTED], means[1:], strict=False)
     ]
-    lead = f"With {name} {first}, the standardized {rate} is {estimate(means[0])}."
+    lead = f"With {name} {first}, the standardized {rate} is {say(means[0])}."
     more = ["contrast() compares any other pair."] * (len(labels) > 1)
     if len(labels) > _MAX_LISTED:
         more.insert(0, f"In all, {name} has {len(curves.roles.columns[0].categories):,} levels.")

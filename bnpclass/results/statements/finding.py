@@ -27,6 +27,16 @@ from bnpclass.results.statements.wording import (
 
 _MAX_SHARP = 0.1  # the probability of a dominant sharp jump up to which a change is called gradual
 _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said to change
+_SMOOTH = "a smooth curve explains the data at least as well as steps do."
+_STAIRCASE = (
+    "This prior can follow a slope only with a staircase, so its steps are no evidence of a "
+    "threshold. Fit again with Piecewise() or, on the command line, --prior piecewise."
+)
+_PRESUMED = (
+    "This prior fixes in advance whether changes are sharp: a jump may be a step in a trend. To "
+    "test for a threshold, fit again with SmoothStepFunction() or, on the command line, --prior "
+    "smooth-step."
+)
 
 
 def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
@@ -40,10 +50,13 @@ def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
             f"say how the {rate_name(data)} changes with {data.covariates.names[0]}."
         )
         return Finding("not established", (lead, overdispersion_warning(posterior, ratio)))
+    if len((profile := find_profile(posterior)).x) < 2:
+        reason = "The data hold fewer than two values of {}, so they cannot show a change."
+        return Finding("not established", (reason.format(data.covariates.names[0]),))
     if (outline := posterior.family.outline(posterior.draws)) is not None:
-        return form_finding(posterior, outline, ci_prob)
+        return form_finding(posterior, outline, profile, ci_prob)
     jumps = posterior.family.list_jumps(posterior.draws)
-    result = _judge(posterior, jumps, ci_prob)
+    result = _judge(posterior, jumps, profile, ci_prob)
     if jumps is None or not jumps.direction:
         return result
     excluded = "fall" if jumps.direction > 0 else "rise"
@@ -51,14 +64,9 @@ def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     return Finding(result.kind, (*result.sentences, caveat))
 
 
-def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding:
+def _judge(posterior: Posterior, jumps: Jumps | None, profile: Profile, ci_prob: float) -> Finding:
     data = posterior.observations
     name, rate = data.covariates.names[0], rate_name(data)
-    profile = find_profile(posterior)
-    if len(profile.x) < 2:
-        reason = f"The data hold fewer than two values of {name}, so they cannot show a change."
-        return Finding("not established", (reason,))
-
     table = pd.DataFrame() if jumps is None else thresholds(posterior, ci_prob=ci_prob)
     can_tell = jumps is not None and 0 < jumps.sharp_probability < 1
     if jumps is not None and can_tell and (abrupt := _is_threshold(table, jumps)).any():
@@ -70,32 +78,13 @@ def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding
         )
     if jumps is not None and can_tell:
         return _trend_or_undecided(data, profile, table, jumps, ci_prob)
+    extent = extremes_sentence(data, profile, ci_prob)
     if is_smooth(posterior):
-        return _smooth(data, profile, ci_prob)
-    return Finding(
-        "not established",
-        (
-            f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend.",
-            extremes_sentence(data, profile, ci_prob),
-            *_window_sentences(data, table, ci_prob),
-            "This prior fixes in advance whether changes are sharp: a jump may be a step in a "
-            "trend. To test for a threshold, fit again with SmoothStepFunction() or, on the "
-            "command line, --prior smooth-step.",
-        ),
-    )
-
-
-def _smooth(data: Observations, profile: Profile, ci_prob: float) -> Finding:
-    return Finding(
-        "smooth curve",
-        (
-            f"The {rate_name(data)} changes with {data.covariates.names[0]}, and a smooth curve "
-            "explains the data at least as well as steps do.",
-            extremes_sentence(data, profile, ci_prob),
-            "This prior can follow a slope only with a staircase, so its steps are no evidence of "
-            "a threshold. Fit again with Piecewise() or, on the command line, --prior piecewise.",
-        ),
-    )
+        lead = f"The {rate} changes with {name}, and {_SMOOTH}"
+        return Finding("smooth curve", (lead, extent, _STAIRCASE))
+    lead = f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend."
+    windows = _window_sentences(data, table, ci_prob)
+    return Finding("not established", (lead, extent, *windows, _PRESUMED))
 
 
 def _flat_probabilities(posterior: Posterior) -> tuple[float, float]:

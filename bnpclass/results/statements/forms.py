@@ -16,12 +16,12 @@ from bnpclass.results.statements.outlines import form_probabilities
 from bnpclass.results.statements.thresholds import CROWDED, CUTOFF, MIN_ABRUPT, thresholds
 from bnpclass.results.statements.wording import (
     Finding,
+    Profile,
     chance,
     change_phrase,
     describe_largest,
     estimate,
     extremes_sentence,
-    find_profile,
     places,
     rate_name,
 )
@@ -73,13 +73,11 @@ class _Voice(NamedTuple):
         return template.format(subject=subject, Subject=title, name=name, line=line)
 
 
-def form_finding(posterior: Posterior, outline: Outline, ci_prob: float) -> Finding:
+def form_finding(
+    posterior: Posterior, outline: Outline, profile: Profile, ci_prob: float
+) -> Finding:
     """Name the form that the data support, and give the probability of each."""
-    axis, profile = posterior.family.require_axis("A finding"), find_profile(posterior)
-    voice = _Voice(posterior.observations, ci_prob, axis)
-    if len(profile.x) < 2:
-        reason = "The data hold fewer than two values of {name}, so they cannot show a change."
-        return Finding("not established", (voice.fill(reason),))
+    voice = _Voice(posterior.observations, ci_prob, posterior.family.require_axis("A finding"))
     table = thresholds(posterior, ci_prob=ci_prob)
     cutoffs, table = table[table["note"] == CUTOFF], table[table["note"] != CUTOFF]
     abrupt = table["probability"] * table["probability_abrupt"]

@@ -1,6 +1,6 @@
 """How much the answer depends on the prior."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,21 +29,11 @@ class Sensitivity(NamedTuple):
     means: dict[str, np.ndarray]
 
 
-def sensitivity(posterior: Posterior, priors: Mapping[str, Prior] | None = None) -> Sensitivity:
-    """Fit the data under other priors, and compare the mean curves at observed points."""
-    return compare(posterior.observations, refit_all(posterior, priors))
-
-
-def compare(
-    data: Observations,
-    posteriors: Iterable[tuple[str, Posterior]],
-    view: Callable[[Posterior], Posterior] = lambda posterior: posterior,
-) -> Sensitivity:
-    """Compare some `view` of each posterior with that of the first, at the points of `data`."""
+def compare(data: Observations, refits: Iterable[tuple[str, Posterior, bool]]) -> Sensitivity:
+    """Compare the mean curves of `refit_all` with the first, at the points of `data`."""
     x, weights = _observed_points(data)
     rows, means = {}, {}
-    for label, whole in posteriors:
-        other = view(whole)
+    for label, other, has_converged in refits:
         means[label] = curves.mean(other, x)
         change = np.abs(means[label] - means["as fitted"]).reshape(len(x), -1).max(axis=1)
         probabilities = other.count_probabilities()
@@ -52,9 +42,9 @@ def compare(
             "max_change": change.max(),
             "mean_count": probabilities @ np.arange(len(probabilities)),
             "log_evidence": other.solution.log_evidence if other.solution else np.nan,
-            "converged": not problems(whole),
+            "converged": has_converged,
         }
-        del other, whole  # each holds a trace
+        del other  # each holds a trace
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("prior")
     return Sensitivity(table, x, means)
 
@@ -82,8 +72,8 @@ def _as_fitted(posterior: Posterior) -> Prior:
 
 def refit_all(
     posterior: Posterior, priors: Mapping[str, Prior] | None
-) -> Iterator[tuple[str, Posterior]]:
-    """Yield the posterior "as fitted", and then that under each other prior."""
+) -> Iterator[tuple[str, Posterior, bool]]:
+    """Yield the posterior "as fitted" and under each other prior, with whether it converged."""
     posterior.require_outcome("Fitting again", "Sample your model again under another prior.")
     data = posterior.observations
     if priors is None:
@@ -109,9 +99,10 @@ def refit_all(
     is_kept = (
         posterior.solution or posterior.has_hyperprior or not (is_small and posterior.settings)
     )
-    yield (
-        "as fitted",
-        posterior if is_kept or not posterior.family.is_solvable else refit(_as_fitted(posterior)),
+    other = (
+        posterior if is_kept or not posterior.family.is_solvable else refit(_as_fitted(posterior))
     )
+    yield "as fitted", other, not problems(other)
     for label, prior in priors.items():
-        yield label, refit(prior)
+        del other
+        yield label, (other := refit(prior)), not problems(other)

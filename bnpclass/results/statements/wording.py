@@ -86,14 +86,15 @@ def in_units(data: Observations) -> tuple[int, str, str]:
     return (100, "%", " percentage points") if likelihood_of(data).is_probability else (1, "", "")
 
 
-def estimate(data: Observations, means: np.ndarray, ci_prob: float) -> str:
-    """Return the mean and interval of draws."""
-    factor, mark, _ = in_units(data)
+def estimate(data: Observations, means: np.ndarray, ci_prob: float, is_change: bool = False) -> str:
+    """Return the mean and interval of draws of f, or of a change in it."""
+    factor, mark, unit = in_units(data)
+    sign, mark, unit = ("+", "", unit) if is_change else ("", mark, mark)
     values = factor * np.array([means.mean(), *np.quantile(means, interval_probabilities(ci_prob))])
     # Enough decimals to show the interval's width to about one part in five.
     decimals = int(np.clip(np.ceil(-np.log10((values[2] - values[1]) / 5 + 1e-12)), 0, 8))
-    mean, lower, upper = (f"{value:.{decimals}f}{mark}" for value in values)
-    return f"{mean} ({percent(ci_prob)} interval {lower} to {upper})"
+    mean, lower, upper = (f"{value:{sign}.{decimals}f}" for value in values)
+    return f"{mean}{unit} ({percent(ci_prob)} interval {lower}{mark} to {upper}{mark})"
 
 
 def change_phrase(data: Observations, row: Any, ci_prob: float) -> str:
