@@ -65,6 +65,6 @@ def _draw(table: pd.DataFrame, ax: Axes, mean: str, ci_prob: float) -> Axes:
     ax.plot(table["predicted"], table["observed"], "o", color="0.2", ms=5, label="observed")
     ends = table["predicted"].agg(["min", "max"])
     ax.plot(ends, ends, color="0.5", lw=1, ls=":", zorder=0)
-    ax.set(xlabel=f"predicted {mean}", ylabel=f"{mean} in rows with that prediction")
+    ax.set(xlabel=f"predicted {mean}", ylabel=f"observed {mean}")
     ax.legend(frameon=False, loc="best" if len(table) < 3 else "lower right")
     return ax

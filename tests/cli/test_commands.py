@@ -254,3 +254,14 @@ def test_ctrl_c_during_sampling_exits_cleanly(tmp_path):
             child.kill()
     assert (child.returncode, errors) == (130, "bnpclass: interrupted\n")
     assert earlier.read_text() == "earlier"
+
+
+def test_a_likelihood_is_passed_on_only_if_given_and_says_how_to_read_y(monkeypatch):
+    calls = []
+    monkeypatch.setattr(bnp, "fit", lambda **options: calls.append(options) or 1 / 0)
+    pd.DataFrame({"t": range(6), "n": [0, 7, 2, 3, 30, 1], "y": [0, 1] * 3}).to_csv("counts.csv")
+    main(["fit", "counts.csv", "--x", "t", "--y", "n", "--likelihood", "poisson", "--quiet"])
+    main(["fit", "counts.csv", "--x", "t", "--y", "y", "--quiet"])
+    assert calls[0]["likelihood"] == "poisson" and isinstance(calls[0]["prior"], bnp.Piecewise)
+    assert calls[0]["data"]["n"].tolist() == [0, 7, 2, 3, 30, 1]
+    assert "likelihood" not in calls[1]

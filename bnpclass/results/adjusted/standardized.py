@@ -127,7 +127,7 @@ class Standardized(Views):
         """Fit the same model without its adjusters. None if that is this fit.
 
         Clusters and the offset stay, since they say how the data vary and are no confounders.
-        Without its clusters, a curve would spend hundreds of pieces on following their scatter.
+        Without its clusters, a curve would spend all its pieces, slowly, on their scatter.
         """
         roles, data = self.roles, self.posterior.observations
         if not roles.playing("adjust"):

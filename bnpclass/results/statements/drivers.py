@@ -52,6 +52,6 @@ def _extremes(posterior: Posterior, index: int, ci_prob: float) -> str:
     change = f"{ends[0]:.{decimals}f} to {ends[1]:.{decimals}f}" + " points" * bool(mark)
     return (
         f"{name_as_shown(data.covariates.columns[index])}: with the others as they are, the {what} "
-        f"is lowest at {at_low}, {least}, and highest at {at_high}, {most} ({percent(ci_prob)} "
+        f"is lowest ({least}) at {at_low} and highest ({most}) at {at_high} ({percent(ci_prob)} "
         f"interval for the difference {change})."
     )
