@@ -14,8 +14,9 @@ from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import beta_prior, log_marginal
 from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
+from bnpclass.likelihoods.binomial import log_coefficients
 from bnpclass.partitions.family import blocks
-from bnpclass.results.predictive import log_coefficients, pointwise
+from bnpclass.results.curves import in_blocks
 
 MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`
 MAX_KEPT_UNITS = 10**7  # rows with their weights: past this, it has nothing pointwise
@@ -28,8 +29,9 @@ def loo(posterior: Posterior) -> Any:
     if posterior.family.marginalized:
         parts = _marginal_parts(posterior)
     else:
-        single = replace(posterior, observations=data.unweighted())
-        parts = ((logp, log_mean_exp(logp)) for _, _, logp in pointwise(single))
+        single, densities = data.unweighted(), posterior.likelihood.log_densities
+        logps = (densities(single.take(block), f) for block, f in in_blocks(posterior, data.x))
+        parts = ((logp, log_mean_exp(logp)) for logp in logps)
     observed = posterior.idata["observed_data"].dataset[posterior.outcome_name]
     return loo_in_blocks(posterior, parts, observed, data.weights)
 
@@ -54,52 +56,31 @@ def loo_in_blocks(
         fitted.append(log_density)
         if posterior.n_draws * units.size <= MAX_KEPT_WEIGHTS:
             weights.append(log_weights)
-    elpd_i, pareto_k = (units.copy(data=np.concatenate(each)) for each in (elpds, shapes))
-    result = _empty_result(posterior, float(pareto_k.max()))
-    if copies is not None:
-        return _with_copies(result, elpd_i, pareto_k, np.concatenate(fitted), copies)
+    elpd_i, pareto_k = np.concatenate(elpds), np.concatenate(shapes)
+    counts = np.ones(units.size, int) if copies is None else copies
+    n_units, elpd = int(counts.sum()), float(counts @ elpd_i)
+    variance = counts @ (elpd_i - elpd / n_units) ** 2 / max(n_units - 1, 1)
+
+    def by_unit(values: np.ndarray) -> xr.DataArray | None:
+        if copies is None:
+            return units.copy(data=values)
+        coords = {units.dims[0]: range(n_units)}
+        return xr.DataArray(values.repeat(copies), coords) if n_units <= MAX_KEPT_UNITS else None
+
     kept = None
-    if weights:
+    if weights and copies is None:
         trace = posterior.idata["posterior"]
         kept = units.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)
         kept = kept.copy(data=np.concatenate(weights, axis=1).reshape(kept.shape))
     return replace(
-        result,
-        elpd=float(elpd_i.sum()),
-        se=float(np.sqrt(units.size * np.var(elpd_i.to_numpy(), ddof=units.size > 1))),
-        p=float(np.concatenate(fitted).sum() - elpd_i.sum()),
-        n_data_points=units.size,
-        elpd_i=elpd_i,
-        pareto_k=pareto_k,
-        log_weights=kept,
-    )
-
-
-def _with_copies(
-    result: Any,
-    elpd_i: xr.DataArray,
-    pareto_k: xr.DataArray,
-    fitted: np.ndarray,
-    copies: np.ndarray,
-) -> Any:
-    """Return the result that the expanded rows would give."""
-    n_units, elpd = int(copies.sum()), float(copies @ elpd_i.to_numpy())
-    variance = copies @ (elpd_i.to_numpy() - elpd / n_units) ** 2 / max(n_units - 1, 1)
-    by_unit = [
-        xr.DataArray(np.repeat(each.to_numpy(), copies), {each.dims[0]: range(n_units)})
-        if n_units <= MAX_KEPT_UNITS
-        else None
-        for each in (elpd_i, pareto_k)
-    ]
-    return replace(
-        result,
+        _empty_result(posterior, float(np.fmax.reduce(pareto_k))),
         elpd=elpd,
         se=float(np.sqrt(n_units * variance)),
-        p=float(copies @ fitted - elpd),
+        p=float(counts @ np.concatenate(fitted) - elpd),
         n_data_points=n_units,
-        elpd_i=by_unit[0],
-        pareto_k=by_unit[1],
-        log_weights=None,
+        elpd_i=by_unit(elpd_i),
+        pareto_k=by_unit(pareto_k),
+        log_weights=kept,
     )
 
 
@@ -137,7 +118,7 @@ def _marginal_parts(posterior: Posterior) -> Iterator[tuple[np.ndarray, np.ndarr
         a, b = (family.evaluate(draws | {"heights": each}, data.x[block]) for each in shapes)
         successes, trials = single.successes[block], single.trials[block]
         outcomes = successes.astype(float), (trials - successes).astype(float)
-        constant = log_coefficients(successes, trials)
+        constant = log_coefficients(single.take(block))
         within = log_mean_exp(_beta_binomial(a, b, *outcomes, 0.0))
         yield _beta_binomial(a, b, *outcomes, 1.0) + constant, within + constant
 

@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpclass.inference.posterior import (
-    CI_PROB,
-    Posterior,
-    percent,
-)
+from bnpclass.inference.posterior import CI_PROB, Posterior, percent
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Jumps
-from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.checks.dispersion import has_line, overdispersion, overdispersion_warning
 from bnpclass.results.checks.smoothness import is_smooth
 from bnpclass.results.statements.forms import form_finding
 from bnpclass.results.statements.thresholds import CROWDED, MIN_ABRUPT, raises_odds, thresholds
@@ -20,29 +16,47 @@ from bnpclass.results.statements.wording import (
     Finding,
     Profile,
     chance,
+    change_phrase,
     describe_largest,
     estimate,
     extremes_sentence,
     find_profile,
-    points,
+    places,
     rate_name,
 )
 
 _MAX_SHARP = 0.1  # the probability of a dominant sharp jump up to which a change is called gradual
 _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said to change
+_SMOOTH = "a smooth curve explains the data at least as well as steps do."
+_STAIRCASE = (
+    "This prior can follow a slope only with a staircase, so its steps are no evidence of a "
+    "threshold. Fit again with Piecewise() or, on the command line, --prior piecewise."
+)
+_PRESUMED = (
+    "This prior fixes in advance whether changes are sharp: a jump may be a step in a trend. To "
+    "test for a threshold, fit again with SmoothStepFunction() or, on the command line, --prior "
+    "smooth-step."
+)
 
 
 def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     """Say whether and how the rate changes with the covariate."""
     data = posterior.observations
-    if data.x.shape[1] != 1 or data.covariates.is_pairwise:
+    if not has_line(data):
         raise ValueError("A finding needs a fit of one covariate of numbers or dates.")
     if (ratio := overdispersion(posterior)) and np.ptp(data.x):
-        return _overdispersed(data, ratio)
+        lead = (
+            f"The counts vary more than {posterior.likelihood.adjective} ones, so this fit cannot "
+            f"say how the {rate_name(data)} changes with {data.covariates.names[0]}."
+        )
+        return Finding("not established", (lead, overdispersion_warning(posterior, ratio)))
+    if len((profile := find_profile(posterior)).x) < 2:
+        reason = "The data hold fewer than two values of {}, so they cannot show a change."
+        return Finding("not established", (reason.format(data.covariates.names[0]),))
     if (outline := posterior.family.outline(posterior.draws)) is not None:
-        return form_finding(posterior, outline, ci_prob)
+        return form_finding(posterior, outline, profile, ci_prob)
     jumps = posterior.family.list_jumps(posterior.draws)
-    result = _judge(posterior, jumps, ci_prob)
+    result = _judge(posterior, jumps, profile, ci_prob)
     if jumps is None or not jumps.direction:
         return result
     excluded = "fall" if jumps.direction > 0 else "rise"
@@ -50,14 +64,9 @@ def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
     return Finding(result.kind, (*result.sentences, caveat))
 
 
-def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding:
+def _judge(posterior: Posterior, jumps: Jumps | None, profile: Profile, ci_prob: float) -> Finding:
     data = posterior.observations
     name, rate = data.covariates.names[0], rate_name(data)
-    profile = find_profile(posterior)
-    if len(profile.x) < 2:
-        reason = f"The data hold fewer than two values of {name}, so they cannot show a change."
-        return Finding("not established", (reason,))
-
     table = pd.DataFrame() if jumps is None else thresholds(posterior, ci_prob=ci_prob)
     can_tell = jumps is not None and 0 < jumps.sharp_probability < 1
     if jumps is not None and can_tell and (abrupt := _is_threshold(table, jumps)).any():
@@ -69,40 +78,13 @@ def _judge(posterior: Posterior, jumps: Jumps | None, ci_prob: float) -> Finding
         )
     if jumps is not None and can_tell:
         return _trend_or_undecided(data, profile, table, jumps, ci_prob)
+    extent = extremes_sentence(data, profile, ci_prob)
     if is_smooth(posterior):
-        return _smooth(data, profile, ci_prob)
-    return Finding(
-        "not established",
-        (
-            f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend.",
-            extremes_sentence(data, profile, ci_prob),
-            *_window_sentences(data, table, ci_prob),
-            "This prior fixes in advance whether changes are sharp: a jump may be a step in a "
-            "trend. To test for a threshold, fit again with SmoothStepFunction() or, on the "
-            "command line, --prior smooth-step.",
-        ),
-    )
-
-
-def _overdispersed(data: Observations, ratio: float) -> Finding:
-    lead = (
-        "The counts vary more than binomial ones, so this fit cannot say how the "
-        f"{rate_name(data)} changes with {data.covariates.names[0]}."
-    )
-    return Finding("not established", (lead, overdispersion_warning(ratio)))
-
-
-def _smooth(data: Observations, profile: Profile, ci_prob: float) -> Finding:
-    return Finding(
-        "smooth curve",
-        (
-            f"The {rate_name(data)} changes with {data.covariates.names[0]}, and a smooth curve "
-            "explains the data at least as well as steps do.",
-            extremes_sentence(data, profile, ci_prob),
-            "This prior can follow a slope only with a staircase, so its steps are no evidence of "
-            "a threshold. Fit again with Piecewise() or, on the command line, --prior piecewise.",
-        ),
-    )
+        lead = f"The {rate} changes with {name}, and {_SMOOTH}"
+        return Finding("smooth curve", (lead, extent, _STAIRCASE))
+    lead = f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend."
+    windows = _window_sentences(data, table, ci_prob)
+    return Finding("not established", (lead, extent, *windows, _PRESUMED))
 
 
 def _flat_probabilities(posterior: Posterior) -> tuple[float, float]:
@@ -190,7 +172,7 @@ def _without_change(
         f"{chance(prior_flat)} before seeing the data."
     )
     if flat > 0.5 and prior_flat < 1 and raises_odds(flat, prior_flat):
-        level = estimate(profile.f.mean(axis=1), ci_prob)
+        level = estimate(data, profile.f.mean(axis=1), ci_prob)
         first, last = data.covariates.format(profile.x[[0, -1]])
         return Finding(
             "no change",
@@ -212,19 +194,15 @@ def _window_sentences(data: Observations, table: pd.DataFrame, ci_prob: float) -
 
 
 def _window_sentence(data: Observations, row: Any, ci_prob: float) -> str:
-    covariates = data.covariates
-    ends = [row.lower, row.upper, row.window_lower, row.window_upper]
-    lower, upper, start, end = covariates.format(covariates.encode(ends)[:, 0])
-    is_wider = (start, end) != (lower, upper)
-    sign = np.sign(row.change)
-    least, most = sorted([sign * row.change_lower, sign * row.change_upper])
+    lower, upper, start, end = places(
+        data, row.lower, row.upper, row.window_lower, row.window_upper
+    )
     text = (
-        f"Between {covariates.names[0]} {start} and {end} it {'rises' if sign > 0 else 'falls'} "
-        f"by {points(abs(row.change))} percentage points ({percent(ci_prob)} interval "
-        f"{points(least)} to {points(most)}), with {row.events_left:,} events in "
+        f"Between {data.covariates.names[0]} {start} and {end} it "
+        f"{change_phrase(data, row, ci_prob)}, with {row.events_left:,} events in "
         f"{row.trials_left:,} trials before and {row.events_right:,} in {row.trials_right:,} after."
     )
-    if is_wider:
+    if (start, end) != (lower, upper):
         text += f" The jump lies between {lower} and {upper} ({percent(ci_prob)} interval)."
     if not hasattr(row, "probability_abrupt") or row.note == CROWDED:
         return text
