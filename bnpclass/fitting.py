@@ -4,13 +4,14 @@ import os
 import warnings
 from typing import Any
 
-import bnpclass
-from bnpclass.base.messages import mention
+from bnpclass.base.messages import mention, option
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inference.storage import load_posterior
 from bnpclass.inference.user_models import sample_with_hyperpriors
+from bnpclass.inputs.columns import listing
 from bnpclass.inputs.observations import read_observations
+from bnpclass.likelihoods.table import LIKELIHOODS
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.piecewise import Piecewise
@@ -33,6 +34,7 @@ def fit(
     offset: Any = None,
     positive: Any = None,
     missing: str = "raise",
+    likelihood: str | None = None,
     prior: Prior | None = None,
     method: str = "mcmc",
     draws: int | None = None,
@@ -78,6 +80,9 @@ def fit(
     missing : {"raise", "drop", "keep"}
         What to do about rows with missing values. "keep" uses those that lack only covariates,
         in fitting and predicting, and selects `Piecewise`.
+    likelihood : {"binomial", "categorical", "poisson"}, optional
+        The kind of outcome. Any but "binomial" needs `Piecewise`, and selects it. With "poisson",
+        y holds counts, curves show their mean, and `offset` takes the log of any exposure time.
     prior : optional
         By default `StepFunction()` for one ordered covariate, and `Voronoi()` otherwise.
     method : {"mcmc", "exact"}
@@ -114,7 +119,11 @@ def fit(
     )
     given = {"adjust": adjust, "by": by, "groups": groups, "offset": offset}
     if roles := {role: value for role, value in given.items() if value is not None}:
-        prior = _exposure_prior(prior, next(iter(roles)))
+        prior = _additive_prior(prior, mention("{" + next(iter(roles)) + "=}"))
+    if likelihood not in (None, *LIKELIHOODS):
+        raise ValueError(f"likelihood must be one of {listing(LIKELIHOODS)}, not {likelihood!r}.")
+    if likelihood not in (None, "binomial"):
+        prior = _additive_prior(prior, option("likelihood", likelihood))
     if prior is None and missing == "keep":
         prior = Piecewise()
     observations = read_observations(
@@ -128,10 +137,16 @@ def fit(
         pairwise=is_pairwise(prior),
         any_table=isinstance(prior, Piecewise) and not roles,
         roles=roles,
+        likelihood=LIKELIHOODS[likelihood] if likelihood else None,
     )
     if prior is None:
         is_line = observations.x.shape[1] == 1 and not observations.covariates.is_indicator.any()
         prior = StepFunction() if is_line else Voronoi()
+    if find_hyperpriors(prior) and roles:
+        raise ValueError(
+            "An adjusted fit takes no hyperprior. Fix the prior's options, or write the model in "
+            "PyMC with Piecewise().prior()."
+        )
     if find_hyperpriors(prior):
         result = Fit(*sample_with_hyperpriors(prior, observations, settings))
     else:
@@ -141,19 +156,12 @@ def fit(
     return result
 
 
-def _exposure_prior(prior: Prior | None, role: str) -> Prior:
-    if prior is None:
-        return Piecewise()
-    if not isinstance(prior, Piecewise):
+def _additive_prior(prior: Prior | None, cause: str) -> Prior:
+    if not isinstance(prior, Piecewise | None):
         raise ValueError(
-            mention("{" + role + "=} needs {Piecewise()}, whose terms add up. Leave the prior out.")
+            cause + mention(" needs {Piecewise()}, whose terms add up. Leave the prior out.")
         )
-    if find_hyperpriors(prior):
-        raise ValueError(
-            "An adjusted fit takes no hyperprior. Fix the prior's options, or write the model in "
-            "PyMC with Piecewise().prior()."
-        )
-    return prior
+    return prior or Piecewise()
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -163,6 +171,4 @@ def load(path: str | os.PathLike[str]) -> Fit:
     --------
     >>> bnp.load("fit.nc").predict([0.0, 1.0])
     """
-    for name, _ in bnpclass.PRIORS.values():
-        getattr(bnpclass, name)  # a family's records are known once it has been imported
     return Fit(load_posterior(path))

@@ -13,7 +13,9 @@ import pymc as pm
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bnpclass.base.pickling import PickledByName
 from bnpclass.inference.models import rebuild_model
+from bnpclass.inference.pickles import from_state, to_state
 from bnpclass.inference.posterior import CI_PROB, Posterior
 from bnpclass.inference.storage import save_posterior
 from bnpclass.inference.user_models import read_posterior
@@ -32,7 +34,7 @@ from bnpclass.results.statements import counts, crossing, thresholds
 from bnpclass.results.views import Views, class_labels
 
 
-class Fit:
+class Fit(PickledByName):
     """A posterior for f(x), the mean of y given x, from `fit`, `load` or `Fit.from_model`.
 
     Points `x` are given as they were to `fit`: numbers, dates, or a table whose columns are matched
@@ -48,11 +50,15 @@ class Fit:
         self._model: pm.Model | bytes | None = model
 
     def __getstate__(self) -> dict[str, Any]:
-        # Plain pickle cannot write a model. As bytes that are read only on use, it also cannot
-        # keep the rest from loading under another PyMC.
-        is_live = isinstance(self._model, pm.Model)
-        state = {name: item for name, item in vars(self).items() if name != "_views"}
-        return state | {"_model": cloudpickle.dumps(self._model) if is_live else self._model}
+        added = {k: v for k, v in vars(self).items() if k[0] != "_" and not hasattr(Fit, k)}
+        return added | {"_saved": to_state(self._posterior, self._model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_saved" in state:  # an older pickle holds the attributes themselves
+            self._posterior, self._model = from_state(vars(self).pop("_saved"))
+        elif self._posterior.can_rebuild_model:
+            self._model = None
 
     @cached_property
     def _views(self) -> Views:

@@ -7,7 +7,7 @@ The fixed coefficients are the intercept and the exposure's, the same again with
 the same order. All fixed coefficients are Student-t, and none is shrunk by a learned scale.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -112,6 +112,8 @@ class Adjusted(Recipe):
         scales, slots = self.exposure_scales, np.arange(self.n_curves * len(self.exposure_scales))
         shared, own = np.split(slots.reshape(self.n_curves, -1), [1])
         departures = np.tile(self.level_scales[1:], len(own))
+        common: Callable[..., Term]
+        cells: Callable[..., Term]
         if self.roles.columns[0].is_coded:
             codes = partial(self._codes, self.roles.columns[0])
             common, cells = partial(_levels, codes=codes), partial(_levels, codes=self._cell_codes)

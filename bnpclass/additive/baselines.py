@@ -1,9 +1,9 @@
 """Averaging a mean over the rows, in time that does not depend on their number.
 
 The standardized mean is the average over rows of the inverse link at baseline + t, where t is the
-exposure's part of f. Each draw keeps its baselines as a quadrature rule: their range is cut into bins,
-and each bin becomes two nodes with the same mass, mean, variance and skewness. The error is of
-the fourth order in a bin's width: under 1e-5 where the baselines span 12 on the scale of log odds.
+exposure's part of f. Each draw keeps its baselines as a quadrature rule: their range is cut into
+bins, and each bin becomes two nodes with the same mass, mean, variance and skewness. The error is
+of the fourth order in a bin's width: under 1e-5 where the baselines span 12 in the log odds.
 """
 
 import math

@@ -60,7 +60,11 @@ class AdditiveFamily(Family):
         return 4
 
     def first_draws(self, x: np.ndarray) -> int:
-        return self.default_draws if self.checks_count and x.size <= _CHEAP else self.default_draws // 2
+        return (
+            self.default_draws
+            if self.checks_count and x.size <= _CHEAP
+            else self.default_draws // 2
+        )
 
     def kernel(self, x: np.ndarray, masses: np.ndarray | None = None) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""

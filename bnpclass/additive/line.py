@@ -26,7 +26,7 @@ _MAX_ANCHORS = 2048
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Line(Recipe):
-    """The fixed coefficients are any intercept, the slope, and a jump and a kink for each cutoff."""
+    """The fixed coefficients are any intercept, the slope, and each cutoff's jump and kink."""
 
     axis: Axis
     shapes: tuple[str, ...]

@@ -11,7 +11,7 @@ from scipy import stats
 from bnpclass.additive.adjusted import Adjusted
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.recipe import DEGREES
-from bnpclass.partitions.family import Draws, Outline
+from bnpclass.partitions.family import Draws, Family, Outline
 from bnpclass.terms.pieces.values import BLOCK
 
 _N_PROBED = 5  # levels of a category
@@ -26,9 +26,9 @@ class StandardizedFamily(AdditiveFamily):
     models_rows = False
 
     @classmethod
-    def of(cls, family: AdditiveFamily) -> "StandardizedFamily":
+    def of(cls, family: Family) -> "StandardizedFamily":
+        assert isinstance(family, AdditiveFamily) and isinstance(family.recipe, Adjusted)
         whole = family.recipe
-        assert isinstance(whole, Adjusted)
         name, recipe = family.likelihood_name, whole.line or whole
         return cls(capacity=family.capacity, recipe=recipe, likelihood_name=name, whole=whole)
 

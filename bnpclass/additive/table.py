@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -50,11 +51,11 @@ class Table(Recipe):
                 LearnedScale("fixed_scales", *np.multiply(self.sigma, limits)),
                 first + len(slots),
             )
+            prior: dict[str, Any] = {"slots": slots, "degrees": DEGREES, "learned": learned}
             if j is None or self.is_centered:  # effects that are tied to their mean are columns
-                term = partial(Linear, columns=partial(self._columns, j))
+                terms.append(Linear(columns=partial(self._columns, j), **prior))
             else:
-                term = partial(Levels, codes=design.features[j].codes)  # type: ignore[arg-type]
-            terms.append(term(slots=slots, degrees=DEGREES, learned=learned))
+                terms.append(Levels(codes=design.features[j].codes, **prior))
         return [*terms, self._pieces()]
 
     @property

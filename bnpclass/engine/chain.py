@@ -77,7 +77,9 @@ class Chain:
     ) -> None:
         self.rng, self.kernel, self.outcome, self.tuning = rng, kernel, outcome, tuning
         self.state, self.f = state, kernel.predictor(state)
-        self.known: list[tuple[State, float]] = []  # the last two states, with their log likelihoods
+        self.known: list[
+            tuple[State, float]
+        ] = []  # the last two states, with their log likelihoods
 
     def logp(self, state: State, f: np.ndarray) -> float:
         """Return the log likelihood of all outputs."""

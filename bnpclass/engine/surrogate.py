@@ -127,9 +127,9 @@ def step(
         gaussian = Gaussian(weights, power * scores + auxiliary.scores, power * (1 + tether))
     elif surrogate.ranks is not None and surrogate.augmented_share > 0:
         rows = surrogate.ranks <= surrogate.augmented_share
-        *exact, others = given.target.augment(rng, point.f, rows)
-        auxiliary = Gaussian(*exact)
-        gaussian = Gaussian(np.where(rows, exact[0], weights), np.where(rows, exact[1], scores))
+        pull, push, others = given.target.augment(rng, point.f, rows)
+        auxiliary = Gaussian(pull, push)
+        gaussian = Gaussian(np.where(rows, pull, weights), np.where(rows, push, scores))
     length = int(np.ceil(share * n_proposals))
     proposed, run = given.run(rng, point.state, gaussian, length, surrogate.guide)
     log_ratio = -run.log_ratio + (auxiliary.log_ratio(proposed.f, point.f) if auxiliary else 0.0)

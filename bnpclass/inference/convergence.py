@@ -78,7 +78,7 @@ def _standardized(posterior: Posterior) -> dict[str, np.ndarray]:
     whole, draws = getattr(posterior.family, "recipe", None), posterior.draws
     if not isinstance(whole, Adjusted):
         return {}
-    family, roles = StandardizedFamily.of(posterior.family), whole.roles  # type: ignore[arg-type]
+    family, roles = StandardizedFamily.of(posterior.family), whole.roles
     points = family.probes(whole.anchors[:, roles.features("x")], 3 if roles.levels else 5)
     quantities = {}
     for level, suffix in enumerate(roles.levels) if roles.levels else [(None, "")]:

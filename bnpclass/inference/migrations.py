@@ -5,13 +5,25 @@ draws are laid out as they were.
 """
 
 from dataclasses import fields
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from bnpclass.additive.adjusted import Adjusted
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.line import Line
 from bnpclass.additive.table import Table
 from bnpclass.base.records import Record
+from bnpclass.inference.posterior import Posterior as Posterior
+
+Estimate = SimpleNamespace  # held the fields of a pickled `Posterior` of format 1
+
+
+class TablePoints(NamedTuple):
+    """What a pickled `TableFamily` may have cached. It is dropped."""
+
+    positions: Any
+    columns: Any
+    levels: Any
 
 
 class _Retired(Record):

@@ -40,7 +40,7 @@ def _add_data(name: str, value: np.ndarray) -> Any:
 
 def rebuild_model(posterior: Posterior) -> pm.Model:
     """Return the model of a posterior that was computed, or loaded, without one."""
-    if posterior.has_hyperprior or posterior.settings is None:
+    if not posterior.can_rebuild_model:
         raise ValueError(
             "A saved fit holds no code, so a model with hyperpriors or of your own making is not "
             "restored. Build it again with your own code; the fit's methods work without it."

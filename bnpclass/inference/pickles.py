@@ -19,7 +19,7 @@ def to_state(posterior: Posterior, model: pm.Model | bytes | None) -> dict[str, 
     content, idata = _exact_file(posterior), None
     if content is None:
         content, idata = file_content(posterior, xr.DataTree()), posterior.idata
-    if posterior.settings is not None and not posterior.has_hyperprior:
+    if posterior.can_rebuild_model:
         model = None  # it is rebuilt on use
     slots = list(_slots(posterior))
     kinds = dict.fromkeys(type(record) for record, _, _ in slots)

@@ -52,15 +52,15 @@ class Posterior(Record):
         return likelihood_of(self.observations)
 
     @property
-    def is_latent(self) -> bool:
-        """Whether f is a term in a user's model, with real values and no outcome that we know."""
-        return self.observations.is_latent
+    def can_rebuild_model(self) -> bool:
+        """Whether the PyMC model follows from these fields, as that of a plain `fit` does."""
+        return self.settings is not None and not self.has_hyperprior
 
     def require_outcome(self, purpose: str, remedy: str) -> None:
         """Refuse `purpose` for a latent term."""
-        if self.is_latent:
+        if not self.likelihood.has_outcome:
             raise ValueError(
-                f"{purpose} needs a binomial outcome, but {self.outcome_name!r} is a term in your "
+                f"{purpose} needs the outcome, but {self.outcome_name!r} is a term in your "
                 f"own model. {remedy}"
             )
 

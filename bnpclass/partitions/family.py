@@ -60,7 +60,6 @@ class Outline(NamedTuple):
     )  # draws by cutoffs by 2: the jump and the kink, over their prior scales
     slopes: np.ndarray | None  # of the line, across the domain; None if there is no line
     flat_density: float  # the prior density of that slope at zero
-    is_latent: bool = False  # whether the curve is f itself, and not a probability
 
 
 class Chain(Protocol):

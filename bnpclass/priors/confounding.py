@@ -113,7 +113,7 @@ def _empty_cells(data: Observations, roles: Roles) -> list[str]:
             for level, value in np.argwhere(~table)[:1]:
                 return [
                     f"No row has {column.name} {other[1][level]!r} and {roles.names[0]} "
-                    f"{own[1][value]!r}, so the risk shown for that pair is a guess from the other "
+                    f"{own[1][value]!r}, so the value shown for that pair is a guess from the other "
                     "levels and the prior. Do not report it, or merge levels."
                 ]
     return []
@@ -147,7 +147,7 @@ def _poor_overlap(data: Observations, roles: Roles) -> list[str]:
             return [
                 f"{exposure_name!r} hardly overlaps across the values of {name}: {share:.0%} of "
                 f"the rows are of a kind in which {exposure_name} {label} does not occur. There "
-                "the standardized risk extrapolates from the model. Prefer contrasts between "
+                "the standardized curve extrapolates from the model. Prefer contrasts between "
                 "values that all kinds of rows have, or fit a narrower population."
             ]
     return []

@@ -6,7 +6,6 @@ import numpy as np
 
 from bnpclass.inputs.covariates import UNSEEN, Covariate, Covariates
 from bnpclass.inputs.observations import Observations
-from bnpclass.inputs.roles import Grouping
 
 MAX_LEVELS = 40  # of one category, where results choose what to show
 
@@ -41,5 +40,5 @@ def name_as_shown(column: Covariate, size: int = MAX_LEVELS) -> str:
 
 
 def _codes(column: Covariate, block: np.ndarray) -> np.ndarray:
-    codes = block[:, 0] if isinstance(column, Grouping) else column.codes(block)
+    codes = column.codes(block)
     return np.nan_to_num(codes, nan=UNSEEN).astype(np.int64)

@@ -45,7 +45,7 @@ def find_axis(prior: PiecePrior, x: np.ndarray, covariate: int) -> Axis:
 
 def find_axes(prior: PiecePrior, x: np.ndarray) -> list[Axis]:
     """Return an axis for each covariate, or none if the rows themselves are as quick."""
-    covariates = np.flatnonzero(prior.shares.any(axis=0))
+    covariates = np.flatnonzero(prior.shares.any(axis=0)).tolist()
     least = 1.25 * _LONE_BINS if len(covariates) == 1 else 3000 + 300 * len(covariates)
     if prior.orders.shape[1] > 1 or len(covariates) > _MAX_AXES or x.shape[1] <= least:
         return []

@@ -51,6 +51,7 @@ class Sum(Kernel):
 
     moves = changes.MOVES
     takes_intercept = True
+    log_prior: np.ndarray  # of the count, from `given`
 
     def __init__(
         self,
@@ -83,15 +84,14 @@ class Sum(Kernel):
             for child, parent in permutations(self.levels, 2)
             if (parents := levels.find_nesting(child, parent)) is not None
         ]
-        positions = self.pieces.positions(x)
-        anchors = self.pieces.at_anchors if masses is None else None
+        positions, anchors = self.pieces.positions(x), np.empty((0, 0))
         self.masses = np.ones(len(x)) if masses is None else masses
-        centering = anchors or (
-            np.empty((0, 0)),
-            by_block(self.masses, positions, self.prior.masks),
-        )
-        finest = 1 / max(self.masses.sum(), len(x), 100)
-        rows = Rows(positions, *centering, np.zeros(len(positions), int), np.r_[0, len(x)], finest)
+        if masses is None:
+            anchors, shares = self.pieces.at_anchors
+        else:
+            shares = by_block(masses, positions, self.prior.masks)
+        axes, finest = np.zeros(len(positions), int), 1 / max(self.masses.sum(), len(x), 100)
+        rows = Rows(positions, anchors, shares, axes, np.array([0, len(x)]), finest)
         self.dense = self.plain = bins.Layout(rows, self.fixed.astype(np.float32))
         self.axes, self.band_axis = bins.find_axes(self.prior, positions), None
         if (covariate := bands.covariate_of(self.prior)) is not None:
@@ -144,7 +144,9 @@ class Sum(Kernel):
             spreads[entries] = values[name]
         parts = [np.reshape(values[name], (self.n_outputs, -1)) for name in self.coefficients.spans]
         state = {name: np.array(values[name][:count], float) for name in ("pieces", "coefficients")}
-        state["centers"] = self._add_pieces(*state.values(), np.zeros(len(self.x)))
+        state["centers"] = self._add_pieces(
+            state["pieces"], state["coefficients"], np.zeros(len(self.x))
+        )
         counts = np.array(values.get("class_pieces", [count]), dtype=np.int64)
         return state | {"values": np.hstack(parts), "spreads": spreads, "counts": counts}
 
@@ -183,7 +185,9 @@ class Sum(Kernel):
 
     def n_proposals(self, typical_count: float) -> int:
         # About the cost of all else in a sweep, at any number of rows.
-        return int(50 + 10 * len(self.prior.masks) + 5 * typical_count + self.is_summed * len(self.x) / 400)
+        return int(
+            50 + 10 * len(self.prior.masks) + 5 * typical_count + self.is_summed * len(self.x) / 400
+        )
 
     def refresh(self, rng: np.random.Generator, state: State) -> State:
         return self.coefficients.refresh(rng, state)
@@ -192,7 +196,9 @@ class Sum(Kernel):
         found = np.empty((0, 5))
         if self.band_axis and self.n_outputs == 1:  # what other terms explain is no band
             others = self.predictor(state)[0] - self.leading_part(state, 0, 1)
-            found = bands.find_bands(self.band_axis, gaussian.weights, gaussian.scores - gaussian.weights * others)
+            found = bands.find_bands(
+                self.band_axis, gaussian.weights, gaussian.scores - gaussian.weights * others
+            )
         if not self.axes:
             return Guide(self.dense, found)
         edges = [found[:, [0, side]] for side in (2, 4)]
@@ -366,7 +372,9 @@ class Sum(Kernel):
         prior = given_others(self.prior, np.delete(state["pieces"], span, axis=0))
         return prior, state["pieces"][span], state["coefficients"][span]
 
-    def _add_pieces(self, pieces: np.ndarray, coefficients: np.ndarray, f: np.ndarray) -> np.ndarray:
+    def _add_pieces(
+        self, pieces: np.ndarray, coefficients: np.ndarray, f: np.ndarray
+    ) -> np.ndarray:
         """Add pieces to f at the rows, and return their centers."""
         rows, centers = self.dense.rows, np.zeros((1, len(pieces)))
         own = np.array([len(pieces)]), pieces[None], coefficients[None], centers, self.prior.masks

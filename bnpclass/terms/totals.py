@@ -101,7 +101,10 @@ def _tabulate(
             for k in range(len(row)):
                 own[k] += weight * row[k]
         for b in range(a):  # in double precision, and small enough to stay in the cache
-            second, block = bins[b], np.zeros((starts[a + 1] - starts[a], starts[b + 1] - starts[b]))
+            second, block = (
+                bins[b],
+                np.zeros((starts[a + 1] - starts[a], starts[b + 1] - starts[b])),
+            )
             for i in range(len(weights)):
                 block[first[i], second[i]] += weights[i]
             for j in range(block.shape[0]):

@@ -24,7 +24,7 @@ _PINNING = 1e6  # a weight that holds f at zero
 
 
 class LatentCells(kernel.Kernel):
-    """A state holds one `Ensemble` without an intercept, and its f, which is centered on `anchors`."""
+    """A state holds one `Ensemble` without an intercept, and its f, centered on `anchors`."""
 
     moves = MOVES
     target: Target

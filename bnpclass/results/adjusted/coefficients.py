@@ -103,4 +103,4 @@ def _predictor(curves: Standardized, column: Covariate, values: np.ndarray) -> n
     """Return the predictor of the first row, with a column set to each of some encoded values."""
     x = np.repeat(curves.posterior.observations.x[:1], len(values), axis=0)
     x[:, curves.roles.features_of(column)] = values
-    return curves.family.predictor(curves.posterior.draws, x)
+    return curves.whole.predictors(curves.posterior.draws, x)[:, :, 0]

@@ -7,16 +7,16 @@ import xarray as xr
 from scipy import stats
 from scipy.special import expit, logsumexp
 
+from bnpclass.additive.adjusted import LEVEL_RATIO
+from bnpclass.additive.recipe import DEGREES
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import interval_probabilities
 from bnpclass.inputs.columns import label_text, listing
-from bnpclass.partitions.adjusted.family import LEVEL_RATIO
 from bnpclass.partitions.family import blocks
-from bnpclass.partitions.piecewise.line import DEGREES
-from bnpclass.partitions.piecewise.pieces import BLOCK
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.curves import labelled
 from bnpclass.results.views import Views
+from bnpclass.terms.pieces.values import BLOCK
 
 _N_PRIOR_DRAWS = 4000
 _MIN_DRAWS = 30  # to estimate a density from
@@ -57,16 +57,16 @@ def probability_shapes_differ(curves: Standardized, a: str, b: str) -> float:
     They are parallel where neither level has a piece of its own and their slopes agree. The Bayes
     factor of that is its posterior density over its prior density (Savage and Dickey).
     """
-    family, draws = curves.family, curves.posterior.draws
+    recipe, draws = curves.recipe, curves.posterior.draws
     own = [1 + curves.roles.levels.index(label) for label in (a, b)]
     is_plain = ~np.isin(draws["pieces"][:, :, 0, BLOCK], own).any(axis=1)
     if not is_plain.any():
         return 1.0
-    log_factor = np.log(is_plain.mean()) - 2 * np.log(1 - LEVEL_RATIO) * family.is_curved
-    scales = family.level_scales
+    log_factor = np.log(is_plain.mean()) - 2 * np.log(1 - LEVEL_RATIO) * recipe.is_curved
+    scales = recipe.level_scales
     # The intercept is no part of a shape, and nor is a shift common to all of a category's flags.
     contrasts = np.eye(len(scales))[1:]
-    if family.line is None:
+    if recipe.line is None:
         contrasts = contrasts[1:] - contrasts[0]
     if len(contrasts):
         first, second = (

@@ -11,11 +11,11 @@ from scipy.special import logsumexp, roots_hermitenorm
 
 from bnpclass.inputs.columns import listing
 from bnpclass.likelihoods.likelihood import Target
-from bnpclass.partitions.adjusted.effects import find_parents
 from bnpclass.partitions.family import blocks
 from bnpclass.results.adjusted.standardized import Standardized, require_adjusted
 from bnpclass.results.loo import log_mean_exp, loo, loo_in_blocks
 from bnpclass.results.views import Views
+from bnpclass.terms.levels import find_parents
 
 ROWS = "rows"
 _N_NODES = 11
@@ -42,7 +42,7 @@ def cross_validate(views: Views, leave_out: str | None) -> Any:
     posterior, names = curves.posterior, [c.name for c in curves.roles.playing("groups")]
     if leave_out not in (None, ROWS, *names):
         raise ValueError(f"leave_out must be one of {listing([ROWS, *names])}, not {leave_out!r}.")
-    clusters = curves.family.clusters(posterior.observations.x)
+    clusters = [term.index(posterior.observations.x) for term in curves.recipe.clusters]
     if leave_out in names:
         k = names.index(leave_out)
         for name, index in zip(names, clusters, strict=True):
@@ -76,16 +76,20 @@ def _leave_out_clusters(
     curves: Standardized, grouping: int, index: np.ndarray, units: xr.DataArray
 ) -> Any:
     """`index` gives each row's place among `units`."""
-    posterior, family, data = curves.posterior, curves.family, curves.posterior.observations
+    posterior, term, data = (
+        curves.posterior,
+        curves.recipe.clusters[grouping],
+        curves.posterior.observations,
+    )
     members = sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
     own = np.empty(units.size, dtype=np.int64)
-    own[index] = family.cluster_spans[grouping].start + family.clusters(data.x)[grouping]
+    own[index] = term.slots[term.index(data.x)]
     values, likelihood = np.empty((posterior.n_draws, units.size)), posterior.likelihood
     [target] = likelihood.targets(data, np.arange(len(index)))
     for block in blocks(posterior.n_draws, 4 * len(index)):
         draws = {name: array[block] for name, array in posterior.draws.items()}
         effects, sd = draws["cluster_effects"][:, own], draws["cluster_sd"][:, [grouping]]
-        rest = family.log_odds(draws, data.x) - effects[:, index]
+        rest = curves.whole.predictors(draws, data.x)[:, :, 0] - effects[:, index]
         values[block] = _integrate(target, members, rest, effects, sd)
     # A target leaves out each row's constant, which any one value of f reveals.
     f, copies = np.zeros(len(index)), 1 if data.weights is None else data.weights

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bnpclass.additive.adjusted import LEVEL_RATIO
+from bnpclass.additive.standardized import StandardizedFamily
 from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable
 from bnpclass.inference.infer import infer
@@ -16,8 +18,6 @@ from bnpclass.inference.settings import Settings
 from bnpclass.inputs.columns import column_names, listing
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.adjusted.family import LEVEL_RATIO, AdjustedFamily
-from bnpclass.partitions.adjusted.standardized import standardized_family
 from bnpclass.partitions.family import blocks
 from bnpclass.priors.adjusted import exposure_only
 from bnpclass.priors.alternatives import alternatives
@@ -33,10 +33,11 @@ class Standardized(Views):
 
     def __init__(self, posterior: Posterior) -> None:
         super().__init__(posterior)
-        assert isinstance(posterior.family, AdjustedFamily)
-        self.family, self.roles = posterior.family, posterior.family.roles
+        self.family = StandardizedFamily.of(posterior.family)
+        self.whole: Any = posterior.family
+        self.recipe, self.roles = self.family.whole, self.family.whole.roles
         self.name = next((column.name for column in self.roles.playing("by")), None)
-        self.is_curved = self.family.is_curved
+        self.is_curved = self.recipe.is_curved
         levels = enumerate(self.roles.levels) if self.name else [(None, "")]
         self.views = {label: self._view(level) for level, label in levels}
 
@@ -143,7 +144,7 @@ class Standardized(Views):
 
     def _mean_predictor(self, view: Posterior, x: np.ndarray) -> np.ndarray:
         parts = (x[block] for block in blocks(len(x), view.n_draws))
-        sums = [self.family.exposure_log_odds(view.draws, part).sum(axis=1) for part in parts]
+        sums = [self.family.predictors(view.draws, part).sum(axis=(1, 2)) for part in parts]
         return np.sum(sums, axis=0) / len(x)
 
     def _view(self, level: int | None) -> Posterior:
@@ -152,12 +153,12 @@ class Standardized(Views):
         if level is not None:
             data = data.take(posterior.observations.x[:, self.roles.features("by")[level]] > 0)
             count_prior = _with_level_pieces(count_prior, family.capacity + 2)
-        if not family.is_curved:
+        if not self.is_curved:
             count_prior = CountTable(np.zeros(1), "no pieces")
         constants = {name: posterior.derived[name] for name in ("alpha", "beta")}
         return replace(
             posterior,
-            family=standardized_family(family),
+            family=family,
             observations=data,
             count_prior=count_prior,
             names=(),

@@ -60,7 +60,7 @@ def setting(curves: Standardized) -> str:
 
 def method(curves: Standardized, ci_prob: float) -> str:
     """Return a paragraph for the methods section of a paper."""
-    posterior, roles, family = curves.posterior, curves.roles, curves.family
+    posterior, roles, recipe = curves.posterior, curves.roles, curves.recipe
     data, exposure, (chains, draws) = posterior.observations, roles.names[0], posterior.shape
     words, size = curves.likelihood, f"{len(data.x):,} rows"
     if data.is_counts:
@@ -71,25 +71,25 @@ def method(curves: Standardized, ci_prob: float) -> str:
     ]
     if data.n_dropped:
         parts.append(f"We left out {counted(data.n_dropped, 'further row')} with missing values.")
-    if family.line is not None and family.is_curved:
-        pieces = joined([f"{shape}s" for shape in family.line.shapes])
+    if recipe.line is not None and recipe.is_curved:
+        pieces = joined([f"{shape}s" for shape in recipe.line.shapes])
         parts.append(
             f"The effect of {exposure} on the {words.link_name} was "
-            f"{'a straight line plus ' * family.line.trend}a random number of {pieces} at unknown "
+            f"{'a straight line plus ' * recipe.line.trend}a random number of {pieces} at unknown "
             f"places (prior on their number: {posterior.count_prior.description})."
         )
-        if family.line.cutoffs:
-            cutoffs = joined(roles.format(family.line.cutoffs))
+        if recipe.line.cutoffs:
+            cutoffs = joined(roles.format(recipe.line.cutoffs))
             parts.append(f"A jump and a change of slope were allowed at {cutoffs}.")
     else:
         parts.append(f"Each level of {exposure} had its own effect.")
     if curves.name:
         parts.append(f"Each level of {curves.name} could depart from this in level and in shape.")
     if adjusters := [column.name for column in roles.playing("adjust")]:
-        curved = [roles.names[j] for j in roles.sources[family.adjusters.curved]]
+        curved = [roles.names[j] for j in roles.sources[recipe.adjusters.curved]]
         bends = f", allowing nonlinear effects of {joined(curved)}" if curved else ""
         parts.append(f"We adjusted additively for {joined(adjusters)}{bends}.")
-    if len(family.adjusters.incomplete):
+    if len(recipe.adjusters.incomplete):
         parts.append("Missing values of adjusters were marked by indicators.")
     parts += [f"The offset was {column.name}." for column in roles.playing("offset")]
     parts += [

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import stats
 from scipy.special import softmax
 
+from bnpclass.additive.recipe import DEGREES
 from bnpclass.inference.posterior import Posterior
 from bnpclass.partitions.family import Outline
-from bnpclass.partitions.piecewise.line import DEGREES
 
 FORMS = ("no change", "straight line", "smooth curve", "kink", "jump")
 _UNIT_DENSITY = float(stats.t.pdf(0, DEGREES))

@@ -28,7 +28,7 @@ def covariate_of(prior: PiecePrior) -> int | None:
 
 
 def find_bands(axis: Any, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return the stretches of a `bins.Axis` whose pseudo-responses most differ from those nearby."""
+    """Return the stretches of a `bins.Axis` whose pseudo-responses stand out the most."""
     stride = -(-len(axis.values) // _MAX_VALUES)
     positions, index = axis.values[::stride], axis.ranks // stride
     size = int(np.isfinite(positions).sum())

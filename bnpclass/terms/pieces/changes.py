@@ -4,6 +4,7 @@ Factors are exchangeable, so their order within a piece is ignored.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ _N_SIMPLE = int(np.sum(_SCHEDULE != REORDER))
 @inner_kernel
 def propose(
     rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, finest: float
-) -> tuple[int, int, float]:
+) -> tuple[int, Any, float]:
     """Choose a move, and unless it is a death, write the new piece as the last of `pieces`.
 
     Returns the move, the slot of the piece that would go or NONE, and the log of the prior ratio

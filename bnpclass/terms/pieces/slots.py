@@ -78,7 +78,7 @@ def to_variables(rng: np.random.Generator, state: State) -> State:
     """Return a state as the model holds it: in random order, and with no constant entry."""
     count, order = state["n_pieces"], np.arange(len(state["pieces"]))
     counts = state.get("class_pieces", [count])
-    order[:count] = np.lexsort([rng.random(count), np.repeat(range(len(counts)), counts)])
+    order[:count] = np.argsort(rng.random(count) + np.repeat(np.arange(len(counts)), counts))
     coefficients = rng.standard_normal(len(order))
     coefficients[:count] = state["coefficients"][order[:count]]
     return state | {"pieces": encode(rng, state["pieces"][order]), "coefficients": coefficients}

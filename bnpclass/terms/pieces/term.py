@@ -59,7 +59,7 @@ class Pieces(Term):
     def value(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         is_anchors = np.array_equal(x, self.anchors, equal_nan=True)  # as in each draw of a model
         positions = self.at_anchors[0] if is_anchors else self.positions(x)
-        centers = np.require(self.centers(draws), float, "CW")
+        centers = np.require(self.centers(draws), float, ["C", "W"])
         counts = draws.get("class_pieces", draws["n_pieces"][:, None]).T[..., None]
         ends, slots = counts.cumsum(axis=0), np.arange(centers.shape[1])
         f = np.zeros((len(counts), len(centers), len(x)))
@@ -71,5 +71,5 @@ class Pieces(Term):
 
 def _arrays(draws: Draws, coefficients: np.ndarray) -> tuple[np.ndarray, ...]:
     """Any other layout, or a read-only array, would be compiled anew."""
-    floats = (np.require(one, float, "CW") for one in (draws["pieces"], coefficients))
+    floats = (np.require(one, float, ["C", "W"]) for one in (draws["pieces"], coefficients))
     return draws["n_pieces"].astype(np.int64), *floats

@@ -120,7 +120,9 @@ def sum_pieces(
             shifts[block] = 0.0
         for k in range(counts[draw]):
             block = int(pieces[draw, k, 0, BLOCK])
-            shifts[block if masks[block] != NO_MASK else 0] += coefficients[draw, k] * centers[draw, k]
+            shifts[block if masks[block] != NO_MASK else 0] += (
+                coefficients[draw, k] * centers[draw, k]
+            )
         for block in range(len(masks)):
             if shifts[block] != 0.0:
                 f, mask, shift = out[draw], x[masks[block]], shifts[block]
