@@ -30,7 +30,8 @@ class StandardizedFamily(AdditiveFamily):
         assert isinstance(family, AdditiveFamily) and isinstance(family.recipe, Adjusted)
         whole = family.recipe
         name, recipe = family.likelihood_name, whole.line or whole
-        return cls(capacity=family.capacity, recipe=recipe, likelihood_name=name, whole=whole)
+        capacity = family.capacity if whole.line else 0
+        return cls(capacity=capacity, recipe=recipe, likelihood_name=name, whole=whole)
 
     def predictors(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return the exposure's part of f."""
@@ -69,7 +70,7 @@ class StandardizedFamily(AdditiveFamily):
 
     def curve_draws(self, draws: Draws, level: int | None) -> Draws:
         """Return the exposure's part in one level of `by`, laid out as in an unadjusted fit."""
-        blocks_of, slots = draws["pieces"][:, :, 0, BLOCK], np.arange(self.capacity)
+        blocks_of, slots = draws["pieces"][:, :, 0, BLOCK], np.arange(draws["pieces"].shape[1])
         own = 0 if level is None else level + 1
         is_kept = np.isin(blocks_of, [0, own]) & (slots < draws["n_pieces"][:, None])
         counts, order = is_kept.sum(axis=1), np.argsort(~is_kept, axis=1, kind="stable")

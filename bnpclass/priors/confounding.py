@@ -113,7 +113,7 @@ def _empty_cells(data: Observations, roles: Roles) -> list[str]:
             for level, value in np.argwhere(~table)[:1]:
                 return [
                     f"No row has {column.name} {other[1][level]!r} and {roles.names[0]} "
-                    f"{own[1][value]!r}, so the value shown for that pair is a guess from the other "
+                    f"{own[1][value]!r}, so the value for that pair is a guess from the other "
                     "levels and the prior. Do not report it, or merge levels."
                 ]
     return []

@@ -236,7 +236,7 @@ class Sum(Kernel):
             state["spreads"],
         )
         coefficients = np.concatenate([values[self.places], coefficients])
-        if len(guide.bands) and n_proposals and rng.random() < bands.SHARE:
+        if len(guide.bands) and n_proposals and (not noise or rng.random() < bands.SHARE):
             ended = bands.run(arguments, guide.bands, pieces, coefficients, n_proposals, noise)
         else:
             ended = moves.run(*arguments, pieces, coefficients, n_proposals, noise)

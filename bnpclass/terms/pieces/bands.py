@@ -13,7 +13,8 @@ from bnpclass.terms.pieces import moves
 from bnpclass.terms.pieces.prior import PiecePrior, log_density
 from bnpclass.terms.pieces.values import BLOCK, COVARIATE, DIRECTION, JUMP, LOCATION, MISSING, SHAPE
 
-SHARE = 0.3  # of the runs try a band first or last, if there are any
+SHARE = 0.15  # of the runs try the bands first or last, if there are any
+_N_TRIES = 2  # for each band
 _MAX_BANDS = 6
 _MIN_LOG_ODDS = -4.0  # below this a band is not worth proposals
 _MAX_VALUES = 4096  # more are scanned in groups
@@ -65,21 +66,19 @@ def run(
     n_proposals: int,
     noise: float,
 ) -> tuple[np.ndarray, ...]:
-    """Extend `moves.run` by a birth or death of a band. It is reversible as the order is random."""
+    """Extend `moves.run` by births and deaths of bands. It is reversible as the order is random."""
     rng, prior = arguments[:2]
     is_first, n_fixed = rng.random() < 0.5, len(coefficients) - len(pieces)
     before = ended = moves.run(
         *arguments, pieces, coefficients, 0 if is_first else n_proposals, noise
     )
-    change = _birth if rng.random() < 0.5 else _death
-    proposed, log_ratio = change(rng, prior, before[0], bands[rng.integers(len(bands))])
-    if log_ratio > -math.inf:
-        after = moves.run(*arguments, proposed, np.zeros(n_fixed + len(proposed)), 0, noise)
-        ended = (
-            after
-            if -rng.standard_exponential() < log_ratio + after[4][2] - before[4][2]
-            else before
-        )
+    for _ in range(_N_TRIES * len(bands)):
+        change = _birth if rng.random() < 0.5 else _death
+        proposed, log_ratio = change(rng, prior, ended[0], bands[rng.integers(len(bands))])
+        if log_ratio > -math.inf:
+            after = moves.run(*arguments, proposed, np.zeros(n_fixed + len(proposed)), 0, noise)
+            if -rng.standard_exponential() < log_ratio + after[4][2] - ended[4][2]:
+                ended = after
     if is_first:
         ended = moves.run(*arguments, *ended[:2], n_proposals, noise)
     ended[2][0], ended[4][0] = before[2][0], before[4][0]
