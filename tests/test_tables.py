@@ -181,7 +181,6 @@ def test_odd_tables_give_probabilities(x):
     ("options", "message"),
     [
         ({"prior": bnp.Piecewise(cutoffs=1)}, "cutoffs.*applies to one complete covariate"),
-        ({"weights": 10**6}, "limit is 200,000"),
         ({"method": "exact"}, "no exact solver"),
     ],
 )

@@ -14,6 +14,7 @@ from bnpclass.terms.sum import Sum
 
 _N_NODES = 41  # of the Gauss-Hermite rule that averages over a new cluster
 _CHEAP = 20_000  # values of x up to which draws beyond the need take little time
+_MOST_GROWTH = 6
 _N_ROWS = 2048  # evaluated at a time, so that what pieces read stays in the processor's cache
 
 
@@ -30,7 +31,7 @@ class AdditiveFamily(Family):
     marginalized = False
     learns_baseline = True
     derived_names = ("centers", "baselines", "baseline_shares")
-    default_tune = 120
+    default_tune = 100
     max_r_hat = 1.02
     min_ess = 200
 
@@ -55,16 +56,14 @@ class AdditiveFamily(Family):
         """Among products of pieces, a few large ones and many small ones give the same f."""
         return len(self.recipe.pieces.blocks[0].orders) == 1
 
-    @property
-    def budget(self) -> int:
-        return 4
-
-    def first_draws(self, x: np.ndarray) -> int:
-        return (
-            self.default_draws
-            if self.checks_count and x.size <= _CHEAP
-            else self.default_draws // 2
+    def effort(self, x: np.ndarray) -> tuple[int, int]:
+        """Draws are fewer where they are dear. Only products of pieces cost a pass over the rows."""
+        if self.checks_count:
+            return 1000 if x.size <= _CHEAP else 500, _MOST_GROWTH
+        growth = min(
+            2 * _MOST_GROWTH / self.recipe.n_outputs, 10_000 * _MOST_GROWTH / max(len(x), 1)
         )
+        return 250, int(np.clip(growth, 2, _MOST_GROWTH))
 
     def kernel(self, x: np.ndarray, masses: np.ndarray | None = None) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""

@@ -13,7 +13,15 @@ import numpy as np
 from bnpclass.base.kernels import ACCEPTED, PROPOSED
 from bnpclass.engine.climb import climb
 from bnpclass.engine.kernel import Kernel, State
-from bnpclass.engine.surrogate import Conditional, Point, Surrogate, expand, step, step_directly
+from bnpclass.engine.surrogate import (
+    PLAIN,
+    Conditional,
+    Point,
+    Surrogate,
+    expand,
+    step,
+    step_directly,
+)
 from bnpclass.likelihoods.likelihood import Likelihood, Target
 
 MAX_RUNS = 8  # in a draw, for all outputs together
@@ -159,7 +167,11 @@ class Chain:
     def _n_direct(self, surrogate: Surrogate) -> int:
         """Draw the length of a direct run, which is often zero unless Gaussians fit badly."""
         # Tuning seldom meets the tail in which chains with little information stick.
-        need = 1.0 if surrogate.information < _LITTLE_INFORMATION else surrogate.rejection_rate**3
+        need = (
+            1.0
+            if surrogate.information < _LITTLE_INFORMATION
+            else (1 - surrogate.acceptance[PLAIN]) ** 3
+        )
         work = _DIRECT_WORK + need * _MORE_DIRECT_WORK
         mean = work / (self.kernel.direct_cost + 100) / len(self.f)
         mean = min(mean, _DIRECT_SHARE * _LEAST_DIRECT + need * mean)

@@ -45,6 +45,7 @@ class Kernel:
     moves: tuple[str, ...]
     n_outputs = 1
     takes_intercept = False
+    is_local = False  # whether many features cover a few rows, where no Gaussian is right for long
     is_summed = False  # whether new weights take far longer than a run under known ones
     direct_cost = np.inf  # of a proposal in `run_directly`, in rows
 

@@ -15,15 +15,15 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.inner_kernels import inner_kernel
-from bnpclass.base.sums import dot
+from bnpclass.base.sums import dot, products
 
 NONE = -1  # in place of a column's index
 
 
 class Regression(NamedTuple):
-    """Columns are numbered from zero without gaps. Only this module reads the fields."""
+    """Columns are numbered from zero. Those whose precision is infinite are not in the factor."""
 
-    size: np.ndarray  # of length one, so that it can change
+    size: np.ndarray  # the columns in the factor, and those that have numbers
     factor: np.ndarray  # L, for the columns in the order of `order`
     whitened: np.ndarray  # z
     order: np.ndarray
@@ -44,13 +44,33 @@ class Column(NamedTuple):
 def empty(room: int) -> Regression:
     """Return a regression without columns, with room for so many."""
     return Regression(
-        np.zeros(1, np.int64),
-        np.empty((room, room)),
+        np.zeros(2, np.int64),
+        np.empty((room + 1, room)),
         np.empty(room),
         np.empty(room, np.int64),
         np.empty(room),
-        np.empty((2, room)),
+        np.empty((2, room + 1)),
     )
+
+
+@inner_kernel
+def refactor(
+    regression: Regression, gram: np.ndarray, scores: np.ndarray, precisions: np.ndarray
+) -> None:
+    """Start anew from the lower triangle of G, h and d. This alone costs O(size^3)."""
+    factor, order, sums, size = regression.factor, regression.order, regression.work[0], 0
+    for index in range(len(precisions)):
+        regression.precisions[index], order[size] = precisions[index], index
+        size += precisions[index] < math.inf
+    regression.size[0], regression.size[1] = size, len(precisions)
+    for j in range(size):  # z is one more row of L
+        products(factor[j : size + 1], np.int64(0), factor[j][:j], sums)
+        index = order[j]
+        factor[j, j] = math.sqrt(max(gram[index, index] - sums[0], 0.0) + precisions[index])
+        inverse = 1.0 / factor[j, j]
+        for k in range(j + 1, size):
+            factor[k, j] = (gram[order[k], index] - sums[k - j]) * inverse
+        regression.whitened[j] = factor[size, j] = (scores[index] - sums[size - j]) * inverse
 
 
 @inner_kernel
@@ -77,10 +97,12 @@ def price_removal(regression: Regression, index: int) -> float:
 @inner_kernel
 def add(regression: Regression, column: Column, replaced: int) -> None:
     """Add a column under the number `replaced`, whose column goes, or as the last if NONE."""
-    index = regression.size[0]
-    if replaced != NONE:
+    index = replaced
+    if replaced == NONE:
+        index = regression.size[1]
+        regression.size[1] += 1
+    else:
         _drop(regression, replaced)
-        index = replaced
     pivot, residual = _project(regression, column)
     last = regression.size[0]
     for k in range(last):
@@ -95,9 +117,9 @@ def add(regression: Regression, column: Column, replaced: int) -> None:
 def remove(regression: Regression, index: int) -> None:
     """Remove a column. The last one takes its number."""
     _drop(regression, index)
-    last = regression.size[0]
+    regression.size[1] = last = regression.size[1] - 1
     regression.precisions[index] = regression.precisions[last]
-    for k in range(last):
+    for k in range(regression.size[0]):
         if regression.order[k] == last:
             regression.order[k] = index
 
@@ -107,8 +129,8 @@ def log_evidence(regression: Regression) -> float:
     """Return the log of the likelihood's mean under the prior."""
     total = 0.0
     for k in range(regression.size[0]):
-        total += 0.5 * (math.log(regression.precisions[k]) + regression.whitened[k] ** 2)
-        total -= math.log(regression.factor[k, k])
+        ratio = regression.precisions[regression.order[k]] / regression.factor[k, k] ** 2
+        total += 0.5 * (math.log(ratio) + regression.whitened[k] ** 2)
     return total
 
 
@@ -121,7 +143,11 @@ def log_likelihood(regression: Regression, coefficients: np.ndarray) -> float:
         for k in range(j, size):
             value += regression.factor[k, j] * coefficients[regression.order[k]]
         total += value * (regression.whitened[j] - 0.5 * value)
-        total += 0.5 * regression.precisions[j] * coefficients[j] ** 2
+        total += (
+            0.5
+            * regression.precisions[regression.order[j]]
+            * coefficients[regression.order[j]] ** 2
+        )
     return total
 
 
@@ -129,7 +155,7 @@ def log_likelihood(regression: Regression, coefficients: np.ndarray) -> float:
 def draw(rng: np.random.Generator, regression: Regression, noise: float) -> np.ndarray:
     """Return the coefficients: a posterior draw if `noise` is 1, and their mean if it is 0."""
     size, factor, rest = regression.size[0], regression.factor, regression.work[0]
-    coefficients = np.empty(size)
+    coefficients = np.zeros(regression.size[1])
     for k in range(size):
         rest[k] = regression.whitened[k] + noise * rng.standard_normal()
     for k in range(size - 1, -1, -1):

@@ -5,9 +5,10 @@ log Q(f) = g (f - r) - w (f - r)^2 / 2. A run of the kernel is reversible for pr
 accepting its end with probability [L(f') / Q(f')] / [L(f) / Q(f)] keeps prior * L invariant.
 A poor Q costs speed and never correctness.
 
-Where too many runs are rejected, two kinds of auxiliary variable make the steps smaller and surer.
-A likelihood may make some rows exactly Gaussian, as Polya-Gamma weights do for a logit. Otherwise a
-run is tethered: it also conditions on z ~ Normal(f, 1 / (tether * w)).
+Where Q is wrong a chain can stick, so some runs condition on auxiliary variables, and make smaller
+and surer steps. A *tethered* run conditions on z ~ Normal(f, 1 / (tether * w)). An *augmented* one
+lets the likelihood make rows exactly Gaussian, as Polya-Gamma weights do for a logit. Those weights
+hold f far too tightly at a row whose outcome is beyond doubt, so such easy rows get none.
 """
 
 from dataclasses import dataclass, field
@@ -27,10 +28,13 @@ _RUNS = (
     (1.0, 1.0, 0.5, 0.01),
     (1.0, 8.0, 0.5, 0.003),
     (0.01, 200.0, 1.0, 0.003),
+    (1.0, 0.0, 1.0, 0.05),
 )
+PLAIN, AUGMENTED = 0, len(_RUNS) - 1
 _WORTH = np.array([run[3] for run in _RUNS])
 _MAX_STEP = 10.0  # in units of f's scale: the farthest that one row's Q may peak from r
-RUN_RATE = 0.7  # rows are augmented until this share of the runs is accepted
+_PREFERENCE = 100.0  # for augmented runs, where a kernel's features are local
+_AUGMENTED_RATE = 0.85  # rows count as easy for as long as this share of such runs is accepted
 
 
 class Point(NamedTuple):
@@ -72,13 +76,13 @@ class Surrogate:
     averages: np.ndarray  # of f, the gradient and the curvature over the draws of tuning
     n_tuned: int = 0
     acceptance: np.ndarray = field(default_factory=lambda: np.full(len(_RUNS), 0.8))
-    augmented_share: float = 0.0  # of the rows
+    least_doubt: float = 1e-3  # of a row that is not easy
     # What `freeze` made of the averages:
     n_frozen: int = -1
     gaussian: Any = None
     information: float = 0.0  # about a shift of f by its scale
     guide: Any = None
-    ranks: Any = None  # of the rows' curvatures, from 0 for the largest to 1
+    doubts: Any = None  # the larger of each row's gradient and curvature, if runs can be augmented
     walls: Walls | None = None
 
     def freeze(self, given: Conditional, state: State) -> None:
@@ -86,9 +90,9 @@ class Surrogate:
         self.gaussian, self.walls = pseudo_data(given.target, *self.averages), None
         self.information = float(self.averages[2].sum()) * given.target.scale**2
         self.guide, self.n_frozen = given.kernel.guide(state, self.gaussian), self.n_tuned
-        if given.target.augmentable is not None and not given.kernel.is_summed:
-            ranks = (-self.averages[2]).argsort(kind="stable").argsort() + 1.0
-            self.ranks = np.where(given.target.augmentable, ranks / len(ranks), np.inf)
+        rows = given.target.augmentable
+        if rows is not None and rows.any() and not given.kernel.is_summed:
+            self.doubts = abs(self.averages[1:]).max(axis=0)
 
     def follow(self, target: Target) -> None:
         """Take the derivatives anew at the reference, after other variables have moved."""
@@ -101,11 +105,6 @@ class Surrogate:
         self.n_tuned += 1
         self.averages = self.averages + 3 / (self.n_tuned + 3) * (expand(target, f) - self.averages)
 
-    @property
-    def rejection_rate(self) -> float:
-        """How poor a Gaussian is here, from 0 to 1."""
-        return max(1 - float(self.acceptance[0]), min(self.augmented_share, 1.0))
-
 
 def step(
     rng: np.random.Generator,
@@ -116,7 +115,9 @@ def step(
     tune: bool,
 ) -> tuple[Point, np.ndarray | None, float]:
     """Make one run. Return where the chain is, the tally, and the probability of acceptance."""
-    totals = ((surrogate.acceptance + 0.05) * _WORTH ** surrogate.acceptance[0]).cumsum()
+    chances = (surrogate.acceptance + 0.05) * _WORTH ** surrogate.acceptance[PLAIN]
+    chances[AUGMENTED] *= _PREFERENCE if given.kernel.is_local else 1.0
+    totals = chances[: AUGMENTED + (surrogate.doubts is not None)].cumsum()
     kind = int(totals.searchsorted(rng.random() * totals[-1]))
     power, tether, share, _ = _RUNS[kind]
     gaussian, auxiliary, others = surrogate.gaussian, None, None
@@ -125,9 +126,11 @@ def step(
         pull = power * tether * weights
         auxiliary = Gaussian(pull, pull * point.f + np.sqrt(pull) * rng.standard_normal(len(pull)))
         gaussian = Gaussian(weights, power * scores + auxiliary.scores, power * (1 + tether))
-    elif surrogate.ranks is not None and surrogate.augmented_share > 0:
-        rows = surrogate.ranks <= surrogate.augmented_share
-        pull, push, others = given.target.augment(rng, point.f, rows)
+    elif kind == AUGMENTED:
+        rows = given.target.augmentable
+        pull, push, others = given.target.augment(
+            rng, point.f, rows & (surrogate.doubts >= surrogate.least_doubt)
+        )
         auxiliary = Gaussian(pull, push)
         gaussian = Gaussian(np.where(rows, pull, weights), np.where(rows, push, scores))
     length = int(np.ceil(share * n_proposals))
@@ -139,12 +142,12 @@ def step(
         log_ratio += others.logp(proposed.f) - others.logp(point.f)
     rate = _probability(log_ratio)
     if tune:
-        speed = max(1 / (surrogate.n_tuned + 5), 0.03) if kind == 0 else 0.1
+        speed = max(1 / (surrogate.n_tuned + 5), 0.03) if kind == PLAIN else 0.1
         surrogate.acceptance = surrogate.acceptance.copy()
         surrogate.acceptance[kind] += speed * (rate - surrogate.acceptance[kind])
-        if kind == 0 and surrogate.ranks is not None:
-            share = surrogate.augmented_share + 2 * speed * (RUN_RATE - rate)
-            surrogate.augmented_share = min(max(share, -0.2), 1.0)
+        if kind == AUGMENTED:
+            doubt = surrogate.least_doubt * np.exp(rate - _AUGMENTED_RATE)
+            surrogate.least_doubt = min(max(doubt, 1e-8), 0.05)
     return proposed if rng.random() < rate else point, run.tally, rate
 
 

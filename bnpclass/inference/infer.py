@@ -73,7 +73,10 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
         return finish(family, states, {"observed_logp": logp}, solution=solution)
     parameters = Parameters(count_prior.head(family.capacity + 1), alpha, beta)
     chains = Chains(_starter(family, observations, parameters), settings)
-    length, limit = settings.draws, settings.draws * (family.budget if is_open else 1)
+    length, limit = (
+        settings.draws,
+        settings.draws * (family.effort(observations.x)[1] if is_open else 1),
+    )
     while True:
         chains.run(length)
         posterior = finish(family, chains.states, chains.stats, thinning=length / settings.draws)

@@ -160,11 +160,6 @@ class Family(Record, ABC):
         return True
 
     @property
-    def budget(self) -> int:
-        """How many times its first length a default fit may take in order to converge."""
-        return 1
-
-    @property
     def can_grow(self) -> bool:
         """Whether a larger capacity is possible, so that reaching this one merits a warning."""
         return True
@@ -178,9 +173,9 @@ class Family(Record, ABC):
             + " or more."
         )
 
-    def first_draws(self, x: np.ndarray) -> int:
-        """Return the default number of draws in a chain, given the training data."""
-        return self.default_draws
+    def effort(self, x: np.ndarray) -> tuple[int, int]:
+        """Return the default draws in a chain, and how many times longer it may run to converge."""
+        return self.default_draws, 1
 
     def start(self, rng: np.random.Generator, count: int) -> State:
         """Return a random valid state with the given count."""

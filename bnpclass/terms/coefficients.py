@@ -2,11 +2,11 @@
 
 The standing terms' coefficients lie in one vector, their `values`. The pieces' scales and then the
 learned ones lie in another, the `spreads`. A Student-t coefficient is Normal given its precision,
-which each sweep draws anew.
+which each sweep draws anew. A state holds the `precisions` in units of their spreads.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bnpclass.base.compiling import kernel
 from bnpclass.engine.kernel import State
 from bnpclass.terms.pieces.prior import deviations, log_uniform
 from bnpclass.terms.pieces.values import BLOCK, spread
+from bnpclass.terms.spreads import SpreadPrior
 from bnpclass.terms.term import LearnedScale, StandingTerm
 
 UNLEARNED = -1
@@ -37,6 +38,8 @@ class Coefficients:
             if term.learned:
                 self.groups[places] = len(self.learned)
                 self.learned.append(term.learned)
+        self.is_plain = self.groups == UNLEARNED  # of our own, and with no spread
+        self.is_plain[self.spans.get("intercept", slice(0))] = False
         self.limits = np.array([scale[1:] for scale in self.learned], dtype=float)
         names = np.array([scale.variable for scale in self.learned])
         self.entries = {str(name): np.flatnonzero(names == name) for name in dict.fromkeys(names)}
@@ -54,11 +57,35 @@ class Coefficients:
 
     def expected_precisions(self, state: State) -> np.ndarray:
         """Return the precisions' means given the coefficients."""
-        variances = self._scales(state) ** 2
-        return (1 + 1 / self.degrees) / (variances + state["values"] ** 2 / self.degrees)
+        units = state["values"] / self._spreads(state)
+        return (1 + 1 / self.degrees) / (self.scales**2 + units**2 / self.degrees)
+
+    def precisions(self, state: State, output: int, places: np.ndarray | slice) -> np.ndarray:
+        """Return the prior precisions of some values."""
+        spreads = np.append(state["spreads"], 1.0)[self.groups[places]]
+        return state["precisions"][output, places] / spreads**2
+
+    def spread_prior(
+        self, state: State, output: int, places: np.ndarray, movable: np.ndarray
+    ) -> SpreadPrior:
+        """Return the prior of one output's run, whose fixed columns lie at `places`."""
+        outside = np.zeros((2, len(self.limits)))
+        if len(state["values"]) > 1:
+            others = np.arange(len(state["values"])) != output
+            pieces = np.repeat(others, state["counts"])
+            units = deviations(state["pieces"][pieces], np.ones(len(self.limits)))
+            outside[:, 0] = len(units), ((state["coefficients"][pieces] / units) ** 2).sum()
+            squares = (state["precisions"] * state["values"] ** 2)[others].sum(axis=0)
+            for row, values in enumerate([np.full(len(squares), others.sum()), squares]):
+                outside[row] += np.bincount(self.groups + 1, values, len(self.limits) + 1)[1:]
+        precisions = state["precisions"][output, places]
+        return SpreadPrior(precisions, self.groups[places], movable, self.limits, outside)
 
     def penalty(self, state: State) -> float:
-        squares, is_normal = (state["values"] / self._scales(state)) ** 2, np.isinf(self.degrees)
+        squares, is_normal = (
+            (state["values"] / self.scales / self._spreads(state)) ** 2,
+            np.isinf(self.degrees),
+        )
         degrees = np.where(is_normal, 1.0, self.degrees)
         total = np.where(is_normal, squares, (degrees + 1) * np.log1p(squares / degrees)).sum()
         pieces = state["coefficients"] / deviations(state["pieces"], state["spreads"])
@@ -76,21 +103,56 @@ class Coefficients:
         )
         return state | {"precisions": precisions, "spreads": spreads}
 
-    def stretched(self, state: State, group: int, gain: float) -> tuple[State, float]:
-        """Multiply a learned scale and its coefficients. `refresh` must follow.
+    def log_stretch_ratio(self, state: State, groups: Sequence[int], gain: float) -> float:
+        """Return the prior ratio times the Jacobian for `stretched`, as a step in log(gain)."""
+        total = 0.0
+        for group in groups:
+            if group == UNLEARNED:
+                squares = (state["precisions"] * state["values"] ** 2)[:, self.is_plain]
+                total += squares.size * math.log(gain) + (1 - gain**2) * squares.sum() / 2
+                continue
+            (lower, upper, half_normal), old = self.limits[group], state["spreads"][group]
+            total += 0.0 if lower <= gain * old <= upper else -math.inf
+            if half_normal < math.inf:
+                total += math.log(gain) + (1 - gain**2) * (old / half_normal) ** 2 / 2
+        return total
 
-        Returns the log of the prior ratio times the Jacobian, for a step in log(gain).
-        """
-        (lower, upper, half_normal), spreads = self.limits[group], state["spreads"].copy()
-        log_ratio = 0.0 if lower <= gain * spreads[group] <= upper else -math.inf
-        if half_normal < math.inf:
-            log_ratio += math.log(gain) + (1 - gain**2) * (spreads[group] / half_normal) ** 2 / 2
-        spreads[group] *= gain
-        values = state["values"] * np.where(self.groups == group, gain, 1.0)
-        return state | {"values": values, "spreads": spreads}, log_ratio
+    def stretched(self, state: State, groups: Sequence[int], gain: float) -> State:
+        """Multiply some spreads, and the coefficients that they govern."""
+        gains = np.ones(len(self.limits) + 1)
+        gains[list(groups)] = gain
+        by_value = np.where(self.is_plain | (self.groups != UNLEARNED), gains[self.groups], 1.0)
+        return state | {
+            "values": state["values"] * by_value,
+            "spreads": state["spreads"] * gains[:-1],
+            "coefficients": state["coefficients"] * gains[state["pieces"][:, 0, BLOCK].astype(int)],
+        }
 
-    def _scales(self, state: State) -> np.ndarray:
-        return self.scales * np.append(state["spreads"], 1.0)[self.groups]
+    def _spreads(self, state: State) -> np.ndarray:
+        return np.append(state["spreads"], 1.0)[self.groups]
+
+
+def stretch(
+    rng: np.random.Generator,
+    priors: Coefficients,
+    state: State,
+    groups: Sequence[int],
+    f: np.ndarray,
+    part: np.ndarray,
+    curvatures: np.ndarray,
+    logp: Callable[[State, np.ndarray], float],
+) -> tuple[State, np.ndarray]:
+    """Offer to multiply some spreads with their coefficients, which add `part` to f."""
+    information, step = float((curvatures * part**2).sum()), rng.standard_normal()
+    size = 2 / math.sqrt(information + 4)
+    gain = math.exp(size * step)
+    ratio = size * math.sqrt(gain**2 * information + 4) / 2  # to the size of the step back
+    log_ratio = priors.log_stretch_ratio(state, groups, gain)
+    log_ratio += math.log(ratio) + step**2 * (1 - ratio**2) / 2
+    proposed, moved = priors.stretched(state, groups, gain), f + (gain - 1) * part
+    if -rng.standard_exponential() < log_ratio - logp(state, f) + logp(proposed, moved):
+        return proposed, moved
+    return state, f
 
 
 @kernel
@@ -134,7 +196,4 @@ def _draw(
                 break
             else:
                 lower, upper = (scale, upper) if scale < old[group] else (lower, scale)
-    for k in range(len(values)):
-        for j in range(len(scales)):
-            precisions[k, j] /= new[groups[j]] ** 2 if groups[j] >= 0 else 1.0
     return precisions, new

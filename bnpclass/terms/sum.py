@@ -19,7 +19,7 @@ from bnpclass.engine.kernel import Gaussian, Kernel, Run, State
 from bnpclass.engine.walls import Walls
 from bnpclass.likelihoods.likelihood import Target
 from bnpclass.terms import bins, levels
-from bnpclass.terms.coefficients import Coefficients
+from bnpclass.terms.coefficients import UNLEARNED, Coefficients, stretch
 from bnpclass.terms.linear import Linear, Offset, ones
 from bnpclass.terms.pieces import bands, changes, direct, moves
 from bnpclass.terms.pieces.prior import PiecePrior, draw_count, draw_pieces, given_others
@@ -49,7 +49,7 @@ class Sum(Kernel):
     Give `masses` if the rows stand for the anchors of the pieces.
     """
 
-    moves = changes.MOVES
+    moves = (*changes.MOVES, "rescale")
     takes_intercept = True
     log_prior: np.ndarray  # of the count, from `given`
 
@@ -79,6 +79,11 @@ class Sum(Kernel):
             for term in standing
             if isinstance(term, levels.Levels)
         ]
+        groups = self.coefficients.groups
+        self.movable = np.union1d(
+            range(len(self.prior.masks)), groups[self.places][groups[self.places] >= 0]
+        )
+        self.is_local = self.prior.orders.shape[1] > 1
         self.nestings = [
             (child[1], parent[1], parents)
             for child, parent in permutations(self.levels, 2)
@@ -184,9 +189,14 @@ class Sum(Kernel):
         return len(state["pieces"])
 
     def n_proposals(self, typical_count: float) -> int:
-        # About the cost of all else in a sweep, at any number of rows.
+        """The proposals take about as long as all else in a sweep, at any number of rows."""
+        n_rows, per_piece = len(self.x), 4.0 * self.prior.orders.shape[1]
+        if self.is_summed:
+            return int(50 + 10 * len(self.prior.masks) + per_piece * typical_count + n_rows / 600)
         return int(
-            50 + 10 * len(self.prior.masks) + 5 * typical_count + self.is_summed * len(self.x) / 400
+            50
+            + 10 * len(self.prior.masks)
+            + per_piece * typical_count * min(3000 / n_rows, 1) ** 0.5
         )
 
     def refresh(self, rng: np.random.Generator, state: State) -> State:
@@ -218,29 +228,28 @@ class Sum(Kernel):
         if guide.summed is None or guide.summed.weights is not gaussian.weights:
             guide.summed = Summed(guide.layout, gaussian.weights)
         values, gain = state["values"][output].copy(), gaussian.gain
-        precisions = state["precisions"] if noise else self.coefficients.expected_precisions(state)
+        if not noise:
+            state = state | {"precisions": self.coefficients.expected_precisions(state)}
         chosen = int(rng.random() * len(self.levels))
         index, places = self.levels[chosen] if self.levels else (None, self.places[:0])
-        scores, own_precisions = (
-            self._scores(guide, gaussian, values, chosen),
-            precisions[output, places],
-        )
+        scores = self._scores(guide, gaussian, values, chosen)
+        own_precisions = self.coefficients.precisions(state, output, places)
         prior, pieces, coefficients = self._own(state, output)
         arguments = (
             rng,
             prior,
+            self.coefficients.spread_prior(state, output, self.places, self.movable),
             guide.layout.rows,
             guide.summed.totals(scores, gain),
             guide.summed.absorbed(index, own_precisions, scores, gain),
-            precisions[output, self.places],
-            state["spreads"],
         )
-        coefficients = np.concatenate([values[self.places], coefficients])
+        start = pieces, np.concatenate([values[self.places], coefficients]), state["spreads"]
         if len(guide.bands) and n_proposals and (not noise or rng.random() < bands.SHARE):
-            ended = bands.run(arguments, guide.bands, pieces, coefficients, n_proposals, noise)
+            ended = bands.run(arguments, guide.bands, start, n_proposals, noise)
         else:
-            ended = moves.run(*arguments, pieces, coefficients, n_proposals, noise)
-        pieces, coefficients, means, tally, logs = ended
+            ended = moves.run(*arguments, *start, n_proposals, noise)
+        pieces, coefficients, spreads, means, tally, logs = ended
+        state = state | {"spreads": spreads}
         log_ratio = logs[1] - logs[0]
         if index is not None:
             old = values[places]
@@ -270,7 +279,7 @@ class Sum(Kernel):
             rows,
             fixed,
             walls,
-            state["precisions"][output, self.places],
+            self.coefficients.precisions(state, output, self.places),
             state["spreads"],
             pieces,
             np.concatenate([values[self.places], coefficients]),
@@ -291,7 +300,10 @@ class Sum(Kernel):
         if not self.levels:
             return state, f
         state = state | {"values": state["values"].copy()}
-        values, precisions = state["values"][output], state["precisions"][output]
+        values, precisions = (
+            state["values"][output],
+            self.coefficients.precisions(state, output, slice(None)),
+        )
         for index, at in self.levels:
             values[at], f = levels.redraw(
                 rng, index, values[at], precisions[at], f, target, gaussian
@@ -312,27 +324,18 @@ class Sum(Kernel):
         weights: Sequence[np.ndarray],
     ) -> tuple[State, np.ndarray]:
         """Coefficients and their scale hold each other in place, and this multiplies both."""
-        for group in range(len(self.prior.masks), len(self.coefficients.limits)):
-            part = self._part(state, group)
-            information, step = float((np.array(weights) * part**2).sum()), rng.standard_normal()
-            size = 2 / np.sqrt(information + 4)
-            gain = np.exp(size * step)
-            back = 2 / np.sqrt(gain**2 * information + 4)
-            proposed, log_ratio = self.coefficients.stretched(state, group, gain)
-            log_ratio += np.log(size / back) + step**2 * (1 - (size / back) ** 2) / 2
-            moved = f + (gain - 1) * part
-            log_ratio -= logp(state, f) - logp(proposed, moved)
-            if -rng.standard_exponential() < log_ratio:
-                state, f = proposed, moved
-        return state, f
-
-    def _part(self, state: State, group: int) -> np.ndarray:
-        """Return the part of f that one learned scale governs."""
+        groups, curvatures = self.coefficients.groups, np.array(weights)
         for index, places in self.levels:
-            if self.coefficients.groups[places[0]] == group:
-                return np.array([levels.at_rows(own[places], index) for own in state["values"]])
-        slopes = state["values"] * (self.coefficients.groups == group)
-        return np.array([combine(own[self.places], self.fixed) for own in slopes])
+            if (group := groups[places[0]]) != UNLEARNED:
+                part = np.array([levels.at_rows(own[places], index) for own in state["values"]])
+                state, f = stretch(
+                    rng, self.coefficients, state, [group], f, part, curvatures, logp
+                )
+        if self.is_local:  # only these fit so well that all of f can grow
+            part = f - self.intercept(state) - (0.0 if self.offset is None else self.offset)
+            chosen = range(UNLEARNED, len(self.coefficients.limits))
+            state, f = stretch(rng, self.coefficients, state, chosen, f, part, curvatures, logp)
+        return state, f
 
     def _cut(self, places: np.ndarray) -> bins.Layout:
         return bins.cut(self.dense, self.axes, self.prior.masks, self.masses, places)

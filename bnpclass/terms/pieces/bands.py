@@ -61,28 +61,27 @@ def find_bands(axis: Any, weights: np.ndarray, scores: np.ndarray) -> np.ndarray
 def run(
     arguments: tuple[Any, ...],
     bands: np.ndarray,
-    pieces: np.ndarray,
-    coefficients: np.ndarray,
+    start: tuple[np.ndarray, ...],
     n_proposals: int,
     noise: float,
 ) -> tuple[np.ndarray, ...]:
     """Extend `moves.run` by births and deaths of bands. It is reversible as the order is random."""
     rng, prior = arguments[:2]
-    is_first, n_fixed = rng.random() < 0.5, len(coefficients) - len(pieces)
-    before = ended = moves.run(
-        *arguments, pieces, coefficients, 0 if is_first else n_proposals, noise
-    )
+    is_first, n_fixed = rng.random() < 0.5, len(start[1]) - len(start[0])
+    before = ended = moves.run(*arguments, *start, 0 if is_first else n_proposals, noise)
     for _ in range(_N_TRIES * len(bands)):
         change = _birth if rng.random() < 0.5 else _death
-        proposed, log_ratio = change(rng, prior, ended[0], bands[rng.integers(len(bands))])
+        pieces, log_ratio = change(rng, prior, ended[0], bands[rng.integers(len(bands))])
         if log_ratio > -math.inf:
-            after = moves.run(*arguments, proposed, np.zeros(n_fixed + len(proposed)), 0, noise)
-            if -rng.standard_exponential() < log_ratio + after[4][2] - ended[4][2]:
+            after = moves.run(
+                *arguments, pieces, np.zeros(n_fixed + len(pieces)), ended[2], 0, noise
+            )
+            if -rng.standard_exponential() < log_ratio + after[5][2] - ended[5][2]:
                 ended = after
     if is_first:
-        ended = moves.run(*arguments, *ended[:2], n_proposals, noise)
-    ended[2][0], ended[4][0] = before[2][0], before[4][0]
-    return (*ended[:3], ended[3] if is_first else before[3], ended[4])
+        ended = moves.run(*arguments, *ended[:3], n_proposals, noise)
+    ended[3][0], ended[5][0] = before[3][0], before[5][0]
+    return (*ended[:4], ended[4] if is_first else before[4], ended[5])
 
 
 def _birth(

@@ -10,7 +10,7 @@ from bnpclass.base.kernels import accept
 from bnpclass.base.sums import dot, products
 from bnpclass.engine import regression as algebra
 from bnpclass.engine.regression import NONE, Column
-from bnpclass.terms.pieces.changes import BIRTH, DEATH, N_MOVES, propose
+from bnpclass.terms.pieces.changes import DEATH, N_MOVES, propose
 from bnpclass.terms.pieces.prior import PiecePrior
 from bnpclass.terms.pieces.rows import (
     Absorbed,
@@ -22,100 +22,117 @@ from bnpclass.terms.pieces.rows import (
     fill_levels,
 )
 from bnpclass.terms.pieces.values import BLOCK, N_FIELDS, copy_piece, spread
+from bnpclass.terms.spreads import SpreadPrior, fill_precisions, propose_spreads
+
+RESCALE = N_MOVES
+_RESCALE_SHARE = 0.05  # of the proposals
 
 
 @kernel
 def run(
     rng: np.random.Generator,
     prior: PiecePrior,
+    spread_prior: SpreadPrior,
     rows: Rows,
     totals: Totals,
     absorbed: Absorbed,
-    precisions: np.ndarray,
-    scales: np.ndarray,
     start: np.ndarray,
     coefficients: np.ndarray,
+    spreads: np.ndarray,
     n_proposals: int,
     noise: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     """Make proposals from the pieces `start`, whose `coefficients` follow the fixed columns'.
 
-    Returns the pieces, all coefficients, the levels' mean effects before and after, the tally, and
-    three logs: the Gaussian likelihood before and after, and the evidence after.
+    Returns the pieces, all coefficients and the spreads; the levels' mean effects before and after;
+    the tally; and three logs: the Gaussian likelihood before and after, and the evidence after.
     """
-    n_fixed, n_levels, gain = len(precisions), len(absorbed.variances), totals.gain
+    n_fixed, n_levels, gain = len(totals.gram), len(absorbed.variances), totals.gain
     slots = min(len(start) + n_proposals, prior.log_counts.shape[1] - 1) + 1
-    size, width = n_fixed + slots, rows.x.shape[1]
-    regression, pieces = algebra.empty(size), np.empty((slots, start.shape[1], N_FIELDS))
-    columns, rough = np.empty((slots, width), np.float32), np.empty((1, width), np.float32)
-    room = np.empty((2, max(width, rows.anchors.shape[1], n_levels)))
-    by_level, means, crosses = (
-        np.empty((size, n_levels)),
+    most, width = n_fixed + slots, rows.x.shape[1]
+    regression, spare = algebra.empty(most), algebra.empty(most)
+    pieces, axes = np.empty((slots, start.shape[1], N_FIELDS)), np.empty(slots, np.int64)
+    columns, rough = np.empty((slots, width), np.float32), np.empty(width, np.float32)
+    room = np.empty((2, max(width, rows.anchors.shape[1], n_levels, most)))
+    by_level, means, gram = (
+        np.empty((most, n_levels)),
         np.empty((2, n_levels)),
-        np.empty((2, size)),
+        np.empty((most, most)),
     )
-    axes, tally, logs = np.empty(slots, np.int64), np.zeros((N_MOVES, 2), np.int64), np.empty(3)
+    scores, precisions, trial = np.empty(most), np.empty(most), np.empty(len(spreads))
+    spreads, tally, logs = spreads.copy(), np.zeros((N_MOVES + 1, 2), np.int64), np.empty(3)
     # The columns in use enter first, by the same steps as the proposals that follow them.
     for step in range(-n_fixed - len(start), n_proposals + 1):
-        if step == 0:
-            logs[0] = algebra.log_likelihood(regression, coefficients)
-            _fill_means(absorbed, gain, by_level, coefficients, means[0])
-        if step == n_proposals:
-            break
-        size, cross = regression.size[0], crosses[0]
-        count, move, slot, log_ratio = size - n_fixed, BIRTH, np.int64(NONE), 0.0
-        if step >= 0:
+        size = regression.size[1] if step > 0 else n_fixed + len(start) + step
+        count, move, slot, log_ratio = size - n_fixed, RESCALE, np.int64(NONE), 0.0
+        if step > 0 and rng.random() >= _RESCALE_SHARE:
             move, slot, log_ratio = propose(rng, prior, pieces[: count + 1], rows.finest)
-        elif count >= 0:
-            copy_piece(start[count], pieces[count])
-        index, column = NONE if slot == NONE else n_fixed + slot, Column(cross, 0.0, 0.0, 1.0)
+        elif step >= 0:
+            _copy(spreads, trial)
+            log_ratio = propose_spreads(rng, spread_prior, trial) if step else 0.0
+            if log_ratio > -math.inf:
+                fill_precisions(spread_prior, trial, pieces[:count], precisions)
+                algebra.refactor(spare, gram, scores, precisions[:size])
+                log_ratio += algebra.log_evidence(spare) - algebra.log_evidence(regression)
+            if step == 0 or accept(rng, log_ratio, tally, move):
+                regression, spare, spreads, trial = spare, regression, trial, spreads
+            if step == 0:
+                logs[0] = algebra.log_likelihood(regression, coefficients)
+                _fill_means(absorbed, gain, by_level, coefficients, means[0])
+            continue
+        index, cross = NONE if slot == NONE else n_fixed + slot, gram[size]
+        column = Column(cross, 0.0, 0.0, 1.0)
         if log_ratio > -math.inf and move == DEATH:
             log_ratio += algebra.price_removal(regression, index)
         elif log_ratio > -math.inf:
             if count < 0:
                 _copy(totals.gram[size], cross)
                 _copy(absorbed.fixed[size], by_level[size])
-                score, precision = totals.fixed_scores[size], precisions[size]
+                scores[size] = totals.fixed_scores[size]
             else:
-                piece, used = pieces[count], columns[: count + 1]
-                axes[count] = axis_of(rows, piece)
-                fill_column(rows, prior.masks, piece, room[0], columns[count])
-                score = fill_cross(totals, rows.starts, axes, used, room, rough[0], cross)
+                if step < 0:
+                    copy_piece(start[count], pieces[count])
+                axes[count], used = axis_of(rows, pieces[count]), columns[: count + 1]
+                fill_column(rows, prior.masks, pieces[count], room[0], columns[count])
+                scores[size] = fill_cross(totals, rows.starts, axes, used, room, rough, cross)
                 fill_levels(absorbed, axes[count], room[0], by_level[size])
-                precision = 1.0 / (scales[int(piece[0, BLOCK])] * spread(piece)) ** 2
-            score -= _absorb(absorbed, gain, by_level[: size + 1], room[1], crosses)
-            column = Column(cross, cross[size], score, precision)
-            if step >= 0:
-                log_ratio += algebra.price(regression, column, index)
-        if step < 0 or accept(rng, log_ratio, tally, move):
+            scores[size] -= _absorb(absorbed, gain, by_level[: size + 1], room, cross)
+            if step < 0:
+                continue
+            deviation = spreads[int(pieces[count, 0, BLOCK])] * spread(pieces[count])
+            column = Column(cross, cross[size], scores[size], 1.0 / deviation**2)
+            log_ratio += algebra.price(regression, column, index)
+        if accept(rng, log_ratio, tally, move):
             if move == DEATH:
                 algebra.remove(regression, index)
-                count -= 1
             else:
                 algebra.add(regression, column, index)
-            if slot != NONE:
-                copy_piece(pieces[count], pieces[slot])
-                _copy(columns[count], columns[slot])
-                _copy(by_level[n_fixed + count], by_level[index])
-                axes[slot] = axes[count]
+            if slot != NONE:  # the last column takes the place of the one that goes
+                last = size - (move == DEATH)
+                copy_piece(pieces[last - n_fixed], pieces[slot])
+                _copy(columns[last - n_fixed], columns[slot])
+                _copy(by_level[last], by_level[index])
+                axes[slot], scores[index] = axes[last - n_fixed], scores[last]
+                for k in range(last):
+                    gram[max(k, index), min(k, index)] = gram[last, last if k == index else k]
     drawn = algebra.draw(rng, regression, noise)
     _fill_means(absorbed, gain, by_level, drawn, means[1])
     logs[1], logs[2] = algebra.log_likelihood(regression, drawn), algebra.log_evidence(regression)
-    return pieces[: len(drawn) - n_fixed], drawn, means, tally, logs
+    return pieces[: len(drawn) - n_fixed], drawn, spreads, means, tally, logs
 
 
 @inner_kernel
 def _absorb(
-    absorbed: Absorbed, gain: float, by_level: np.ndarray, room: np.ndarray, crosses: np.ndarray
+    absorbed: Absorbed, gain: float, by_level: np.ndarray, room: np.ndarray, cross: np.ndarray
 ) -> float:
-    """Finish the last column's inner products in `crosses[0]`. Return what its score loses."""
-    shares, last = room[: by_level.shape[1]], by_level[len(by_level) - 1]
+    """Finish the last column's inner products in `cross`. Return what its score loses."""
+    shares, last = room[0][: by_level.shape[1]], by_level[len(by_level) - 1]
     for level in range(len(shares)):
         shares[level] = gain * last[level] * absorbed.variances[level]
     if len(shares):
-        products(by_level, np.int64(0), shares, crosses[1])
+        products(by_level, np.int64(0), shares, room[1])
     for k in range(len(by_level)):
-        crosses[0, k] = gain * (crosses[0, k] - (crosses[1, k] if len(shares) else 0.0))
+        cross[k] = gain * (cross[k] - (room[1, k] if len(shares) else 0.0))
     return dot(absorbed.scores, shares)  # type: ignore[no-any-return]
 
 
