@@ -9,12 +9,12 @@ from bnpclass.additive.recipe import Recipe
 from bnpclass.likelihoods.likelihood import Likelihood
 from bnpclass.likelihoods.table import ALL_LIKELIHOODS
 from bnpclass.partitions.axis import Axis
-from bnpclass.partitions.family import Draws, Family, Jumps, Outline, blocks
+from bnpclass.partitions.family import Draws, Effort, Family, Jumps, Outline, blocks
 from bnpclass.terms.sum import Sum
 
 _N_NODES = 41  # of the Gauss-Hermite rule that averages over a new cluster
 _CHEAP = 20_000  # values of x up to which draws beyond the need take little time
-_MOST_GROWTH = 6
+_BUDGET = 6
 _N_ROWS = 2048  # evaluated at a time, so that what pieces read stays in the processor's cache
 
 
@@ -32,8 +32,8 @@ class AdditiveFamily(Family):
     learns_baseline = True
     derived_names = ("centers", "baselines", "baseline_shares")
     default_tune = 100
-    max_r_hat = 1.02
-    min_ess = 200
+    max_r_hat = 1.03
+    min_ess = 150
 
     @property
     def n_heights(self) -> int:
@@ -56,14 +56,12 @@ class AdditiveFamily(Family):
         """Among products of pieces, a few large ones and many small ones give the same f."""
         return len(self.recipe.pieces.blocks[0].orders) == 1
 
-    def effort(self, x: np.ndarray) -> tuple[int, int]:
-        """Draws are fewer where they are dear. Only products of pieces cost a pass over the rows."""
+    def effort(self, x: np.ndarray) -> Effort:
+        """Where a proposal costs a pass over the rows, chains stop as soon as they may."""
         if self.checks_count:
-            return 1000 if x.size <= _CHEAP else 500, _MOST_GROWTH
-        growth = min(
-            2 * _MOST_GROWTH / self.recipe.n_outputs, 10_000 * _MOST_GROWTH / max(len(x), 1)
-        )
-        return 250, int(np.clip(growth, 2, _MOST_GROWTH))
+            return Effort(1000 if x.size <= _CHEAP else 500, _BUDGET)
+        budget = _BUDGET * min(2 / self.recipe.n_outputs, 10_000 / max(len(x), 1), 1)
+        return Effort(250, max(int(budget), 2), (self.max_r_hat, self.min_ess))
 
     def kernel(self, x: np.ndarray, masses: np.ndarray | None = None) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""

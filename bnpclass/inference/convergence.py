@@ -23,14 +23,18 @@ class Convergence(NamedTuple):
 
     r_hat: pd.Series
     ess: pd.Series
-    shortfall: float  # about how many times longer the chains must be; at most 1 if they pass
+
+    def shortfall(self, max_r_hat: float, min_ess: float) -> float:
+        """Return about how many times longer the chains must be: at most 1 if they pass."""
+        ratios = [0.0, (self.r_hat.max() - 1) / (max_r_hat - 1), (min_ess / self.ess).max()]
+        return float(np.nanmax(ratios))
 
 
 _KNOWN: WeakKeyDictionary[Posterior, Convergence] = WeakKeyDictionary()
 
 
 def convergence(posterior: Posterior) -> Convergence:
-    """Judge a posterior by its family's standard."""
+    """Measure a posterior, once."""
     if posterior not in _KNOWN:
         family, checked = posterior.family, label_free(posterior)
         checked = checked if family.checks_count else checked.drop_vars(family.count_name)
@@ -42,8 +46,7 @@ def convergence(posterior: Posterior) -> Convergence:
             r_hat = ess * np.nan
             if posterior.shape[0] > 1:
                 r_hat = arviz_stats.rhat(values, sample_dims=SAMPLE_DIMS).to_series()
-        ratios = [0.0, (r_hat.max() - 1) / (family.max_r_hat - 1), (family.min_ess / ess).max()]
-        _KNOWN[posterior] = Convergence(r_hat, ess, float(np.nanmax(ratios)))
+        _KNOWN[posterior] = Convergence(r_hat, ess)
     return _KNOWN[posterior]
 
 

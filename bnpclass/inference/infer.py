@@ -37,8 +37,8 @@ _GROWTH = (1.25, 2.0)  # the least and the most by which chains grow between two
 def infer(prior: Prior, observations: Observations, settings: Settings) -> Posterior:
     """Compute the posterior of a prior that has no hyperprior.
 
-    With default `draws` and `tune`, chains go on until they pass the family's standard of
-    convergence or have spent its budget.
+    With default `draws` and `tune`, chains go on until they have converged or have spent
+    the family's budget.
     """
     family = prior.freeze(observations)
     count_prior = count_table(settled(prior, family))
@@ -73,14 +73,12 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
         return finish(family, states, {"observed_logp": logp}, solution=solution)
     parameters = Parameters(count_prior.head(family.capacity + 1), alpha, beta)
     chains = Chains(_starter(family, observations, parameters), settings)
-    length, limit = (
-        settings.draws,
-        settings.draws * (family.effort(observations.x)[1] if is_open else 1),
-    )
+    effort = family.effort(observations.x)
+    length, limit = settings.draws, settings.draws * (effort.budget if is_open else 1)
     while True:
         chains.run(length)
         posterior = finish(family, chains.states, chains.stats, thinning=length / settings.draws)
-        if length == limit or (shortfall := convergence(posterior).shortfall) <= 1:
+        if length == limit or (shortfall := convergence(posterior).shortfall(*effort.aim)) <= 1:
             return posterior
         length = min(int(length * np.clip(0.8 * shortfall, *_GROWTH)), limit)
 

@@ -42,7 +42,7 @@ class Settings(Record):
             raise ValueError(f"random_seed must not be negative, but it is {seed}.")
         return replace(
             self,
-            draws=self.draws or family.effort(x)[0],
+            draws=self.draws or family.effort(x).draws,
             tune=family.default_tune if self.tune is None else self.tune,
             cores=min(self.cores or os.cpu_count() or 1, self.chains),
             random_seed=int(seed),

@@ -33,6 +33,14 @@ class Parameters(NamedTuple):
     beta: float
 
 
+class Effort(NamedTuple):
+    """Chains go on until they reach an aim, or have spent their budget."""
+
+    draws: int  # that each keeps, which is also its first length
+    budget: int = 1  # its greatest length, as a multiple of that
+    aim: tuple[float, float] = (1.01, 400)  # of R-hat and the effective sample size
+
+
 class Jumps(NamedTuple):
     """Each draw's jumps from the left, in arrays of draws by slots."""
 
@@ -173,9 +181,9 @@ class Family(Record, ABC):
             + " or more."
         )
 
-    def effort(self, x: np.ndarray) -> tuple[int, int]:
-        """Return the default draws in a chain, and how many times longer it may run to converge."""
-        return self.default_draws, 1
+    def effort(self, x: np.ndarray) -> Effort:
+        """Return the effort of a default fit, given the training data."""
+        return Effort(self.default_draws)
 
     def start(self, rng: np.random.Generator, count: int) -> State:
         """Return a random valid state with the given count."""

@@ -66,7 +66,7 @@ def problems(posterior: Posterior) -> list[str]:
         more += mention(", or with {method='exact'}")
     if draws < LEAST_DRAWS:
         return [*found, f"{draws} draws are too few to check convergence. " + more + "."]
-    r_hat, ess, _ = convergence(posterior)
+    r_hat, ess = convergence(posterior)
     if other := better_mixing(posterior.prior, posterior.observations):
         if r_hat.max() > _HOPELESS_R_HAT:
             more = "Hard cells stay in separate modes here, which more draws seldom cure. Use "
