@@ -7,14 +7,17 @@ The fixed coefficients are the intercept and the exposure's, the same again with
 the same order. All fixed coefficients are Student-t, and none is shrunk by a learned scale.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from bnpclass.additive.adjusters import WIDE, Adjusters
-from bnpclass.additive.baselines import condense
+from bnpclass.additive.baselines import condense, normal_rule
+from bnpclass.additive.extra import Extra
 from bnpclass.additive.line import Line
 from bnpclass.additive.recipe import DEGREES, INTERCEPT, Recipe
 from bnpclass.base.limits import MAX_COUNT
@@ -26,7 +29,8 @@ from bnpclass.terms.levels import Levels
 from bnpclass.terms.linear import Linear, Offset, ones
 from bnpclass.terms.pieces.prior import Block, Covariate
 from bnpclass.terms.pieces.term import Pieces
-from bnpclass.terms.pieces.values import JUMP, KINK, RAMP
+from bnpclass.terms.pieces.values import JUMP, KINK, NO_MASK, RAMP
+from bnpclass.terms.smooth import Smooth, find_centers
 from bnpclass.terms.sum import Sum
 from bnpclass.terms.term import LearnedScale, Term
 
@@ -50,11 +54,12 @@ class Adjusted(Recipe):
     adjusters: Adjusters
     anchors: np.ndarray
     masses: np.ndarray
+    extra: Extra | None = None
 
     sigma = 1.0
 
     def list_terms(self) -> Sequence[Term]:
-        roles, terms, scales = self.roles, self._exposure_terms(), self.adjusters.fixed_scales
+        roles, terms, scales = self.roles, list(self._exposure_terms), self.adjusters.fixed_scales
         first = self.n_curves * len(self.exposure_scales)
         terms.append(
             _linear(
@@ -74,6 +79,14 @@ class Adjusted(Recipe):
                 Levels(codes=codes, slots=slots, learned=_CLUSTER_SD, variable="cluster_effects")
             )
             first += len(slots)
+        n_own = sum(isinstance(term, Smooth) for term in terms)
+        for j in range(len(self.adjusters.curved) * self.adjusters.smooth):
+            position = partial(self.adjusters.position, j)
+            centers, place = (
+                find_centers(*position(self.anchors), self.masses),
+                (self.n_curves + j, self.n_curves, NO_MASK),
+            )
+            terms.append(Smooth.number(n_own + j, position, centers, place=place))
         return [*terms, self._pieces()]
 
     @cached_property
@@ -103,32 +116,52 @@ class Adjusted(Recipe):
         return 1 + len(self.roles.levels)
 
     def derive(self, kernel: Sum, state: State, f: np.ndarray) -> State:
-        """Condense the rows' f less the exposure's part."""
-        own = kernel.leading_part(state, self.n_curves * len(self.exposure_scales), self.n_curves)
-        nodes, shares = condense(f - own, kernel.masses)
+        """Condense the rows' f less the exposure's part, with new extra effects for their own."""
+        nodes, shares = condense(
+            f - kernel.part(state, self._is_own, self.n_curves), kernel.parts.masses
+        )
+        variables = self.coefficients.scatter(state) if self.extra else {}
+        if np.any(variables.get("has_extra")):
+            [effects], [weights] = normal_rule(variables["extra_sd"])
+            nodes, shares = condense(
+                np.add.outer(nodes, effects).ravel(), np.outer(shares, weights).ravel()
+            )
         return {"baselines": nodes, "baseline_shares": shares}
 
-    def _exposure_terms(self) -> list[Term]:
-        scales, slots = self.exposure_scales, np.arange(self.n_curves * len(self.exposure_scales))
-        shared, own = np.split(slots.reshape(self.n_curves, -1), [1])
-        departures = np.tile(self.level_scales[1:], len(own))
-        common: Callable[..., Term]
-        cells: Callable[..., Term]
-        if self.roles.columns[0].is_coded:
-            codes = partial(self._codes, self.roles.columns[0])
-            common, cells = partial(_levels, codes=codes), partial(_levels, codes=self._cell_codes)
-        else:
-            common, cells = (
-                partial(_linear, columns=self._columns),
-                partial(_linear, columns=self._cells),
-            )
-        terms: list[Term] = [
-            _linear(columns=ones, slots=shared[:, 0], scales=scales[0]),
-            common(slots=shared[0, 1:], scales=scales[1:]),
-            _linear(columns=self._flags, slots=own[:, 0], scales=WIDE),
-            cells(slots=own[:, 1:].ravel(), scales=departures),
+    @cached_property
+    def _is_own(self) -> np.ndarray:
+        """Which of the values are the exposure's, or extra effects."""
+        result = self.coefficients.is_optional_level.copy()
+        for term in self._exposure_terms:
+            result[self.coefficients.places(term)] = True
+        return result
+
+    @cached_property
+    def _exposure_terms(self) -> list[Any]:
+        shared, own, line = self.exposure_scales, self.level_scales, self.line
+        slots, flags = (
+            np.arange(self.n_curves * len(shared)).reshape(self.n_curves, -1),
+            self.roles.features("by"),
+        )
+        terms: list[Any] = [
+            _linear(columns=ones, slots=slots[0, :1], scales=shared[0]),
+            _linear(columns=self._flags, slots=slots[1:, 0], scales=own[0]),
         ]
-        return terms if len(own) else terms[:2]
+        if line is not None:
+            raw = line.sigma * WIDE * math.sqrt(12)  # the raw column has a variance of 1 / 12
+            terms += (
+                line.lines(slots[0, 1:], shared[1:], raw, 0) + [line.smooth_term(0)] * line.smooth
+            )
+            for k, flag in enumerate(flags, 1):
+                terms += line.lines(slots[k, 1:], own[1:], _LEVEL_SHARE * raw, k, flag)
+                terms += [
+                    line.smooth_term(k, flag, presence=LEVEL_RATIO, place=(0, k, k))
+                ] * line.smooth
+            return terms
+        kind: Any = (_levels, "codes") if self.roles.columns[0].is_coded else (_linear, "columns")
+        terms.append(kind[0](slots=slots[0, 1:], scales=WIDE, **{kind[1]: self._categories}))
+        cells = kind[0](slots=slots[1:, 1:].ravel(), scales=own[1], **{kind[1]: self._cells})
+        return terms + [cells] * bool(len(flags))
 
     def _pieces(self) -> Pieces:
         n_curved, exposure = len(self.adjusters.curved), _ADJUSTER
@@ -153,7 +186,13 @@ class Adjusted(Recipe):
     def _positions(self, x: np.ndarray) -> np.ndarray:
         """Return what pieces read: the exposure, a mask per level, and the curved adjusters."""
         exposure = np.zeros((1, len(x))) if self.line is None else self.line.positions(x)
-        return np.array([*exposure, *self._flags(x).T, *self.adjusters.positions(x)])
+        return np.array(
+            [
+                *exposure,
+                *self._flags(x).T,
+                *(self.adjusters.position(j, x)[0] for j in range(len(self.adjusters.curved))),
+            ]
+        )
 
     def _codes(self, column: covariates.Covariate, x: np.ndarray) -> np.ndarray:
         return x[:, self.roles.features_of(column)[0]]
@@ -161,14 +200,16 @@ class Adjusted(Recipe):
     def _flags(self, x: np.ndarray) -> np.ndarray:
         return x[:, self.roles.features("by")]
 
-    def _columns(self, x: np.ndarray) -> np.ndarray:
-        return x[:, self.roles.features("x")] if self.line is None else self.line.columns(x)
+    def _categories(self, x: np.ndarray) -> np.ndarray:
+        """Return a categorical exposure's codes or, if its levels are few, its flags."""
+        return x[:, 0] if self.roles.columns[0].is_coded else x[:, self.roles.features("x")]
 
     def _cells(self, x: np.ndarray) -> np.ndarray:
-        return np.hstack([flag[:, None] * self._columns(x) for flag in self._flags(x).T])
-
-    def _cell_codes(self, x: np.ndarray) -> np.ndarray:
-        return self._flags(x).argmax(axis=1) * len(self.roles.columns[0].categories) + x[:, 0]
+        """Do the same for its pairs with the levels of `by`."""
+        flags, exposure = self._flags(x), self.roles.columns[0]
+        if exposure.is_coded:
+            return flags.argmax(axis=1) * len(exposure.categories) + x[:, 0]
+        return np.hstack([flag[:, None] * self._categories(x) for flag in flags.T])
 
 
 def _geometric(ratio: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the adjusters add to the regression: a slope each, and positions for their pieces."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,10 +28,14 @@ class Adjusters(Record):
     curved: np.ndarray  # the columns of x that get pieces
     knots: np.ndarray  # quantiles of each curved column
     places: np.ndarray  # and their positions
+    limits: np.ndarray | None = None  # of each feature: a slope reads a wild value as the nearest
+    smooth: bool = False  # whether each curved column has a smooth term
 
     @classmethod
-    def learn(cls, x: np.ndarray, masses: np.ndarray, roles: Roles) -> "Adjusters":
-        features, centers, changes, curved, knots = [], [], [], [], []
+    def learn(
+        cls, x: np.ndarray, masses: np.ndarray, roles: Roles, tame_range: Callable, smooth: bool
+    ) -> "Adjusters":
+        features, limits, centers, changes, curved, knots = [], [], [], [], [], []
         incomplete: dict[int, int] = {}
         for feature in roles.features("adjust"):
             is_present, source = ~np.isnan(x[:, feature]), roles.sources[feature]
@@ -40,20 +45,29 @@ class Adjusters(Record):
                 continue
             features.append(feature)
             values, weights = x[is_present, feature], masses[is_present] + 1e-300
-            centers.append(np.average(values, weights=weights))
-            changes.append(typical_change(values, weights))
+            tame = (not is_binary(values) and tame_range(values)) or (-np.inf, np.inf)
+            limits.append(
+                np.where([values.min() < tame[0], values.max() > tame[1]], tame, [-np.inf, np.inf])
+            )
+            centers.append(np.average(values.clip(*tame), weights=weights))
+            changes.append(typical_change(values.clip(*tame), weights))
             if not is_binary(values):
                 curved.append(feature)
                 shares = np.linspace(0, 1, _N_KNOTS)
                 knots.append(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
         return cls(
             features=np.array(features, dtype=np.int64),
+            limits=np.reshape(limits, (-1, 2)),
+            smooth=smooth,
             centers=np.array(centers),
             changes=np.array(changes),
             incomplete=np.array(list(incomplete.values()), dtype=np.int64),
             curved=np.array(curved, dtype=np.int64),
             knots=np.reshape(knots, (-1, _N_KNOTS)),
-            places=np.reshape(list(map(_places, knots)), (-1, _N_KNOTS)),
+            places=np.reshape(
+                list(map(_places, knots, (limits[features.index(j)] for j in curved))),
+                (-1, _N_KNOTS),
+            ),
         )
 
     @property
@@ -62,15 +76,20 @@ class Adjusters(Record):
 
     def fixed(self, x: np.ndarray) -> np.ndarray:
         """Return the standardized columns, zero where missing, and then the flags."""
-        columns = (x[:, self.features] - self.centers) / self.changes
+        columns = (
+            x[:, self.features] if self.limits is None else x[:, self.features].clip(*self.limits.T)
+        )
+        columns = (columns - self.centers) / self.changes
         columns[np.isnan(columns)] = 0.0
         return np.hstack([columns, np.isnan(x[:, self.incomplete])])
 
-    def positions(self, x: np.ndarray) -> list[np.ndarray]:
-        """Return what the pieces read, for each curved column."""
-        return list(map(np.interp, x[:, self.curved].T, self.knots, self.places))
+    def position(self, number: int, x: np.ndarray) -> tuple[np.ndarray]:
+        """Return what the pieces of one curved column read."""
+        return (np.interp(x[:, self.curved[number]], self.knots[number], self.places[number]),)
 
 
-def _places(knots: np.ndarray) -> np.ndarray:
+def _places(knots: np.ndarray, limits: np.ndarray) -> np.ndarray:
     ranks = (knots.searchsorted(knots) + knots.searchsorted(knots, side="right")) / 2
-    return np.mean([(each - each[0]) / (np.ptp(each) or 1.0) for each in (ranks, knots)], axis=0)
+    return np.mean(
+        [(each - each[0]) / (np.ptp(each) or 1.0) for each in (ranks, knots.clip(*limits))], axis=0
+    )

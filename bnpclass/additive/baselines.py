@@ -9,11 +9,19 @@ of the fourth order in a bin's width: under 1e-5 where the baselines span 12 in 
 import math
 
 import numpy as np
+from scipy.special import roots_hermitenorm
 
 from bnpclass.base.compiling import kernel
 
 N_BINS = 24
 _FAR = 40.0  # log odds past which a risk is 0 or 1, so that a wild row cannot widen every bin
+_NARROW_RULE, _WIDE_RULE = roots_hermitenorm(9), roots_hermitenorm(41)
+
+
+def normal_rule(sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a row of Gauss-Hermite nodes and shares for each standard deviation."""
+    nodes, weights = _NARROW_RULE if sds.max(initial=0) <= 1 else _WIDE_RULE
+    return np.outer(sds, nodes).clip(-100, 100), np.tile(weights / weights.sum(), (len(sds), 1))
 
 
 @kernel

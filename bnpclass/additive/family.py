@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import roots_hermitenorm
 
+from bnpclass.additive.baselines import normal_rule
 from bnpclass.additive.recipe import Recipe
 from bnpclass.likelihoods.likelihood import Likelihood
 from bnpclass.likelihoods.table import ALL_LIKELIHOODS
@@ -12,7 +12,6 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Draws, Effort, Family, Jumps, Outline, blocks
 from bnpclass.terms.sum import Sum
 
-_N_NODES = 41  # of the Gauss-Hermite rule that averages over a new cluster
 _CHEAP = 20_000  # values of x up to which draws beyond the need take little time
 _BUDGET = 6
 _N_ROWS = 2048  # evaluated at a time, so that what pieces read stays in the processor's cache
@@ -67,8 +66,8 @@ class AdditiveFamily(Family):
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""
         recipe = self.recipe
         if axis := recipe.line_axis:
-            axis.check_inside(x)
-        if masses is None and np.array_equal(x, recipe.anchors, equal_nan=True):
+            axis.check_inside(x[:, 0])
+        if masses is None and recipe.is_anchors(x):
             masses = recipe.masses
         return Sum(recipe.terms, x, self.capacity, recipe.n_outputs, masses)
 
@@ -84,20 +83,20 @@ class AdditiveFamily(Family):
         return np.moveaxis(f, 0, 2)
 
     def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Effects that a point does not know, of a new cluster or extra ones, are averaged over."""
         f, clusters = self.predictors(draws, x), self.recipe.clusters
-        is_new = np.array([term.index(x) == len(term.slots) for term in clusters]).T
-        if not is_new.any():
-            return self.likelihood.mean(f)
-        nodes, weights = roots_hermitenorm(_N_NODES)
-        shares = np.tile(weights / weights.sum(), (len(f), 1))
-        for pattern in np.unique(is_new, axis=0):
-            points, sd = (
-                (is_new == pattern).all(axis=1),
-                np.sqrt(draws["cluster_sd"] ** 2 @ pattern),
-            )
-            effects = np.outer(sd, nodes).clip(-100, 100)
-            f[:, points, 0] = self.likelihood.average(f[:, points, 0], effects, shares)
-        return f
+        is_new = [term.index(x) == len(term.slots) for term in clusters]
+        variances = [*draws["cluster_sd"].T ** 2] if clusters else []
+        if (extra := self.recipe.extra) and draws["has_extra"].any():
+            is_new.append(extra.term().index(x) == len(extra.values))
+            variances.append((draws["has_extra"] * draws["extra_sd"])[:, 0] ** 2)
+        means, patterns = self.likelihood.mean(f), np.transpose(is_new)
+        for pattern in np.unique(patterns[patterns.any(axis=1)], axis=0) if is_new else ():
+            sd = np.sqrt(pattern @ np.array(variances))
+            cells = np.ix_(sd > 0, (patterns == pattern).all(axis=1))
+            nodes, weights = normal_rule(sd[sd > 0])
+            means[(*cells, 0)] = self.likelihood.average(f[(*cells, 0)], nodes, weights)
+        return means
 
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         return self.outputs(draws, x)[:, :, 0]

@@ -1,12 +1,14 @@
-"""The recipe for one covariate: an intercept, a line, known cutoffs and pieces."""
+"""The recipe for one covariate: an intercept, a line, known cutoffs, a smooth term and pieces."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from bnpclass.additive.extra import Extra
 from bnpclass.additive.recipe import DEGREES, INTERCEPT, Recipe
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Draws, Outline
@@ -14,7 +16,8 @@ from bnpclass.terms.linear import Linear, ones
 from bnpclass.terms.pieces.prior import Block, Covariate
 from bnpclass.terms.pieces.term import Pieces
 from bnpclass.terms.pieces.values import DIRECTION, JUMP, KINK, LOCATION, RAMP, SHAPE, UNUSED, WIDTH
-from bnpclass.terms.term import Term
+from bnpclass.terms.smooth import Smooth, find_centers
+from bnpclass.terms.term import Choice, Term
 
 SHAPES = {"jump": JUMP, "ramp": RAMP, "kink": KINK}
 # Scales of the Student-t priors, in units of `sigma`. Slopes are across the whole domain.
@@ -37,6 +40,11 @@ class Line(Recipe):
     anchors: np.ndarray
     masses: np.ndarray
     is_centered: bool = False  # if so, there is no intercept
+    smooth: bool = False
+    # The center, unit and limits of x, if a line in x itself may stand in for the line on the axis.
+    raw: tuple[float, ...] = ()
+    extends: bool = False  # whether the curve goes on beyond the domain, and does not stay level
+    extra: Extra | None = None
 
     def list_terms(self) -> Sequence[Term]:
         first, scales = int(not self.is_centered), self.scales
@@ -51,8 +59,43 @@ class Line(Recipe):
             anchors=self.anchors,
             masses=self.masses,
         )
-        line = Linear(columns=self.columns, slots=slots, scales=scales, degrees=DEGREES)
-        return [*[intercept] * first, line, pieces]
+        lines = self.lines(slots, scales, self.raw_scale, 0)
+        return [*[intercept] * first, *lines, *[self.smooth_term(0)] * self.smooth, pieces]
+
+    def lines(
+        self,
+        slots: np.ndarray,
+        scales: np.ndarray,
+        raw_scale: float,
+        number: int,
+        flag: int | None = None,
+    ) -> list[Term]:
+        """Return the terms of `columns` and of any raw line, times a column of x if `flag` is one."""
+        factors, choice = np.ones((2, len(slots))), self._choice if self.raw else None
+        factors[1, :1] = 0.0
+        term = partial(Linear, degrees=DEGREES, choice=choice)
+        terms: list[Term] = [
+            term(
+                columns=partial(_masked, self.columns, flag),
+                slots=slots,
+                scales=scales,
+                factors=factors,
+            )
+        ]
+        raw = partial(term, columns=partial(_masked, self.raw_column, flag), variable="raw_slopes")
+        return terms + [
+            raw(slots=np.array([number]), scales=raw_scale, factors=np.c_[[0.0, 1.0]])
+        ] * bool(self.raw)
+
+    def smooth_term(self, number: int, flag: int | None = None, **options: Any) -> Smooth:
+        """Return the smooth term, times a column of x if `flag` is one."""
+        return Smooth.number(
+            number, partial(self._flagged, flag), self._smooth_centers, self.sigma, **options
+        )
+
+    @property
+    def raw_scale(self) -> float:
+        return self.sigma * _SLOPE
 
     @property
     def scales(self) -> np.ndarray:
@@ -74,7 +117,12 @@ class Line(Recipe):
         return self.axis
 
     def positions(self, x: np.ndarray) -> np.ndarray:
-        return self.axis.to_unit(x[:, :1])[None].copy()
+        return np.array([(self.axis.extended if self.extends else self.axis.to_unit)(x[:, 0])])
+
+    def raw_column(self, x: np.ndarray) -> np.ndarray:
+        """Return x, centered, in units in which an even spread would have a range of one."""
+        center, unit, lower, upper = self.raw
+        return (x[:, :1].clip(lower, upper) - center) / unit
 
     def columns(self, x: np.ndarray) -> np.ndarray:
         """Return the centered columns of the line and the cutoffs."""
@@ -93,6 +141,9 @@ class Line(Recipe):
             kinds[is_used[:, :size] & (factors[..., SHAPE] == shape)] = name
         fixed = draws["fixed_coefficients"][:, int(not self.is_centered) :]
         at_cutoffs = (fixed / self.scales)[:, int(self.trend) :]
+        slopes = (
+            fixed[:, 0] + (draws["raw_slopes"][:, 0] if self.raw else 0) if self.trend else None
+        )
         return Outline(
             kinds,
             factors[..., LOCATION],
@@ -103,9 +154,22 @@ class Line(Recipe):
             width_range=self.width_range,
             cutoffs=self.cutoffs,
             cutoff_sizes=at_cutoffs.reshape(len(fixed), len(self.cutoffs), 2),
-            slopes=fixed[:, 0] if self.trend else None,
+            slopes=slopes,
+            is_smooth=draws["smooth_coefficients"].any(axis=1) if self.smooth else None,
+            is_raw=draws["line_is_raw"][:, 0] > 0 if self.raw else None,
             flat_density=float(stats.t.pdf(0, DEGREES, scale=_SLOPE * self.sigma)),
         )
+
+    def _flagged(self, flag: int | None, x: np.ndarray) -> Any:
+        return self.positions(x)[0], 1.0 if flag is None else x[:, flag]
+
+    @cached_property
+    def _choice(self) -> Choice:
+        return Choice("line_is_raw", np.full(2, 0.5))
+
+    @cached_property
+    def _smooth_centers(self) -> np.ndarray:
+        return find_centers(self.positions(self.anchors)[0], self.masses)
 
     def _uncentered(self, x: np.ndarray) -> np.ndarray:
         [positions] = self.positions(x)
@@ -118,6 +182,12 @@ class Line(Recipe):
     @cached_property
     def _centers(self) -> np.ndarray:
         return self.masses @ self._uncentered(self.anchors)
+
+
+def _masked(
+    columns: Callable[[np.ndarray], np.ndarray], flag: int | None, x: np.ndarray
+) -> np.ndarray:
+    return columns(x) if flag is None else columns(x) * x[:, [flag]]
 
 
 def find_anchors(

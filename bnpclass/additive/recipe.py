@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from bnpclass.additive.extra import Extra
 from bnpclass.base.records import Record
 from bnpclass.engine.kernel import State
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Draws, Outline
+from bnpclass.terms.coefficients import Coefficients
 from bnpclass.terms.levels import Levels
 from bnpclass.terms.pieces.term import Pieces
 from bnpclass.terms.sum import Sum
@@ -25,6 +27,7 @@ class Recipe(Record, ABC):
     anchors: np.ndarray  # the encoded rows on which terms are centered
     masses: np.ndarray  # and their weights, with a sum of one
     sigma: float  # the size of a large change in f
+    extra: Extra | None = None
 
     @abstractmethod
     def list_terms(self) -> Sequence[Term]:
@@ -32,7 +35,18 @@ class Recipe(Record, ABC):
 
     @cached_property
     def terms(self) -> Sequence[Term]:
-        return self.list_terms()
+        return [*self.list_terms(), *([self.extra.term()] if self.extra else [])]
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return Coefficients(self.terms)
+
+    def is_anchors(self, x: np.ndarray) -> bool:
+        return np.array_equal(x[:, : self.anchors.shape[1]], self.anchors, equal_nan=True)
+
+    def complete(self, x: np.ndarray) -> np.ndarray:
+        """Return rows of the training data with what gives each its own extra effect."""
+        return self.extra.complete(x) if self.extra else x
 
     @property
     def pieces(self) -> Pieces:
@@ -40,7 +54,7 @@ class Recipe(Record, ABC):
 
     @property
     def clusters(self) -> list[Levels]:
-        """The terms whose unknown levels are averaged over, as new clusters are."""
+        """The terms of the groupings."""
         levels = (term for term in self.terms if isinstance(term, Levels))
         return [term for term in levels if term.variable == "cluster_effects"]
 

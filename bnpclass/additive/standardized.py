@@ -13,6 +13,7 @@ from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.recipe import DEGREES
 from bnpclass.partitions.family import Draws, Family, Outline
 from bnpclass.terms.pieces.values import BLOCK
+from bnpclass.terms.smooth import N_COLUMNS
 
 _N_PROBED = 5  # levels of a category
 
@@ -64,7 +65,8 @@ class StandardizedFamily(AdditiveFamily):
             return outline
         scales = line.scales[0], self.whole.exposure_scales[1]
         usual, wide = (stats.t(DEGREES, scale=scale) for scale in scales)
-        is_line = draws["n_pieces"] == draws["n_pieces"].min()
+        bends = draws["n_pieces"] + (0 if outline.is_smooth is None else outline.is_smooth)
+        is_line = bends == bends.min()
         weights = usual.pdf(outline.slopes[is_line]) / wide.pdf(outline.slopes[is_line])
         return outline._replace(flat_density=float(wide.pdf(0) * weights.mean()))
 
@@ -79,11 +81,23 @@ class StandardizedFamily(AdditiveFamily):
         is_used, width = slots[:size] < counts[:, None], len(self.whole.exposure_scales)
         pieces = draws["pieces"][kept] * is_used[..., None, None]
         pieces[..., BLOCK] = 0
-        fixed = draws["fixed_coefficients"]
-        return {
+        line, more = self.whole.line, {}
+        if line and line.smooth:
+            more["smooth_coefficients"] = _summed(draws["smooth_coefficients"], N_COLUMNS, own)
+        if line and line.raw:
+            more |= {
+                "raw_slopes": _summed(draws["raw_slopes"], 1, own),
+                "line_is_raw": draws["line_is_raw"],
+            }
+        return more | {
             "n_pieces": counts,
             "pieces": pieces,
             **{name: draws[name][kept] * is_used for name in ("coefficients", "centers")},
-            "fixed_coefficients": fixed[:, :width] + bool(own) * fixed[:, own * width :][:, :width],
+            "fixed_coefficients": _summed(draws["fixed_coefficients"], width, own),
             **{name: draws[name] for name in ("baselines", "baseline_shares")},
         }
+
+
+def _summed(values: np.ndarray, width: int, own: int) -> np.ndarray:
+    """Add to the first set of so many coefficients, which is shared, a level's own."""
+    return values[:, :width] + bool(own) * values[:, own * width :][:, :width]

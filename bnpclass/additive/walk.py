@@ -14,11 +14,14 @@ from bnpclass.terms.sum import Sum
 def arrange(family: AdditiveFamily, data: Observations) -> tuple[Sum, Outcome]:
     """Merge equal rows, so that neither their order nor weights in place of copies matter."""
     recipe, masses = family.recipe, data.trials + (not data.trials.any())
-    is_anchors = np.array_equal(data.x, recipe.anchors, equal_nan=True)
+    is_anchors = recipe.is_anchors(data.x)
     is_anchors = is_anchors and np.allclose(masses / masses.sum(), recipe.masses, atol=0)
+    data = replace(data, x=recipe.complete(data.x))
     if family.is_line and not data.trials.any():
         masses = np.ones(len(recipe.anchors), np.int64)
-        data = replace(data, x=recipe.anchors, successes=0 * masses, trials=0 * masses)
+        data = replace(
+            data, x=recipe.complete(recipe.anchors), successes=0 * masses, trials=0 * masses
+        )
     elif not masses.all():
         data, masses = data.take(masses > 0), masses[masses > 0]
     x, index = merge_rows(data.x)

@@ -15,6 +15,11 @@ class Record:
     def __init_subclass__(cls) -> None:
         Record._classes.setdefault(cls.__name__, cls)
 
+    @classmethod
+    def upgraded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Complete an older file's fields, where a default does not mean the old behavior."""
+        return fields
+
 
 @dataclasses.dataclass(frozen=True)
 class LostCallable(Record):
@@ -59,4 +64,5 @@ def unpack(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if "mapping" in data:
         return {key: unpack(item, arrays) for key, item in data["mapping"].items()}
     fields = {key: unpack(item, arrays) for key, item in data["fields"].items()}
-    return Record._classes[data["record"]](**fields)
+    kind: Any = Record._classes[data["record"]]
+    return kind(**kind.upgraded(fields))

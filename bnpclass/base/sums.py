@@ -118,7 +118,7 @@ def combine(coefficients: np.ndarray, columns: np.ndarray) -> np.ndarray:
         b, c, d = min(k + 1, last), min(k + 2, last), min(k + 3, last)
         one, two = coefficients[k], coefficients[b] * (b == k + 1)
         three, four = coefficients[c] * (c == k + 2), coefficients[d] * (d == k + 3)
-        for i in range(len(result)):
+        for i in range(len(result) if one or two or three or four else 0):
             pair = one * columns[k, i] + two * columns[b, i]
             result[i] += pair + (three * columns[c, i] + four * columns[d, i])
     return result

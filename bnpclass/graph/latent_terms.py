@@ -42,7 +42,7 @@ class Predictor(Remembering, FamilyOp):
         draws = {name: np.array([value]) for name, value in self.from_variables(values).items()}
         if self.is_latent:
             return self.family.evaluate(draws, self.matrix(inputs[0]))[0]
-        [f] = self.family.predictors(draws, self.matrix(inputs[0]))
+        [f] = self.family.predictors(draws, self.family.recipe.complete(self.matrix(inputs[0])))
         return f if self.outputs else f[:, 0]
 
     @property
@@ -54,11 +54,17 @@ class Predictor(Remembering, FamilyOp):
         """Return the model's variables as the family reads them."""
         if self.table is None:
             return values
-        return slots.from_variables(self.table, {"fixed_coefficients": np.zeros(0)} | values)
+        priors, values = (
+            self.family.recipe.coefficients,
+            {"fixed_coefficients": np.zeros(0)} | values,
+        )
+        return slots.from_variables(self.table, values | priors.scatter(priors.gather(values)))
 
     def to_variables(self, rng: np.random.Generator, values: State) -> State:
         """Invert `from_variables`."""
-        return values if self.table is None else slots.to_variables(rng, values)
+        if self.table is None:
+            return values
+        return slots.to_variables(rng, self.family.recipe.coefficients.dress(rng, values))
 
     def __str__(self) -> str:
         return f"Predictor{{{self.label}}}"

@@ -7,8 +7,6 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.graph.pieces import log_uniform, piece_variables
-from bnpclass.terms.coefficients import Coefficients
-from bnpclass.terms.term import StandingTerm
 
 
 def term_variables(family: AdditiveFamily, count: TensorVariable) -> dict[str, TensorVariable]:
@@ -21,9 +19,11 @@ def term_variables(family: AdditiveFamily, count: TensorVariable) -> dict[str, T
         variables["class_pieces"] = pm.DirichletMultinomial.dist(
             variables["n_pieces"], np.ones(outputs)
         )
-    terms = [term for term in recipe.terms if isinstance(term, StandingTerm)]
-    priors = Coefficients(terms, table.scales)
+    priors = recipe.coefficients
     for name, entries in list(priors.entries.items())[1:]:
+        if entries[0] >= len(priors.limits):
+            variables[name] = pm.Categorical.dist(priors.chances[entries - len(priors.limits)])
+            continue
         lower, upper, half_normal = priors.limits[entries].T
         is_bounded = np.isinf(half_normal).all()
         variables[name] = (
@@ -31,10 +31,15 @@ def term_variables(family: AdditiveFamily, count: TensorVariable) -> dict[str, T
         )
     for name, span in priors.spans.items():
         sigma, groups, degrees = priors.scales[span], priors.groups[span], priors.degrees[span]
-        for scale, entries in priors.entries.items():
-            if (is_own := np.isin(groups, entries)).any():
-                own = variables[scale][entries.searchsorted(groups) * is_own]
-                sigma = sigma * pt.where(is_own, own, 1.0)
+        for governor, entries in priors.entries.items():
+            is_choice = entries[0] >= len(priors.limits)
+            own = priors.choices[span] if is_choice else groups
+            if (is_own := np.isin(own, entries)).any():
+                value = variables[governor][entries.searchsorted(own) * is_own]
+                if is_choice:  # a coefficient that is left out has its prior with a factor of 1
+                    factors = np.where(priors.factors[:, span] > 0, priors.factors[:, span], 1.0)
+                    value = pt.as_tensor(factors)[value, np.arange(len(own))]
+                sigma = sigma * pt.where(is_own, value, 1.0)
         if np.isinf(degrees).any():
             variables[name] = pm.Normal.dist(0.0, sigma, size=(*outputs, len(groups)))
         elif len(groups):

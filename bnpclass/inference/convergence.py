@@ -24,9 +24,10 @@ class Convergence(NamedTuple):
     r_hat: pd.Series
     ess: pd.Series
 
-    def shortfall(self, max_r_hat: float, min_ess: float) -> float:
+    def shortfall(self, max_r_hat: float, min_ess: float, but: str = "") -> float:
         """Return about how many times longer the chains must be: at most 1 if they pass."""
-        ratios = [0.0, (self.r_hat.max() - 1) / (max_r_hat - 1), (min_ess / self.ess).max()]
+        r_hat, ess = (values.drop(but, errors="ignore") for values in self)
+        ratios = [0.0, (r_hat.max() - 1) / (max_r_hat - 1), (min_ess / ess).max()]
         return float(np.nanmax(ratios))
 
 

@@ -78,7 +78,14 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
     while True:
         chains.run(length)
         posterior = finish(family, chains.states, chains.stats, thinning=length / settings.draws)
-        if length == limit or (shortfall := convergence(posterior).shortfall(*effort.aim)) <= 1:
+        if length == limit:
+            return posterior
+        found = convergence(posterior)  # a count that is nearly constant seldom reaches the aim
+        shortfall = max(
+            found.shortfall(*effort.aim, but=family.count_name),
+            found.shortfall(family.max_r_hat, family.min_ess),
+        )
+        if shortfall <= 1:
             return posterior
         length = min(int(length * np.clip(0.8 * shortfall, *_GROWTH)), limit)
 

@@ -206,7 +206,7 @@ def _derive_latent(term: LatentTerm, draws: Draws) -> Draws:
         return derived
     rows = ({name: values[draw] for name, values in draws.items()} for draw in range(n_draws))
     states = list(map(term.op.from_variables, rows))
-    for name in ("pieces", "coefficients", "fixed_coefficients"):
+    for name in ("pieces", "coefficients", *family.recipe.coefficients.spans):
         derived[name] = np.array([state[name] for state in states])
     return derived | {"centers": family.recipe.pieces.centers(draws | derived)}
 

@@ -9,6 +9,7 @@ import numpy as np
 from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 
+_MARGIN = 0.02
 _ROUNDING = 5e-7  # relative: a few steps of single precision
 
 
@@ -22,7 +23,7 @@ class Tallies(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Axis(Record):
-    """Maps x to [0, 1]: linearly over the domain, by its logarithm, or by mid-ranks."""
+    """Maps x to [0, 1]: linearly over the domain, by its logarithm, an arcsinh or mid-ranks."""
 
     lower: float
     upper: float
@@ -30,6 +31,8 @@ class Axis(Record):
     ranks: np.ndarray | None = None  # and their mid-ranks
     log_from: float | None = None  # on logarithms: the least positive value
     zero_gap: float = 0.0  # and how far below its logarithm zero lies. Between, the map is linear.
+    bend: tuple[float, ...] = ()  # on asinh((x - c) / s): c and s
+    tame: tuple[float, ...] = ()  # the range without wild values, which get a margin beyond it
 
     @classmethod
     def on_ranks(cls, lower: float, upper: float, x: np.ndarray, trials: np.ndarray) -> "Axis":
@@ -62,22 +65,27 @@ class Axis(Record):
             order, positions = np.argsort(x), np.empty(len(x))  # sorted searches stay in cache
             positions[order] = self.ranks[np.searchsorted(self._rank_steps, x[order], side="right")]
             return positions
-        start, end = self._warp(np.array([self.lower, self.upper]))
-        if end == start:
+        return np.clip(self.extended(x), 0.0, 1.0)
+
+    def extended(self, x: np.ndarray) -> np.ndarray:
+        """Map a vector as `to_unit` does, but go on beyond the domain unless it is of ranks."""
+        if self.ranks is not None:
+            return self.to_unit(x)
+        knots, places = self._knots
+        if knots[0] == knots[-1]:
             return np.full(len(x), 0.5)
-        return np.clip((self._warp(x) - start) / (end - start), 0.0, 1.0)
+        return _broken_line(self._warp(x), knots, places)
 
     def from_unit(self, positions: np.ndarray) -> np.ndarray:
         """Return the least x that maps to each position or past it."""
         if self.values is not None and self.ranks is not None:
             index = np.searchsorted(self.ranks, positions)
             return self.values[np.minimum(index, len(self.values) - 1)]
-        start, end = self._warp(np.array([self.lower, self.upper]))
-        return self._unwarp(start + positions * (end - start))
+        return self._unwarp(_broken_line(positions, *self._knots[::-1]))
 
     def spaced(self, n_points: int) -> np.ndarray:
-        """Return points from end to end, evenly spaced in x or, on that scale, in its logarithm."""
-        if self.log_from is None:
+        """Return points from end to end, evenly spaced in x or, on a curved scale, on that."""
+        if self.log_from is None and not self.bend and not self.tame:
             return np.linspace(self.lower, self.upper, n_points)
         points = self.from_unit(np.linspace(0, 1, n_points))
         points[-1:], points[:1] = self.upper, self.lower
@@ -109,13 +117,27 @@ class Axis(Record):
         values = np.asarray(self.values)
         return values[1:] - rounding_error(values[1:], np.diff(values))
 
+    @cached_property
+    def _knots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Warped values, and their positions."""
+        first, last = self.tame or (self.lower, self.upper)
+        is_kept = [self.lower < first, True, True, last < self.upper]
+        places = [0, _MARGIN * is_kept[0], 1 - _MARGIN * is_kept[3], 1]
+        return self._warp(np.array([self.lower, first, last, self.upper]))[is_kept], np.array(
+            places
+        )[is_kept]
+
     def _warp(self, x: np.ndarray) -> np.ndarray:
+        if self.bend:
+            return np.arcsinh((x - self.bend[0]) / self.bend[1])
         if self.log_from is None:
             return x
         logs = np.log(np.maximum(x, self.log_from)) - np.log(self.log_from)
         return logs + self.zero_gap * (np.clip(x, 0, self.log_from) / self.log_from - 1)
 
     def _unwarp(self, warped: np.ndarray) -> np.ndarray:
+        if self.bend:
+            return self.bend[0] + self.bend[1] * np.sinh(warped)
         if self.log_from is None:
             return warped
         linear = self.log_from * (1 + warped / (self.zero_gap or 1.0))
@@ -137,6 +159,12 @@ class Axis(Record):
         positions, ones, totals = _running_totals(self.to_unit(x), trials, successes, trials)
         totals -= ones
         return Tallies(positions, ones, totals)
+
+
+def _broken_line(x: np.ndarray, knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Interpolate, and go on straight past both ends."""
+    k = np.searchsorted(knots[1:-1], x) if len(knots) > 2 else 0
+    return values[k] + (x - knots[k]) / np.diff(knots)[k] * np.diff(values)[k]
 
 
 def with_trials(x: np.ndarray, trials: np.ndarray) -> np.ndarray:

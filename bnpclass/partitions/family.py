@@ -68,6 +68,8 @@ class Outline(NamedTuple):
     )  # draws by cutoffs by 2: the jump and the kink, over their prior scales
     slopes: np.ndarray | None  # of the line, across the domain; None if there is no line
     flat_density: float  # the prior density of that slope at zero
+    is_smooth: np.ndarray | None = None  # by draw, whether it has a smooth term, if it may
+    is_raw: np.ndarray | None = None  # and whether its line is in x itself, and not on the axis
 
 
 class Chain(Protocol):

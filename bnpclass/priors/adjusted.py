@@ -14,6 +14,7 @@ from bnpclass.inputs.columns import listing
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
 from bnpclass.likelihoods.table import likelihood_of
+from bnpclass.priors.automatic_axis import tame_range
 from bnpclass.priors.confounding import find_aliased
 from bnpclass.terms.columns import is_binary
 
@@ -48,7 +49,7 @@ def freeze_adjusted(
         straight = replace(prior, trend=True, scale="linear")
         capacity, line = freeze_line(straight, exposure_only(data, roles))
     masses = data.trials / data.trials.sum()
-    adjusters = Adjusters.learn(data.x, masses, roles)
+    adjusters = Adjusters.learn(data.x, masses, roles, tame_range, bool(prior.smooth))
     spare = min(_SPARE_PIECES + 2 * (len(adjusters.curved) + len(roles.levels)), _MAX_SPARE_PIECES)
     recipe = Adjusted(roles=roles, line=line, adjusters=adjusters, anchors=data.x, masses=masses)
     return prior.max_pieces or spare + capacity, recipe

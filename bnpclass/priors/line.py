@@ -9,6 +9,7 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.axis import Axis, with_trials
+from bnpclass.priors.automatic_axis import automatic_axis
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -18,12 +19,14 @@ class LineOptions:
     domain: Any = None
 
 
-def check_line(options: LineOptions, scale: str = "linear") -> None:
+def check_line(options: LineOptions, scale: str = "linear", also: tuple[str, ...] = ()) -> None:
     """Require a pair for the domain, and a known scale."""
     if options.domain is not None and np.shape(options.domain) != (2,):
         raise ValueError(f"domain must be a pair (lower, upper), not {options.domain!r}.")
-    if scale not in ("linear", "log", "rank"):
-        raise ValueError(f"scale must be 'linear', 'log' or 'rank', not {scale!r}.")
+    if scale not in (scales := (*also, "linear", "log", "rank")):
+        raise ValueError(
+            f"scale must be {', '.join(map(repr, scales[:-1]))} or 'rank', not {scale!r}."
+        )
 
 
 def freeze_axis(options: LineOptions, observations: Observations, scale: str = "linear") -> Axis:
@@ -59,6 +62,8 @@ def freeze_axis(options: LineOptions, observations: Observations, scale: str = "
     if scale == "log":
         _check_logarithms(observations, lower, upper)
         return Axis.on_logs(lower, upper, x)
+    if scale == "auto" and len(x):
+        return automatic_axis(Axis(lower, upper), x, may_bend=not covariates.is_date)
     return Axis(lower, upper)
 
 

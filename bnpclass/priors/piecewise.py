@@ -1,5 +1,6 @@
 """The piecewise prior."""
 
+import sys
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -9,6 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.line import SHAPES, Line, find_anchors
+from bnpclass.additive.table import Table
 from bnpclass.base.limits import check_whole
 from bnpclass.base.messages import mention
 from bnpclass.graph.variables import term_variables
@@ -19,10 +21,12 @@ from bnpclass.partitions.axis import Axis, rounding_error
 from bnpclass.priors.adjusted import freeze_adjusted
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
+from bnpclass.priors.extra import find_extra
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
 from bnpclass.priors.prior import Prior
 from bnpclass.priors.tables import freeze_table, is_table, settled
 from bnpclass.priors.term import TermPrior
+from bnpclass.terms.columns import typical_change
 
 MAX_ORDER = 3
 _MAX_CUTOFFS = 20
@@ -31,14 +35,15 @@ _MAX_HEADROOM = 60
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Piecewise(LineOptions, TermPrior):
-    r"""A straight line plus a random number of jumps, ramps and kinks, on the link scale.
+    r"""A straight line, a smooth curve, and a random number of jumps, ramps and kinks.
 
-    .. math:: f(x) = b x + \sum_{k=1}^M c_k S_k(x)
+    .. math:: f(x) = b u + s(u) + \sum_{k=1}^M c_k S_k(u)
 
-    Each piece :math:`S_k` has a uniform location. It is a jump from 0 to 1, a smooth ramp that does
-    the same over a random width, or a kink, which is a change of slope. In `fit`, the log odds of
-    an event are an intercept plus f. With M = 0 that is logistic regression, so the posterior
-    probability of M = 0 tests linearity. docs/piecewise.md gives the priors of b and c.
+    Here u is x on the prior's axis, and s is a smooth term that may be absent. Each piece
+    :math:`S_k` has a uniform location. It is a jump from 0 to 1, a smooth ramp that does the same
+    over a random width, or a kink, which is a change of slope. In `fit`, the log odds of an event
+    are an intercept plus f. Without s and with M = 0, that is logistic regression.
+    docs/piecewise.md gives the priors.
 
     On a table, which has several covariates, missing values or several classes, each covariate has
     a slope and a piece is a product of up to three such factors. See docs/tables.md.
@@ -51,7 +56,10 @@ class Piecewise(LineOptions, TermPrior):
     shapes : str or sequence of str, default ("jump", "ramp", "kink")
         The shapes that a piece may take. Their shares are learned.
     trend : bool, default True
-        Whether f has the straight line. Without it, and with jumps alone, f is a step function.
+        Whether f has the straight line and the smooth term. Without them, and with jumps alone, f
+        is a step function.
+    smooth : bool, default True
+        Whether the curve, and each numeric adjuster, has a smooth term that competes with pieces.
     max_order : {1, 2, 3}, default 3
         With several covariates, the most that one piece multiplies together. With 1, f is additive.
     sigma : float, default 1
@@ -60,8 +68,11 @@ class Piecewise(LineOptions, TermPrior):
     cutoffs : value or sequence of values of x, optional
         Known places at which f has a jump and a kink, as in a regression discontinuity design.
         A row exactly at a cutoff counts as past it.
-    domain, scale
-        As for `StepFunction`. The line is straight on this scale.
+    domain
+        As for `StepFunction`.
+    scale : {"auto", "linear", "log", "rank"}, default "auto"
+        The axis, on which the line is straight. "auto" takes x itself unless it is skewed. It then
+        takes an arcsinh, such as a logarithm, and the line may be straight in either.
     max_pieces : int, optional
         The most pieces that a draw can hold.
 
@@ -77,24 +88,33 @@ class Piecewise(LineOptions, TermPrior):
     max_order: int = MAX_ORDER
     sigma: float = 1.0
     cutoffs: Any = None
-    scale: str = "linear"
+    scale: str = "auto"
     max_pieces: int | None = None
+    smooth: bool = True
 
     family_class = AdditiveFamily
 
     def __post_init__(self) -> None:
         check_count(self)
-        check_line(self, self.scale)
+        check_line(self, self.scale, ("auto",))
         check_whole("max_order", self.max_order, 1)
         if self.max_order > MAX_ORDER:
             raise ValueError(f"max_order must be 1, 2 or 3, not {self.max_order}.")
-        if not isinstance(self.trend, bool | np.bool_):
-            raise ValueError(f"trend must be True or False, not {self.trend!r}.")
+        for name in ("trend", "smooth"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
         if not (isinstance(self.sigma, Real) and 1e-100 < self.sigma < 1e100):
             raise ValueError(f"sigma must be a positive number, not {self.sigma!r}.")
         object.__setattr__(self, "shapes", _read_shapes(self.shapes))
         if self.cutoffs is not None:
             object.__setattr__(self, "cutoffs", _read_cutoffs(self.cutoffs, self.scale))
+
+    @classmethod
+    def upgraded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"smooth": False} | fields
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(self.upgraded(state))
 
     def freeze(self, observations: Observations) -> AdditiveFamily:
         recipe: Any
@@ -103,6 +123,8 @@ class Piecewise(LineOptions, TermPrior):
         else:
             freeze = freeze_table if is_table(observations) else freeze_line
             capacity, recipe = freeze(self, observations)
+        if not isinstance(recipe, Table):
+            recipe = replace(recipe, extra=find_extra(observations))
         name = likelihood_of(observations).name
         return AdditiveFamily(capacity=capacity, recipe=recipe, likelihood_name=name)
 
@@ -131,6 +153,24 @@ def freeze_line(prior: Piecewise, data: Observations) -> tuple[int, Line]:
         anchors=anchors,
         masses=masses / masses.sum(),
         is_centered=is_centered,
+        smooth=bool(prior.smooth and prior.trend and len(anchors) > 2),
+        raw=_raw_line(axis, anchors[:, 0], masses) if axis.bend and prior.trend else (),
+        extends=axis.log_from is None and axis.ranks is None and axis.lower < axis.upper,
+    )
+
+
+def _raw_line(axis: Axis, values: np.ndarray, masses: np.ndarray) -> tuple[float, ...]:
+    """Return `Line.raw`. The line reads a wild value as the nearest of the others."""
+    first, last = axis.tame or (axis.lower, axis.upper)
+    limits = (
+        first if axis.lower < first else -sys.float_info.max,
+        last if last < axis.upper else sys.float_info.max,
+    )
+    values = values.clip(*limits)
+    return (
+        float(np.average(values, weights=masses)),
+        12**0.5 * typical_change(values, masses),
+        *limits,
     )
 
 

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnpclass.terms.parts import Parts
 from bnpclass.terms.pieces.prior import PiecePrior
 from bnpclass.terms.pieces.rows import Rows
 from bnpclass.terms.pieces.values import COVARIATE, JUMP, LOCATION, NO_MASK, SHAPE, WIDTH, by_block
+from bnpclass.terms.smooth import Smooth
 
 _LONE_BINS, _ALL_BINS, _BINS = 2048, 1500, (32, 256)  # for one axis, for all, and for each
 _MAX_AXES = 100
-_FINENESS = 8  # bins on an axis, over the fourth root of the number of rows
+_MOST_DENSE = 120_000  # rows times columns, which then still fit in the processor's cache
+_FINENESS = 14  # bins on an axis, over the fourth root of the number of rows
 _LADDER = np.unique(np.geomspace(1, 1e8, 58).round().astype(np.int64))
 _OWN_SHARE = 0.02  # a column with less of its variance within an axis's bins is a function of it
 
@@ -34,7 +37,10 @@ class Layout(NamedTuple):
     rows: Rows
     fixed: np.ndarray  # columns by rows, in single precision
     bins: np.ndarray | None = None  # axes by rows
-    is_whole: bool = True  # whether the bins alone give f, apart from levels and offsets
+    smooths: tuple[
+        tuple[int, np.ndarray], ...
+    ] = ()  # if not in `fixed`: an axis, and columns by bin
+    is_whole: bool = False  # whether the bins of one axis give all of f
 
 
 def find_axis(prior: PiecePrior, x: np.ndarray, covariate: int) -> Axis:
@@ -43,13 +49,27 @@ def find_axis(prior: PiecePrior, x: np.ndarray, covariate: int) -> Axis:
     return Axis(covariate, values, ranks.astype(np.int32), masks)
 
 
-def find_axes(prior: PiecePrior, x: np.ndarray) -> list[Axis]:
+def find_axes(prior: PiecePrior, parts: Parts) -> list[Axis]:
     """Return an axis for each covariate, or none if the rows themselves are as quick."""
-    covariates = np.flatnonzero(prior.shares.any(axis=0)).tolist()
-    least = 1.25 * _LONE_BINS if len(covariates) == 1 else 3000 + 300 * len(covariates)
-    if prior.orders.shape[1] > 1 or len(covariates) > _MAX_AXES or x.shape[1] <= least:
+    covariates, n_rows = np.flatnonzero(prior.shares.any(axis=0)).tolist(), len(parts.masses)
+    is_few = (
+        n_rows <= 1.25 * _LONE_BINS
+        if len(covariates) == 1
+        else n_rows * (len(parts.places) + 10) <= _MOST_DENSE
+    )
+    if is_few or prior.orders.shape[1] > 1 or len(covariates) > _MAX_AXES:
         return []
-    return [find_axis(prior, x, covariate) for covariate in covariates]
+    return [find_axis(prior, parts.rows.x, covariate) for covariate in covariates]
+
+
+def by_row(parts: Parts, has_smooths: bool) -> Layout:
+    """Return the layout whose bins are the rows."""
+    smooths = (_columns(term, parts.rows.x) for term, _ in parts.smooths * has_smooths)
+    return Layout(parts.rows, np.vstack([parts.columns, *smooths]).astype(np.float32, order="C"))
+
+
+def _columns(term: Smooth, x: np.ndarray) -> np.ndarray:
+    return term.columns(x[term.covariate], 1.0 if term.mask == NO_MASK else x[term.mask])
 
 
 def sharp_places(pieces: np.ndarray) -> np.ndarray:
@@ -59,10 +79,9 @@ def sharp_places(pieces: np.ndarray) -> np.ndarray:
     return factors[is_sharp][:, [COVARIATE, LOCATION]]
 
 
-def cut(
-    dense: Layout, axes: list[Axis], masks: np.ndarray, masses: np.ndarray, places: np.ndarray
-) -> Layout:
+def cut(parts: Parts, dense: Layout, axes: list[Axis], places: np.ndarray) -> Layout:
     """Return the rows in bins, which are narrow near each (covariate, location) of `places`."""
+    masks, masses = parts.pieces.masks, parts.masses
     x, fixed, weights = dense.rows.x, dense.fixed.copy(), masses + 1e-9 * masses.mean()
     size = int(np.clip(min(_ALL_BINS / len(axes), _FINENESS * len(masses) ** 0.25), *_BINS))
     size = _LONE_BINS if len(axes) == 1 else size
@@ -95,7 +114,15 @@ def cut(
     rows = dense.rows._replace(x=means, axes=by_covariate, starts=starts)
     if not rows.anchors.size:
         rows = rows._replace(masses=np.hstack(shares))
-    return Layout(rows, fixed, bins.astype(np.uint16), len(axes) == 1 and bool(is_whole.all()))
+    smooths = tuple(
+        (
+            by_covariate[term.covariate],
+            _columns(term, means[:, : sizes[by_covariate[term.covariate]]]),
+        )
+        for term, _ in parts.smooths
+    )
+    is_lone = len(axes) == 1 and parts.offset is None and not parts.levels
+    return Layout(rows, fixed, bins.astype(np.uint16), smooths, is_lone and bool(is_whole.all()))
 
 
 def _cut(axis: Axis, x: np.ndarray, size: int, places: np.ndarray) -> np.ndarray:

@@ -8,29 +8,31 @@ says how many each has.
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from bnpclass.base.sums import combine
 from bnpclass.engine.kernel import Gaussian, Kernel, Run, State
 from bnpclass.engine.walls import Walls
 from bnpclass.likelihoods.likelihood import Target
 from bnpclass.terms import bins, levels
 from bnpclass.terms.coefficients import UNLEARNED, Coefficients, stretch
-from bnpclass.terms.linear import Linear, Offset, ones
-from bnpclass.terms.pieces import bands, changes, direct, moves
+from bnpclass.terms.collapsed import Collapsed
+from bnpclass.terms.linear import Linear, ones
+from bnpclass.terms.parts import Parts
+from bnpclass.terms.pieces import bands, changes, direct
 from bnpclass.terms.pieces.prior import PiecePrior, draw_count, draw_pieces, given_others
-from bnpclass.terms.pieces.rows import Rows
-from bnpclass.terms.pieces.term import Pieces
-from bnpclass.terms.pieces.values import BLOCK, by_block, sum_pieces
-from bnpclass.terms.term import StandingTerm, Term
+from bnpclass.terms.pieces.values import BLOCK
+from bnpclass.terms.spreads import arrange_spreads
+from bnpclass.terms.term import Term
 from bnpclass.terms.totals import Summed
 
 _MOST_AT_START = 3  # pieces in each block but the first
-_NONE = np.empty(0)
+_BAND_SHARE, _LEVEL_SHARE = 0.15, 0.4  # of the runs have these stages, where they apply
+_NO_BANDS = np.empty((0, 5))
 
 
 @dataclass
@@ -40,14 +42,11 @@ class Guide:
     layout: bins.Layout
     bands: np.ndarray
     summed: Summed | None = None
-    shifted: tuple[Any, ...] = (None,)  # a Gaussian, and its scores less the known offset's part
+    shifted: tuple[Any, ...] = (None,)  # a Gaussian, and its scores less the offset's part
 
 
 class Sum(Kernel):
-    """The terms are any number of `Linear`, `Levels` and `Offset`, and one `Pieces`.
-
-    Give `masses` if the rows stand for the anchors of the pieces.
-    """
+    """See `Parts` for the terms and `masses`."""
 
     moves = (*changes.MOVES, "rescale")
     takes_intercept = True
@@ -62,58 +61,33 @@ class Sum(Kernel):
         masses: np.ndarray | None = None,
     ) -> None:
         self.terms, self.x, self.n_outputs, self.own_masses = terms, x, n_outputs, masses
-        [self.pieces] = [term for term in terms if isinstance(term, Pieces)]
-        self.prior = self.pieces.prior(np.zeros(capacity + 1))
-        standing = [term for term in terms if isinstance(term, StandingTerm)]
-        self.coefficients = Coefficients(standing, self.prior.scales)
-        linear = [term for term in standing if isinstance(term, Linear)]
-        self.has_intercept = bool(linear) and linear[0].columns is ones
-        self.fixed = np.vstack(
-            [np.empty((0, len(x))), *(term.columns(x).T for term in linear)]
-        ).copy()
-        self.places = np.concatenate([np.empty(0, int), *map(self.coefficients.places, linear)])
-        offsets = [term.value({}, x) for term in terms if isinstance(term, Offset)]
-        self.offset = sum(offsets) if offsets else None
-        self.levels = [
-            (term.index(x), self.coefficients.places(term))
-            for term in standing
-            if isinstance(term, levels.Levels)
-        ]
-        groups = self.coefficients.groups
-        self.movable = np.union1d(
-            range(len(self.prior.masks)), groups[self.places][groups[self.places] >= 0]
+        self.coefficients = Coefficients(terms)
+        self.parts = parts = Parts(terms, self.coefficients, x, masses)
+        self.prior = parts.pieces.prior(np.zeros(capacity + 1))
+        self.spread_prior = arrange_spreads(
+            self.coefficients, parts.places, parts.smooths, self.prior
         )
         self.is_local = self.prior.orders.shape[1] > 1
         self.nestings = [
             (child[1], parent[1], parents)
-            for child, parent in permutations(self.levels, 2)
+            for child, parent in permutations(parts.levels, 2)
             if (parents := levels.find_nesting(child, parent)) is not None
         ]
-        positions, anchors = self.pieces.positions(x), np.empty((0, 0))
-        self.masses = np.ones(len(x)) if masses is None else masses
-        if masses is None:
-            anchors, shares = self.pieces.at_anchors
-        else:
-            shares = by_block(masses, positions, self.prior.masks)
-        axes, finest = np.zeros(len(positions), int), 1 / max(self.masses.sum(), len(x), 100)
-        rows = Rows(positions, anchors, shares, axes, np.array([0, len(x)]), finest)
-        self.dense = self.plain = bins.Layout(rows, self.fixed.astype(np.float32))
-        self.axes, self.band_axis = bins.find_axes(self.prior, positions), None
-        if (covariate := bands.covariate_of(self.prior)) is not None:
-            self.band_axis = (
-                self.axes[0] if self.axes else bins.find_axis(self.prior, positions, covariate)
-            )
-        if self.axes:
-            self.plain, self.is_summed = self._cut(np.empty((0, 2))), True
-        is_whole = self.plain.is_whole and self.offset is None and not self.levels
-        self.direct_cost = self.plain.rows.x.shape[1] if is_whole else len(x)
+        self.axes, self.band_axis = bins.find_axes(self.prior, parts), None
+        self.is_summed, self.dense = bool(self.axes), bins.by_row(parts, not self.axes)
+        if (covariate := bands.covariate_of(self.prior)) is not None and n_outputs == 1:
+            self.band_axis = (self.axes or [bins.find_axis(self.prior, parts.rows.x, covariate)])[0]
+        self.plain = (
+            bins.cut(parts, self.dense, self.axes, np.empty((0, 2))) if self.axes else self.dense
+        )
+        self.direct_cost = self.plain.rows.x.shape[1] if self.plain.is_whole else len(x)
 
     def given(self, log_prior: np.ndarray) -> "Sum":
         """All ways to allot the count to the outputs are equally likely."""
         result, totals = copy(self), np.arange(len(log_prior))
         log_ways = gammaln(totals + self.n_outputs) - gammaln(totals + 1)
         log_counts = self.prior.log_counts.copy()
-        if self.pieces.blocks[0].log_counts is None:
+        if self.parts.pieces.blocks[0].log_counts is None:
             log_counts[0] = log_prior - log_ways
         result.prior, result.log_prior = self.prior._replace(log_counts=log_counts), log_prior
         return result
@@ -130,9 +104,8 @@ class Sum(Kernel):
         first, *others = self.prior.log_counts
         counts = [draw_count(rng, self.log_prior if self.n_outputs > 1 else first)]
         for table in others:
-            counts.append(
-                draw_count(rng, table[: min(_MOST_AT_START + 1, len(table) - sum(counts))])
-            )
+            room = min(_MOST_AT_START + 1, len(table) - sum(counts))
+            counts.append(draw_count(rng, table[:room]))
         total = sum(counts)
         return {
             "values": np.zeros((self.n_outputs, len(self.coefficients.scales))),
@@ -144,16 +117,13 @@ class Sum(Kernel):
         }
 
     def enter(self, values: State) -> State:
-        count, spreads = int(values["n_pieces"]), np.empty(len(self.coefficients.limits))
-        for name, entries in self.coefficients.entries.items():
-            spreads[entries] = values[name]
-        parts = [np.reshape(values[name], (self.n_outputs, -1)) for name in self.coefficients.spans]
-        state = {name: np.array(values[name][:count], float) for name in ("pieces", "coefficients")}
-        state["centers"] = self._add_pieces(
-            state["pieces"], state["coefficients"], np.zeros(len(self.x))
+        count = int(values["n_pieces"])
+        pieces, coefficients = (
+            np.array(values[name][:count], float) for name in ("pieces", "coefficients")
         )
-        counts = np.array(values.get("class_pieces", [count]), dtype=np.int64)
-        return state | {"values": np.hstack(parts), "spreads": spreads, "counts": counts}
+        state = self.coefficients.gather(values) | {"pieces": pieces, "coefficients": coefficients}
+        state["centers"] = self.parts.add_up(0 * state["values"][0], pieces, coefficients)[1]
+        return state | {"counts": np.array(values.get("class_pieces", [count]), dtype=np.int64)}
 
     def leave(self, rng: np.random.Generator, state: State) -> State:
         count, capacity = len(state["pieces"]), self.prior.log_counts.shape[1] - 1
@@ -161,26 +131,23 @@ class Sum(Kernel):
         for name in ("pieces", "coefficients", "centers"):
             result[name] = np.zeros((capacity, *state[name].shape[1:]))
             result[name][:count] = state[name]
-        values = state["values"][0] if self.n_outputs == 1 else state["values"]
-        result |= {name: state["spreads"][at] for name, at in self.coefficients.entries.items()}
-        result |= {name: values[..., span].copy() for name, span in self.coefficients.spans.items()}
+        result |= self.coefficients.scatter(state)
         return result if self.n_outputs == 1 else result | {"class_pieces": state["counts"].copy()}
 
     def predictor(self, state: State) -> np.ndarray:
-        f = np.array([self._standing(values) for values in state["values"]])
-        for output, out in enumerate(f):
-            self._add_pieces(*self._own(state, output)[1:], out)
-        return f
+        rows = enumerate(state["values"])
+        return np.array([self.parts.add_up(own, *self._own(state, k)[1:])[0] for k, own in rows])
 
-    def leading_part(self, state: State, n_values: int, n_blocks: int) -> np.ndarray:
-        """Return the part of the first output's f from its first few values and blocks."""
-        values, (_, pieces, coefficients) = state["values"][0], self._own(state, 0)
-        f = combine(values[self.places[self.places < n_values]], self.fixed)
-        is_own = pieces[:, 0, BLOCK] < n_blocks
-        self._add_pieces(pieces[is_own], coefficients[is_own], f)
-        for index, places in self.levels:
-            f += levels.at_rows(values[places], index) if places[0] < n_values else 0.0
-        return f
+    def part(self, state: State, is_chosen: np.ndarray | bool, n_blocks: int) -> np.ndarray:
+        """Return the part of a lone output's f from some of its values, and its first blocks."""
+        is_own, offset = state["pieces"][:, 0, BLOCK] < n_blocks, self.parts.offset
+        chosen = (
+            state["values"][0] * is_chosen,
+            state["pieces"][is_own],
+            state["coefficients"][is_own],
+        )
+        f = self.parts.add_up(*chosen)[0]
+        return f if offset is None else f - offset
 
     def penalty(self, state: State) -> float:
         return self.coefficients.penalty(state)
@@ -190,29 +157,25 @@ class Sum(Kernel):
 
     def n_proposals(self, typical_count: float) -> int:
         """The proposals take about as long as all else in a sweep, at any number of rows."""
-        n_rows, per_piece = len(self.x), 4.0 * self.prior.orders.shape[1]
+        least = 40 + 10 * len(self.prior.masks) + 4 * len(self.parts.smooths)
+        for_pieces = 4 * self.prior.orders.shape[1] * typical_count
         if self.is_summed:
-            return int(50 + 10 * len(self.prior.masks) + per_piece * typical_count + n_rows / 600)
-        return int(
-            50
-            + 10 * len(self.prior.masks)
-            + per_piece * typical_count * min(3000 / n_rows, 1) ** 0.5
-        )
+            return int(least + for_pieces + len(self.x) / 1000)
+        return int(least + for_pieces * min(3000 / len(self.x), 1) ** 0.5)
 
     def refresh(self, rng: np.random.Generator, state: State) -> State:
         return self.coefficients.refresh(rng, state)
 
     def guide(self, state: State, gaussian: Gaussian) -> Guide:
-        found = np.empty((0, 5))
-        if self.band_axis and self.n_outputs == 1:  # what other terms explain is no band
-            others = self.predictor(state)[0] - self.leading_part(state, 0, 1)
-            found = bands.find_bands(
-                self.band_axis, gaussian.weights, gaussian.scores - gaussian.weights * others
-            )
+        found, (weights, scores, _) = _NO_BANDS, gaussian
+        if self.band_axis:  # what the curve's other terms, or other covariates, explain is no band
+            is_optional = self.coefficients.is_optional_level
+            others = self.predictor(state)[0] - self.part(state, is_optional, 1)
+            found = bands.find_bands(self.band_axis, weights, scores - weights * others)
         if not self.axes:
             return Guide(self.dense, found)
-        edges = [found[:, [0, side]] for side in (2, 4)]
-        return Guide(self._cut(np.vstack([bins.sharp_places(state["pieces"]), *edges])), found)
+        places = np.vstack([bins.sharp_places(state["pieces"]), found[:, [0, 2]], found[:, [0, 4]]])
+        return Guide(bins.cut(self.parts, self.dense, self.axes, places), found)
 
     def run(
         self,
@@ -224,38 +187,45 @@ class Sum(Kernel):
         guide: Any,
         noise: float = 1.0,
     ) -> Run:
-        guide = guide or Guide(self.plain, _NONE)
+        guide, priors, parts = guide or Guide(self.plain, _NO_BANDS), self.coefficients, self.parts
         if guide.summed is None or guide.summed.weights is not gaussian.weights:
             guide.summed = Summed(guide.layout, gaussian.weights)
-        values, gain = state["values"][output].copy(), gaussian.gain
         if not noise:
-            state = state | {"precisions": self.coefficients.expected_precisions(state)}
-        chosen = int(rng.random() * len(self.levels))
-        index, places = self.levels[chosen] if self.levels else (None, self.places[:0])
-        scores = self._scores(guide, gaussian, values, chosen)
-        own_precisions = self.coefficients.precisions(state, output, places)
-        prior, pieces, coefficients = self._own(state, output)
-        arguments = (
-            rng,
-            prior,
-            self.coefficients.spread_prior(state, output, self.places, self.movable),
-            guide.layout.rows,
-            guide.summed.totals(scores, gain),
-            guide.summed.absorbed(index, own_precisions, scores, gain),
+            state = state | {"precisions": priors.expected_precisions(state)}
+        values, chosen = state["values"][output].copy(), int(rng.random() * len(parts.levels))
+        index, places = parts.levels[chosen] if parts.levels else (None, parts.places[:0])
+        scores, (prior, pieces, coefficients) = (
+            self._scores(guide, gaussian, values, chosen),
+            self._own(state, output),
         )
-        start = pieces, np.concatenate([values[self.places], coefficients]), state["spreads"]
-        if len(guide.bands) and n_proposals and (not noise or rng.random() < bands.SHARE):
-            ended = bands.run(arguments, guide.bands, start, n_proposals, noise)
-        else:
-            ended = moves.run(*arguments, *start, n_proposals, noise)
-        pieces, coefficients, spreads, means, tally, logs = ended
-        state = state | {"spreads": spreads}
-        log_ratio = logs[1] - logs[0]
-        if index is not None:
-            old = values[places]
-            values[places] = new = means[1] + noise * (old - means[0])
-            log_ratio += (own_precisions * (new**2 - old**2)).sum() / 2
-        return Run(*self._end(state, output, values, pieces, coefficients), log_ratio, tally)
+        spread_prior = self.spread_prior._replace(
+            precisions=state["precisions"][output, parts.places]
+        )
+        if self.n_outputs > 1:
+            spread_prior = spread_prior._replace(outside=priors.outside(state, output))
+        run = Collapsed(
+            rng,
+            (prior, spread_prior, guide.layout.rows, guide.summed.totals(scores, gaussian.gain)),
+            guide.summed.absorbed(index, len(places), scores, gaussian.gain),
+            priors.variances(state, output, places),
+            (pieces, np.concatenate([values[parts.places], coefficients]), state["spreads"]),
+            noise,
+        )
+        stages: list[Callable[[], None]] = [partial(run.advance, n_proposals)]
+        if n_proposals and len(guide.bands) and noise * rng.random() < _BAND_SHARE:
+            stages.append(partial(run.try_bands, guide.bands))
+        if (
+            n_proposals
+            and priors.is_optional_level[places[:1]].any()
+            and noise * rng.random() < _LEVEL_SHARE
+        ):
+            stages.append(partial(run.try_levels, partial(priors.redraw, rng, state, places)))
+        for stage in rng.permutation(len(stages)) if stages[1:] else [0]:
+            stages[stage]()
+        values[places], log_ratio = run.finish(values[places])
+        pieces, drawn, spreads = run.last[:3]
+        ended = self._end(state | {"spreads": spreads}, output, values, parts.places, pieces, drawn)
+        return Run(*ended, log_ratio, run.tally)
 
     def run_directly(
         self,
@@ -266,27 +236,29 @@ class Sum(Kernel):
         n_proposals: int,
         guide: Any,
     ) -> Run:
-        values, rows, fixed = state["values"][output].copy(), self.dense.rows, self.dense.fixed
-        if self.levels or self.offset is not None:
-            walls = walls._replace(places=walls.places - self._known(values))
-        elif self.direct_cost < len(self.x):
+        """Smooth terms and levels stay as they are."""
+        parts, values = self.parts, state["values"][output].copy()
+        places, rows, fixed = parts.linear_places, parts.rows, self.dense.fixed
+        still, known = parts.add_smooths(values, np.zeros(len(self.x))), parts.known(values)
+        walls = walls._replace(places=walls.places - (still if known is None else still + known))
+        if self.direct_cost < len(self.x):
             [index], rows = guide.layout.bins, guide.layout.rows
             walls, fixed = walls.merged(index), guide.summed.fixed
         prior, pieces, coefficients = self._own(state, output)
-        pieces, coefficients, log_ratio = direct.run(
+        pieces, drawn, log_ratio = direct.run(
             rng,
             prior,
             rows,
-            fixed,
+            fixed[: len(places)],
             walls,
-            self.coefficients.precisions(state, output, self.places),
+            self.coefficients.variances(state, output, places),
             state["spreads"],
             pieces,
-            np.concatenate([values[self.places], coefficients]),
+            np.concatenate([values[places], coefficients]),
             n_proposals,
-            self.has_intercept,
+            parts.has_intercept,
         )
-        return Run(*self._end(state, output, values, pieces, coefficients), log_ratio)
+        return Run(*self._end(state, output, values, places, pieces, drawn), log_ratio)
 
     def move_levels(
         self,
@@ -297,22 +269,24 @@ class Sum(Kernel):
         target: Target,
         gaussian: Gaussian,
     ) -> tuple[State, np.ndarray]:
-        if not self.levels:
+        if not self.parts.levels:
             return state, f
         state = state | {"values": state["values"].copy()}
         values, precisions = (
             state["values"][output],
-            self.coefficients.precisions(state, output, slice(None)),
+            1 / self.coefficients.variances(state, output, slice(None)),
         )
-        for index, at in self.levels:
-            values[at], f = levels.redraw(
-                rng, index, values[at], precisions[at], f, target, gaussian
-            )
+        for index, at in self.parts.levels:
+            if precisions[at[0]] < np.inf:
+                values[at], f = levels.redraw(
+                    rng, index, values[at], precisions[at], f, target, gaussian
+                )
         for young, old, parents in self.nestings:
-            sides = ((values[at], precisions[at]) for at in (young, old))
-            amounts = levels.draw_trades(rng, parents, *sides)
-            values[old] += amounts
-            values[young] -= levels.at_rows(amounts, parents)
+            if max(precisions[young[0]], precisions[old[0]]) < np.inf:
+                sides = ((values[at], precisions[at]) for at in (young, old))
+                amounts = levels.draw_trades(rng, parents, *sides)
+                values[old] += amounts
+                values[young] -= levels.at_rows(amounts, parents)
         return state, f
 
     def stretch(
@@ -324,44 +298,26 @@ class Sum(Kernel):
         weights: Sequence[np.ndarray],
     ) -> tuple[State, np.ndarray]:
         """Coefficients and their scale hold each other in place, and this multiplies both."""
-        groups, curvatures = self.coefficients.groups, np.array(weights)
-        for index, places in self.levels:
-            if (group := groups[places[0]]) != UNLEARNED:
+        priors, offset = self.coefficients, self.parts.offset
+        for index, places in self.parts.levels:
+            if (group := priors.groups[places[0]]) != UNLEARNED and state["values"][0, places[0]]:
                 part = np.array([levels.at_rows(own[places], index) for own in state["values"]])
-                state, f = stretch(
-                    rng, self.coefficients, state, [group], f, part, curvatures, logp
-                )
+                state, f = stretch(rng, priors, state, [group], f, part, weights, logp)
         if self.is_local:  # only these fit so well that all of f can grow
-            part = f - self.intercept(state) - (0.0 if self.offset is None else self.offset)
-            chosen = range(UNLEARNED, len(self.coefficients.limits))
-            state, f = stretch(rng, self.coefficients, state, chosen, f, part, curvatures, logp)
+            part = f - self.intercept(state) - (0.0 if offset is None else offset)
+            state, f = stretch(
+                rng, priors, state, range(UNLEARNED, len(priors.limits)), f, part, weights, logp
+            )
         return state, f
-
-    def _cut(self, places: np.ndarray) -> bins.Layout:
-        return bins.cut(self.dense, self.axes, self.prior.masks, self.masses, places)
-
-    def _known(self, values: np.ndarray, but: int | None = None) -> Any:
-        """Return the offset plus the effects of all levels but one term's."""
-        parts = (
-            levels.at_rows(values[at], index)
-            for k, (index, at) in enumerate(self.levels)
-            if k != but
-        )
-        return sum(parts, start=0.0 if self.offset is None else self.offset)
-
-    def _standing(self, values: np.ndarray) -> np.ndarray:
-        """Return one output's f without its pieces."""
-        f = combine(values[self.places], self.fixed)
-        return f + self._known(values) if self.levels or self.offset is not None else f
 
     def _scores(self, guide: Guide, gaussian: Gaussian, values: np.ndarray, but: int) -> np.ndarray:
         """Return the scores of what a run moves, in the same array for as long as they hold."""
-        if self.offset is None and len(self.levels) < 2:
+        if (known := self.parts.known(values, but)) is None:
             return gaussian.scores
-        if len(self.levels) > 1 or guide.shifted[0] is not gaussian:
-            pull = gaussian.gain * gaussian.weights * self._known(values, but)
-            guide.shifted = gaussian, gaussian.scores - pull
-        return guide.shifted[1]  # type: ignore[no-any-return]
+        if guide.shifted[0] is not gaussian or guide.shifted[1] is not known:
+            scores = gaussian.scores - gaussian.gain * gaussian.weights * known
+            guide.shifted = gaussian, known, scores
+        return guide.shifted[2]  # type: ignore[no-any-return]
 
     def _span(self, state: State, output: int) -> slice:
         start = int(state["counts"][:output].sum())
@@ -375,32 +331,22 @@ class Sum(Kernel):
         prior = given_others(self.prior, np.delete(state["pieces"], span, axis=0))
         return prior, state["pieces"][span], state["coefficients"][span]
 
-    def _add_pieces(
-        self, pieces: np.ndarray, coefficients: np.ndarray, f: np.ndarray
-    ) -> np.ndarray:
-        """Add pieces to f at the rows, and return their centers."""
-        rows, centers = self.dense.rows, np.zeros((1, len(pieces)))
-        own = np.array([len(pieces)]), pieces[None], coefficients[None], centers, self.prior.masks
-        if n_anchors := rows.anchors.shape[1]:
-            sum_pieces(*own, rows.anchors, rows.masses, np.zeros((1, n_anchors)))
-        sum_pieces(*own, rows.x, rows.masses[:0] if n_anchors else rows.masses, f[None])
-        return centers[0]
-
     def _end(
-        self, state: State, output: int, values: np.ndarray, pieces: np.ndarray, drawn: np.ndarray
+        self,
+        state: State,
+        output: int,
+        values: np.ndarray,
+        places: np.ndarray,
+        pieces: np.ndarray,
+        drawn: np.ndarray,
     ) -> tuple[State, np.ndarray]:
-        """Return the state and the output's f after a run."""
-        values[self.places], coefficients = drawn[: len(self.places)], drawn[len(self.places) :]
-        f = self._standing(values)
-        centers = self._add_pieces(pieces, coefficients, f)
+        """Return the state and the output's f, after a run that drew the values at `places`."""
+        values[places], coefficients = drawn[: len(places)], drawn[len(places) :]
+        f, centers = self.parts.add_up(values, pieces, coefficients)
         own = {"pieces": pieces, "coefficients": coefficients, "centers": centers}
         own |= {"values": values[None], "counts": np.array([len(pieces)])}
-        if self.n_outputs > 1:
-            for name, new in own.items():
-                at = (
-                    slice(output, output + 1)
-                    if name in ("values", "counts")
-                    else self._span(state, output)
-                )
-                own[name] = np.concatenate([state[name][: at.start], new, state[name][at.stop :]])
+        for name, new in own.items() if self.n_outputs > 1 else ():
+            is_row = name in ("values", "counts")
+            at = slice(output, output + 1) if is_row else self._span(state, output)
+            own[name] = np.concatenate([state[name][: at.start], new, state[name][at.stop :]])
         return state | own, f

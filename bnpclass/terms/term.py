@@ -23,6 +23,14 @@ class LearnedScale(NamedTuple):
         return cls(variable, _LEAST_SD * scale, _MOST_SD * scale, scale)
 
 
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One entry of a variable that picks an option. Several terms may share it."""
+
+    variable: str
+    chances: np.ndarray
+
+
 class Term(ABC):
     """A part of f. It reads its variables by name, and knows nothing of the outcome."""
 
@@ -39,6 +47,8 @@ class StandingTerm(Term):
     scales: np.ndarray | float = 1.0
     degrees: float = np.inf
     learned: LearnedScale | None = None  # which multiplies `scales`
+    choice: Choice | None = None
+    factors: np.ndarray | float = 1.0  # by option and slot, on `scales` too. Zero leaves one out.
     variable: str = "fixed_coefficients"
 
     def coefficients(self, draws: Draws) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Summing the rows once: what a run needs of a Gaussian likelihood, kept while its weights hold."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -24,14 +26,16 @@ class Summed:
             by_row = np.ascontiguousarray(layout.fixed.T)
             fixed, self.pairs = _tabulate(layout.bins, layout.rows.starts, by_row, weights)
             self.by_bin = self._by_bin(weights)
-            self.fixed = np.array(fixed.T / self.by_bin.clip(1e-300), np.float32, order="C")
-        self.levels: dict[int, Absorbed] = {}
+            self._add_smooths(fixed.T)
+        self.levels: dict[int, tuple[Absorbed, Any, Any]] = {}
         self.last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def totals(self, scores: np.ndarray, gain: float) -> Totals:
         if self.last is None or self.last[0] is not scores:
             fixed_scores = weighted_products(self.layout.fixed, _NONE, scores)[-1]
-            self.last = scores, self._by_bin(scores), fixed_scores
+            by_bin = self._by_bin(scores)
+            smooths = (columns @ by_bin[self._span(axis)] for axis, columns in self.layout.smooths)
+            self.last = scores, by_bin, np.concatenate([fixed_scores, *smooths])
         _, by_bin, fixed_scores = self.last
         is_rough = self.is_rough and gain <= 2
         return Totals(
@@ -39,17 +43,35 @@ class Summed:
         )
 
     def absorbed(
-        self, index: np.ndarray | None, precisions: np.ndarray, scores: np.ndarray, gain: float
+        self, index: np.ndarray | None, size: int, scores: np.ndarray, gain: float
     ) -> Absorbed:
-        """Prepare to integrate out the effects of some levels, given their prior precisions."""
-        size = len(precisions)
+        """Prepare to integrate out some levels, with their total weights in place of variances."""
         if id(index) not in self.levels:
-            self.levels[id(index)] = self._by_level(index, size)
-        known = self.levels[id(index)]
+            self.levels[id(index)] = self._by_level(index, size), None, None
+        known, last, by_level = self.levels[id(index)]
         if index is None:
             return known
-        variances = 1 / (gain * known.variances + precisions)
-        return known._replace(scores=np.bincount(index, scores, size)[:size], variances=variances)
+        if last is not scores:
+            by_level = np.bincount(index, scores, size)[:size]
+            self.levels[id(index)] = known, scores, by_level
+        return known._replace(scores=by_level, variances=gain * known.variances)
+
+    def _span(self, axis: int) -> slice:
+        return slice(*self.layout.rows.starts[axis : axis + 2])
+
+    def _add_smooths(self, totals: np.ndarray) -> None:
+        """Take the linear columns' totals by bin. Those of smooth terms follow from the pairs."""
+        n_linear, smooths, parts = len(totals), self.layout.smooths, [totals]
+        for axis, columns in smooths:
+            span = self._span(axis)
+            parts.append(columns @ self.pairs[span] if len(self.pairs) else np.empty(columns.shape))
+            parts[-1][:, span] = columns * self.by_bin[span]
+        totals = np.vstack(parts)
+        first = np.pad(self.gram, ((0, 0), (0, len(totals) - n_linear)))
+        self.gram = np.vstack(
+            [first, *(columns @ totals[:, self._span(a)].T for a, columns in smooths)]
+        )
+        self.fixed = np.array(totals / self.by_bin.clip(1e-300), np.float32, order="C")
 
     def _by_bin(self, values: np.ndarray) -> np.ndarray:
         if self.layout.bins is None:
@@ -57,7 +79,7 @@ class Summed:
         return np.concatenate([np.bincount(index, values) for index in self.layout.bins])
 
     def _by_level(self, index: np.ndarray | None, size: int) -> Absorbed:
-        """Return all but the scores, with each level's weight in place of its variance."""
+        """Return all but the scores."""
         layout, fixed = self.layout, np.zeros((len(self.fixed), size))
         cells, weights = [np.empty((2, 0), np.uint32)], [_NONE]
         if index is None:
@@ -68,10 +90,15 @@ class Summed:
             cells.append(np.array([levels, rows], np.uint32))
             weights.append(own)
         else:
-            for bins in layout.bins:
-                table = sparse.csr_array((own, (bins[rows], levels))).tocoo()
-                cells.append(np.array([table.col, table.row], np.uint32))
-                weights.append(table.data)
+            shapes = ((n_bins, size) for n_bins in np.diff(layout.rows.starts))
+            tables = [
+                sparse.csr_array((own, (bins[rows], levels)), shape)
+                for bins, shape in zip(layout.bins, shapes, strict=True)
+            ]
+            cells += [np.array(table.tocoo().coords[::-1], np.uint32) for table in tables]
+            weights += [table.data for table in tables]
+            smooths = [columns @ tables[axis] for axis, columns in layout.smooths]
+            fixed[len(layout.fixed) :] = np.vstack([fixed[:0], *smooths])
         _add_by_level(index, layout.fixed, self.weights, fixed)
         starts, totals = np.cumsum(list(map(len, weights))), np.bincount(levels, own, size)
         return Absorbed(np.hstack(cells), starts, np.concatenate(weights), fixed, _NONE, totals)

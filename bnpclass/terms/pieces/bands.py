@@ -9,12 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bnpclass.terms.pieces import moves
 from bnpclass.terms.pieces.prior import PiecePrior, log_density
 from bnpclass.terms.pieces.values import BLOCK, COVARIATE, DIRECTION, JUMP, LOCATION, MISSING, SHAPE
 
-SHARE = 0.15  # of the runs try the bands first or last, if there are any
-_N_TRIES = 2  # for each band
 _MAX_BANDS = 6
 _MIN_LOG_ODDS = -4.0  # below this a band is not worth proposals
 _MAX_VALUES = 4096  # more are scanned in groups
@@ -58,30 +55,11 @@ def find_bands(axis: Any, weights: np.ndarray, scores: np.ndarray) -> np.ndarray
     return np.array(bands, dtype=float).reshape(-1, 5)
 
 
-def run(
-    arguments: tuple[Any, ...],
-    bands: np.ndarray,
-    start: tuple[np.ndarray, ...],
-    n_proposals: int,
-    noise: float,
-) -> tuple[np.ndarray, ...]:
-    """Extend `moves.run` by births and deaths of bands. It is reversible as the order is random."""
-    rng, prior = arguments[:2]
-    is_first, n_fixed = rng.random() < 0.5, len(start[1]) - len(start[0])
-    before = ended = moves.run(*arguments, *start, 0 if is_first else n_proposals, noise)
-    for _ in range(_N_TRIES * len(bands)):
-        change = _birth if rng.random() < 0.5 else _death
-        pieces, log_ratio = change(rng, prior, ended[0], bands[rng.integers(len(bands))])
-        if log_ratio > -math.inf:
-            after = moves.run(
-                *arguments, pieces, np.zeros(n_fixed + len(pieces)), ended[2], 0, noise
-            )
-            if -rng.standard_exponential() < log_ratio + after[5][2] - ended[5][2]:
-                ended = after
-    if is_first:
-        ended = moves.run(*arguments, *ended[:3], n_proposals, noise)
-    ended[3][0], ended[5][0] = before[3][0], before[5][0]
-    return (*ended[:4], ended[4] if is_first else before[4], ended[5])
+def propose(
+    rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, band: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return other pieces, and the log of the prior ratio times the proposal ratio."""
+    return (_birth if rng.random() < 0.5 else _death)(rng, prior, pieces, band)
 
 
 def _birth(

@@ -31,7 +31,7 @@ def run(
     rows: Rows,
     fixed: np.ndarray,
     walls: Walls,
-    precisions: np.ndarray,
+    variances: np.ndarray,
     scales: np.ndarray,
     start: np.ndarray,
     coefficients: np.ndarray,
@@ -54,7 +54,7 @@ def run(
     for k in range(len(coefficients)):
         new[k] = coefficients[k]
         if k < n_fixed:
-            sds[k] = 1.0 / math.sqrt(precisions[k])
+            sds[k] = math.sqrt(variances[k])
         else:
             copy_piece(start[k - n_fixed], pieces[k - n_fixed])
     logp, first_logp = -math.inf, 0.0
@@ -89,7 +89,7 @@ def run(
                     dot(walls.balance, trial) if rng.random() < 0.5 else trial[pick(rng, n_rows)]
                 )
             new[0] -= shift
-            log_ratio += 0.5 * precisions[0] * (old[0] ** 2 - new[0] ** 2)
+            log_ratio += (old[0] ** 2 - new[0] ** 2) / (2.0 * variances[0])
         for i in range(n_rows):
             trial[i] += f[i] - shift
         new_logp = log_likelihood(walls, trial, room)

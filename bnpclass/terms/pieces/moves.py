@@ -10,7 +10,7 @@ from bnpclass.base.kernels import accept
 from bnpclass.base.sums import dot, products
 from bnpclass.engine import regression as algebra
 from bnpclass.engine.regression import NONE, Column
-from bnpclass.terms.pieces.changes import DEATH, N_MOVES, propose
+from bnpclass.terms.pieces.changes import BIRTH, DEATH, N_MOVES, propose
 from bnpclass.terms.pieces.prior import PiecePrior
 from bnpclass.terms.pieces.rows import (
     Absorbed,
@@ -21,11 +21,12 @@ from bnpclass.terms.pieces.rows import (
     fill_cross,
     fill_levels,
 )
-from bnpclass.terms.pieces.values import BLOCK, N_FIELDS, copy_piece, spread
-from bnpclass.terms.spreads import SpreadPrior, fill_precisions, propose_spreads
+from bnpclass.terms.pieces.values import BLOCK, COVARIATE, N_FIELDS, copy_piece, spread
+from bnpclass.terms.spreads import SpreadPrior, fill_precisions, propose_spreads, propose_swap
 
 RESCALE = N_MOVES
-_RESCALE_SHARE = 0.05  # of the proposals
+_PIECE_WEIGHT = 45.0  # how many times more often the pieces are moved than each spread
+_SWAP_SHARE = 0.2  # of the births and deaths trade with a smooth term, where there is one
 
 
 @kernel
@@ -62,29 +63,34 @@ def run(
     scores, precisions, trial = np.empty(most), np.empty(most), np.empty(len(spreads))
     spreads, tally, logs = spreads.copy(), np.zeros((N_MOVES + 1, 2), np.int64), np.empty(3)
     # The columns in use enter first, by the same steps as the proposals that follow them.
+    size, evidence, is_stale = 0, math.nan, False
+    rescale_share = len(spread_prior.movable) / (len(spread_prior.movable) + _PIECE_WEIGHT)
     for step in range(-n_fixed - len(start), n_proposals + 1):
-        size = regression.size[1] if step > 0 else n_fixed + len(start) + step
-        count, move, slot, log_ratio = size - n_fixed, RESCALE, np.int64(NONE), 0.0
-        if step > 0 and rng.random() >= _RESCALE_SHARE:
+        count, move, slot, log_ratio, rival = size - n_fixed, RESCALE, np.int64(NONE), 0.0, -1
+        if step == 0 or is_stale:
+            fill_precisions(spread_prior, spreads, pieces[:count], precisions)
+            algebra.refactor(regression, gram, scores, precisions[:size])
+            evidence, is_stale = math.nan, False
+        if step == 0:
+            logs[0] = algebra.log_likelihood(regression, coefficients)
+            _fill_means(absorbed, gain, by_level, coefficients, means[0])
+        if step == n_proposals:
+            break
+        _copy(spreads, trial)
+        if step < 0:
+            move = BIRTH
+        elif rng.random() < rescale_share:
+            log_ratio = propose_spreads(rng, spread_prior, trial)
+        else:
             move, slot, log_ratio = propose(rng, prior, pieces[: count + 1], rows.finest)
-        elif step >= 0:
-            _copy(spreads, trial)
-            log_ratio = propose_spreads(rng, spread_prior, trial) if step else 0.0
-            if log_ratio > -math.inf:
-                fill_precisions(spread_prior, trial, pieces[:count], precisions)
-                algebra.refactor(spare, gram, scores, precisions[:size])
-                log_ratio += algebra.log_evidence(spare) - algebra.log_evidence(regression)
-            if step == 0 or accept(rng, log_ratio, tally, move):
-                regression, spare, spreads, trial = spare, regression, trial, spreads
-            if step == 0:
-                logs[0] = algebra.log_likelihood(regression, coefficients)
-                _fill_means(absorbed, gain, by_level, coefficients, means[0])
-            continue
+            if move <= DEATH and log_ratio > -math.inf and rng.random() < _SWAP_SHARE:
+                factor = pieces[count if move == BIRTH else slot, 0]
+                rival = spread_prior.rivals[int(factor[BLOCK]), int(factor[COVARIATE])]
+            if rival >= 0:
+                log_ratio += propose_swap(rng, spread_prior, trial, rival, move == BIRTH)
         index, cross = NONE if slot == NONE else n_fixed + slot, gram[size]
-        column = Column(cross, 0.0, 0.0, 1.0)
-        if log_ratio > -math.inf and move == DEATH:
-            log_ratio += algebra.price_removal(regression, index)
-        elif log_ratio > -math.inf:
+        column, is_new = Column(cross, 0.0, 0.0, 1.0), move != DEATH and move != RESCALE
+        if is_new and log_ratio > -math.inf:
             if count < 0:
                 _copy(totals.gram[size], cross)
                 _copy(absorbed.fixed[size], by_level[size])
@@ -97,24 +103,42 @@ def run(
                 scores[size] = fill_cross(totals, rows.starts, axes, used, room, rough, cross)
                 fill_levels(absorbed, axes[count], room[0], by_level[size])
             scores[size] -= _absorb(absorbed, gain, by_level[: size + 1], room, cross)
-            if step < 0:
-                continue
+        if step < 0:
+            size += 1
+            continue
+        if log_ratio == -math.inf:
+            pass
+        elif move == RESCALE or rival >= 0:
+            fill_precisions(spread_prior, trial, pieces[: count + is_new], precisions)
+            if move == DEATH:
+                precisions[index] = math.inf
+            algebra.refactor(spare, gram, scores, precisions[: size + is_new])
+            evidence = algebra.log_evidence(regression) if math.isnan(evidence) else evidence
+            logs[2] = algebra.log_evidence(spare)
+            log_ratio += logs[2] - evidence
+        elif move == DEATH:
+            log_ratio += algebra.price_removal(regression, index)
+        else:
             deviation = spreads[int(pieces[count, 0, BLOCK])] * spread(pieces[count])
             column = Column(cross, cross[size], scores[size], 1.0 / deviation**2)
             log_ratio += algebra.price(regression, column, index)
         if accept(rng, log_ratio, tally, move):
-            if move == DEATH:
+            _copy(trial, spreads)
+            evidence, is_stale = math.nan, rival >= 0
+            if move == RESCALE:
+                regression, spare, evidence = spare, regression, logs[2]
+            elif move == DEATH and not is_stale:
                 algebra.remove(regression, index)
-            else:
+            elif not is_stale:
                 algebra.add(regression, column, index)
-            if slot != NONE:  # the last column takes the place of the one that goes
-                last = size - (move == DEATH)
-                copy_piece(pieces[last - n_fixed], pieces[slot])
-                _copy(columns[last - n_fixed], columns[slot])
-                _copy(by_level[last], by_level[index])
-                axes[slot], scores[index] = axes[last - n_fixed], scores[last]
-                for k in range(last):
-                    gram[max(k, index), min(k, index)] = gram[last, last if k == index else k]
+            size += (move == BIRTH) - (move == DEATH)
+            if slot != NONE:  # the column after the last takes the place of the one that goes
+                copy_piece(pieces[size - n_fixed], pieces[slot])
+                _copy(columns[size - n_fixed], columns[slot])
+                _copy(by_level[size], by_level[index])
+                axes[slot], scores[index] = axes[size - n_fixed], scores[size]
+                for k in range(size):
+                    gram[max(k, index), min(k, index)] = gram[size, size if k == index else k]
     drawn = algebra.draw(rng, regression, noise)
     _fill_means(absorbed, gain, by_level, drawn, means[1])
     logs[1], logs[2] = algebra.log_likelihood(regression, drawn), algebra.log_evidence(regression)

@@ -100,7 +100,7 @@ def log_uniform(rng: np.random.Generator, lower: float, upper: float) -> float:
 
 
 @inner_kernel
-def _choose(rng: np.random.Generator, weights: np.ndarray, n_others: int) -> int:
+def choose(rng: np.random.Generator, weights: np.ndarray, n_others: int) -> int:
     """Draw an index in proportion to `weights`, or -1 in proportion to `n_others`."""
     total = float(n_others)
     for weight in weights:
@@ -134,7 +134,7 @@ def _from_urn(
     for k in range(len(pieces)):
         for d in range(pieces.shape[1]):
             size += (k != skipped) & _matches(pieces, k, d, block, covariate)
-    chosen = _choose(rng, weights, size)
+    chosen = choose(rng, weights, size)
     if chosen < 0:
         rest = pick(rng, size)
         for k in range(len(pieces)):
@@ -190,7 +190,7 @@ def draw_piece(rng: np.random.Generator, prior: PiecePrior, pieces: np.ndarray, 
     for d in range(pieces.shape[1]):
         for field in range(N_FIELDS):
             pieces[last, d, field] = 0.0
-    for d in range(1 + _choose(rng, prior.orders[block], np.int64(0))):
+    for d in range(1 + choose(rng, prior.orders[block], np.int64(0))):
         draw_factor(rng, prior, pieces, np.int64(-1), d, block)
 
 
