@@ -10,37 +10,25 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
-import bnpclass as bnp
 from benchmarks.calibration import uniformity
 from bnpclass.graph.latent_step import LatentMove
 from bnpclass.graph.latent_terms import find_latent_terms
-from bnpclass.partitions.piecewise.line import DEGREES
+from tests.additive.reference import draw_line, geometric, piecewise
 
 N_DRAWS, THINNING, TUNE = 19, 6, 110
 ROWS = [0, 9, 19, 29]
 
 
-def draw_terms(rng, family, x, size, counts=None):
-    """Return counts, and f with shape (size, rows), from the default prior on x in [0, 1]."""
-    counts = rng.geometric(0.5, size) - 1 if counts is None else counts
-    owner = np.repeat(np.arange(size), counts)
-    n, scale_range = len(owner), family.piece_prior(np.zeros(1)).scales[0]
-    shares = rng.dirichlet(np.ones(3), size).cumsum(axis=1)
-    shape = (rng.random((n, 1)) > shares[owner]).sum(axis=1, keepdims=True)
-    distance = rng.choice([-1, 1], (n, 1)) * (x - rng.random((n, 1)))
-    width = np.exp(rng.uniform(*np.log(family.width_range), (n, 1)))
-    t = np.clip(distance / width + 0.5, 0, 1)
-    ramp, kink = (3 * t**2 - 2 * t**3) * np.maximum(1, 2 * width), 4 * np.maximum(distance, 0)
-    pieces = np.choose(shape, [distance > 0, ramp, kink]) * rng.normal(size=(n, 1))
-    f = np.outer(family.fixed_scales[0] * rng.standard_t(DEGREES, size), x)
-    np.add.at(f, owner, pieces * np.exp(rng.uniform(*np.log(scale_range), (size, 1)))[owner])
-    return counts, f - f.mean(axis=1, keepdims=True)
+def draw_terms(rng, x, size, counts=None, sigma=1.0):
+    """Return counts, and f with shape (size, rows), from the prior for a few rows in [0, 1]."""
+    counts = geometric(rng, 0.5, size) if counts is None else counts
+    return counts, draw_line(rng, counts, x, np.ones(len(x)), sigma)[0]
 
 
 def build_model(x, z):
     """Counts out of four with a confounder, and a noisy reading of f with an unknown scale."""
     with pm.Model() as model:
-        f = bnp.Piecewise().prior("f", x)
+        f = piecewise().prior("f", x)
         a, b, log_sd = pm.Normal("a"), pm.Normal("b"), pm.Normal("log_sd", 1, 0.5)
         pm.Binomial("y", 4, logit_p=a + b * z + f, observed=pm.Data("counts", np.zeros(30, int)))
         pm.Logistic("w", f[::3], pm.math.exp(log_sd), observed=pm.Data("readings", np.zeros(10)))
@@ -55,7 +43,7 @@ def calibration_ranks(n_replicates, seed):
     [term], start = find_latent_terms(model), model.initial_point()
     steps = LatentMove(model=model), pm.NUTS([model[name] for name in names], model=model, rng=seed)
     for _ in range(n_replicates):
-        [count], [f] = draw_terms(rng, term.family, x, 1)
+        [count], [f] = draw_terms(rng, x, 1)
         a, b, log_sd = rng.normal([0, 0, 1], [1, 1, 0.5])
         counts = rng.binomial(4, (1 + np.tanh((a + b * z + f) / 2)) / 2)
         pm.set_data({"counts": counts, "readings": rng.logistic(f[::3], np.exp(log_sd))}, model)

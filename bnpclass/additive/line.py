@@ -70,7 +70,7 @@ class Line(Recipe):
         number: int,
         flag: int | None = None,
     ) -> list[Term]:
-        """Return the terms of `columns` and of any raw line, times a column of x if `flag` is one."""
+        """Return the terms of `columns` and of any raw line, times the column `flag` of x."""
         factors, choice = np.ones((2, len(slots))), self._choice if self.raw else None
         factors[1, :1] = 0.0
         term = partial(Linear, degrees=DEGREES, choice=choice)
@@ -88,7 +88,7 @@ class Line(Recipe):
         ] * bool(self.raw)
 
     def smooth_term(self, number: int, flag: int | None = None, **options: Any) -> Smooth:
-        """Return the smooth term, times a column of x if `flag` is one."""
+        """Return the smooth term, times the column `flag` of x."""
         return Smooth.number(
             number, partial(self._flagged, flag), self._smooth_centers, self.sigma, **options
         )

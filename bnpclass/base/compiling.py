@@ -17,6 +17,7 @@ _IMPORT = re.compile(rb"^from (bnpclass\.[\w.]+) import (\([^)]*\)|.*)", re.MULT
 
 def compiled(**options: Any) -> Callable[[Callable], Any]:
     """Return `numba.njit` with these options, cached on disk wherever a folder is writable."""
+    options.setdefault("fastmath", False)  # or it is inherited from whichever caller comes first
 
     def decorate(function: Callable) -> Any:
         # Numba names its files after the function and watches that function's file alone, so

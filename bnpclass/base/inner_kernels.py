@@ -11,5 +11,5 @@ from bnpclass.base.compiling import compiled
 array_kernel = compiled(nogil=True, error_model="numpy", _nrt=False)
 # Only other kernels may call this kind. Wrappers for Python would double the time to compile.
 inner_kernel = numba.njit(
-    error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    error_model="numpy", fastmath=False, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )

@@ -1,9 +1,8 @@
 """Inner products whose order of summation is fixed.
 
-To vectorize a sum, LLVM must be allowed to reorder it. Numba optimizes a kernel again inside each
-of its callers, and a process uses whichever copy it loaded first, so the last digits would depend
-on what the process had run before. Here the vector code is written out. BLAS is no faster at these
-sizes, and its threads would fight the chains'.
+To vectorize a sum, LLVM must be allowed to reorder it, and then nothing promises that two copies of
+a kernel agree in the last digits, as seeded draws need. Here the vector code is written out. BLAS
+is no faster at these sizes, and its threads would fight the chains'.
 """
 
 from typing import Any

@@ -127,7 +127,7 @@ def step(
         auxiliary = Gaussian(pull, pull * point.f + np.sqrt(pull) * rng.standard_normal(len(pull)))
         gaussian = Gaussian(weights, power * scores + auxiliary.scores, power * (1 + tether))
     elif kind == AUGMENTED:
-        rows = given.target.augmentable
+        rows: Any = given.target.augmentable
         pull, push, others = given.target.augment(
             rng, point.f, rows & (surrogate.doubts >= surrogate.least_doubt)
         )

@@ -20,9 +20,8 @@ def find_extra(data: Observations) -> Extra | None:
     if not (likelihood.can_scatter and data.trials.any()):
         return None
     variance = likelihood.variance(data.successes.sum() / data.trials.sum())
-    groupings = (
-        x[:, covariates.features("groups")].T.astype(int) if isinstance(covariates, Roles) else []
-    )
+    groups = covariates.features("groups") if isinstance(covariates, Roles) else []
+    groupings = x[:, groups].T.astype(int)
 
     def can_tell(index: np.ndarray, trials: np.ndarray) -> bool:
         """Clusters that lie within the units have effects of their own already."""

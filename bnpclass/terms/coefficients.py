@@ -112,7 +112,7 @@ class Coefficients:
     def redraw(
         self, rng: np.random.Generator, state: State, places: np.ndarray, old: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw one term's scale and choice from their prior. Return the spreads and its variances."""
+        """Draw one term's scale and choice from their prior. Return spreads and variances."""
         spreads, group, choice = old.copy(), self.groups[places[0]], self.choices[places[0]]
         lower, upper, _ = self.limits[group]
         spreads[group] = lower * (upper / lower) ** rng.random()

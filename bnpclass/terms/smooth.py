@@ -7,6 +7,7 @@ The P_j are Legendre polynomials of unit variance. The term is absent, or has on
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -20,7 +21,7 @@ _DECAYS = np.array([0.2, 0.35, 0.5, 0.65])
 _SCALES = (0.12, 1.5)
 _DEGREES = np.arange(2, 2 + N_COLUMNS)
 # By column, the coefficients of the powers of 2u - 1, and the slopes at u = 0 and u = 1.
-_POWERS = np.array([np.pad(legendre.leg2poly(np.eye(j + 1)[j]), (0, 9 - j)) for j in _DEGREES])
+_POWERS = np.array([np.r_[legendre.leg2poly(np.eye(j + 1)[j]), [0] * (9 - j)] for j in _DEGREES])
 _POWERS *= np.sqrt(2 * _DEGREES + 1)[:, None]
 _SLOPES = np.sqrt(2 * _DEGREES + 1) * _DEGREES * (_DEGREES + 1) * (-1) ** (_DEGREES + np.c_[[1, 0]])
 
@@ -29,7 +30,7 @@ _SLOPES = np.sqrt(2 * _DEGREES + 1) * _DEGREES * (_DEGREES + 1) * (-1) ** (_DEGR
 class Smooth(StandingTerm):
     """It reads what one covariate's pieces read, and is zero where that is missing."""
 
-    positions: Callable[[np.ndarray], np.ndarray]  # that covariate's, and any mask's
+    positions: Callable[[np.ndarray], Any]  # that covariate's, and any mask's
     covariate: int
     block: int  # of the pieces that it competes with, whose mask it shares
     mask: int
@@ -39,7 +40,7 @@ class Smooth(StandingTerm):
     def number(
         cls,
         number: int,
-        positions: Callable[[np.ndarray], np.ndarray],
+        positions: Callable[[np.ndarray], Any],
         centers: np.ndarray,
         sigma: float = 1.0,
         presence: float = 0.5,

@@ -1,3 +1,4 @@
+import importlib
 import os
 import shutil
 import subprocess
@@ -8,7 +9,9 @@ import numba
 import pytest
 
 import bnpclass
+from bnpclass.additive.walk import AdditiveWalk
 from bnpclass.base.compiling import kernel
+from tests.additive.problems import ADJUSTED
 
 KERNEL = "from bnpclass.base.compiling import kernel\n{}\n\n@kernel\ndef {}():\n    return {}\n"
 
@@ -43,3 +46,19 @@ def test_kernels_run_uncached_where_nothing_is_writable(monkeypatch):
     with pytest.raises(RuntimeError, match="no locator"):
         numba.njit(cache=True)(three)
     assert kernel(three)() == 3
+
+
+def test_a_fit_announces_compiling_only_if_the_cache_is_cold(tmp_path, monkeypatch, capsys):
+    def n_notices():
+        sys.modules.pop("tiny_kernel", None)  # as in a new process
+        tiny, step = importlib.import_module("tiny_kernel"), AdditiveWalk.step
+        with monkeypatch.context() as patch:
+            patch.setattr(AdditiveWalk, "step", lambda *args: tiny.one() * step(*args))
+            problem.fit(2, tune=2, chains=2, progressbar=True)
+        return capsys.readouterr().err.count("Compiling the sampler")
+
+    problem = ADJUSTED["one grouping"]
+    problem.fit(2, tune=2, chains=2)  # compiles the real kernels
+    (tmp_path / "tiny_kernel.py").write_text(KERNEL.format("", "one", 1))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert [n_notices(), n_notices()] == [1, 0]

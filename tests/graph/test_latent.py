@@ -22,11 +22,12 @@ from bnpclass.graph.latent_moves import LatentReader
 from bnpclass.graph.latent_step import LatentMove
 from bnpclass.graph.latent_terms import find_latent_terms
 from bnpclass.graph.pieces import piece_variables
-from bnpclass.terms.pieces import values as p
-from bnpclass.partitions.piecewise.latent import LatentPieces
-from bnpclass.partitions.piecewise.line import DEGREES
-from bnpclass.terms.pieces.prior import Block, Covariate, tabulate
 from bnpclass.results.statements.finding import finding
+from bnpclass.terms.pieces import values as p
+from bnpclass.terms.pieces.prior import Block, Covariate, tabulate
+from bnpclass.terms.sum import Sum
+from tests.additive.problems import PROBLEMS
+from tests.additive.reference import piecewise
 from tests.graph.test_step import QUIET, flat, sample
 from tests.monte_carlo import assert_frequencies, assert_mean
 
@@ -42,8 +43,8 @@ def no_compiling():
 
 def prior_draws(model, index=0, size=200_000):
     """Return counts and f at X from an independent simulation of a term's prior."""
-    family = find_latent_terms(model)[index].family
-    return draw_terms(np.random.default_rng(index), family, X, size)
+    sigma = find_latent_terms(model)[index].family.sigma
+    return draw_terms(np.random.default_rng(index), X, size, sigma=sigma)
 
 
 def quiet_fit(model, idata, **options):
@@ -55,7 +56,7 @@ def quiet_fit(model, idata, **options):
 def poisson():
     """A model with an intercept for NUTS, and its trace."""
     with pm.Model() as model:
-        f = bnp.Piecewise().prior("f", pm.Data("x", X))
+        f = piecewise().prior("f", pm.Data("x", X))
         pm.Poisson("y", pt.exp(pm.Normal("a") + f), observed=COUNTS, shape=f.shape)
         return model, sample(250, tune=40)
 
@@ -78,12 +79,12 @@ def test_poisson_counts_beside_nuts(poisson):
 
 @pytest.mark.slow
 def test_a_wrong_ratio_fails(poisson, monkeypatch):
-    given = LatentPieces.given
+    given = Sum.given
 
     def tilted(kernel, log_prior):  # every birth's ratio is then 1.8 times too large
         return given(kernel, log_prior + np.log(1.8) * np.arange(len(log_prior)).clip(max=8))
 
-    monkeypatch.setattr(LatentPieces, "given", tilted)
+    monkeypatch.setattr(Sum, "given", tilted)
     with poisson[0], pytest.raises(AssertionError, match="off by"):
         check_poisson(poisson[0], sample(400, tune=30, chains=1))
 
@@ -92,7 +93,7 @@ def test_a_wrong_ratio_fails(poisson, monkeypatch):
 def test_the_intercept_moves_with_a_term_that_only_some_rows_pin_down():
     x = np.linspace(0, 1, 20)
     with pm.Model():
-        log_rate = pm.Normal("a", 0, 3) + bnp.Piecewise().prior("f", x)
+        log_rate = pm.Normal("a", 0, 3) + piecewise().prior("f", x)
         pm.Poisson("y", pt.exp(log_rate), observed=np.where(x < 0.5, np.arange(20) % 2, 500))
         a = flat(sample(150, tune=40, chains=1).posterior["a"])
     assert np.corrcoef(a[1:], a[:-1])[0, 1] < 0.8  # it is 0.99 if they take turns
@@ -100,15 +101,15 @@ def test_the_intercept_moves_with_a_term_that_only_some_rows_pin_down():
 
 @pytest.mark.slow
 def test_no_data_give_the_prior_and_its_hyperprior():
-    with pm.Model() as model:
+    with pm.Model():
         mu = pm.Bernoulli("is_large", 0.5)
-        bnp.Piecewise(n_pieces=pm.Binomial.dist(4, 0.2 + 0.5 * mu)).prior("f", X)
+        piecewise(n_pieces=pm.Binomial.dist(4, 0.2 + 0.5 * mu)).prior("f", X)
         trace = sample(500, chains=1).posterior
     probabilities = stats.binom.pmf(np.arange(5)[:, None], 4, [0.2, 0.7]).mean(axis=1)
     assert_frequencies(trace["f_n_pieces"], probabilities)
     rng = np.random.default_rng(0)
     counts = rng.choice(5, 100_000, p=probabilities)
-    _, f = draw_terms(rng, find_latent_terms(model)[0].family, X, len(counts), counts)
+    _, f = draw_terms(rng, X, len(counts), counts)
     assert_mean(abs(flat(trace["f"])) < 1.5, (abs(f) < 1.5).mean(axis=0))
 
 
@@ -123,7 +124,7 @@ def test_prior_predictive(poisson):
 def test_two_terms_with_an_index_a_scale_and_two_likelihoods():
     index, w = np.array([0, 0, 2, 4, 4]), np.array([-1.0, -1.2, 0.3, 3.0, -0.5])
     with pm.Model() as model:
-        f, g = bnp.Piecewise().prior("f", X), bnp.Piecewise(sigma=0.3).prior("g", X)
+        f, g = piecewise().prior("f", X), piecewise(sigma=0.3).prior("g", X)
         pm.Normal("w", f[index], pt.exp(g[index]), observed=w)
         pm.Potential("second", pm.logp(pm.Bernoulli.dist(logit_p=f), COUNTS > 0))
         idata = sample(500, tune=30, chains=1)
@@ -151,15 +152,14 @@ def test_logp_is_the_true_density(poisson):
 
     t = np.clip(0.5 - (X - 0.5) / 1.2, 0, 1)
     f = 0.4 * X + c[:3] @ [X >= 0.3, 3 * t**2 - 2 * t**3, X < 0.9]
-    lower, upper = family.piece_prior(np.zeros(1)).scales[0]
     parts = [
         4 * np.log(0.5),
         np.log(1 / 3 * 1 / 4 * 2 / 5),  # the shapes, from an urn with one of each
         6 * np.log(0.5),  # each piece's direction, and its value where x is missing
-        stats.loguniform.logpdf(1.2, *family.width_range),
-        stats.loguniform.logpdf(1.1, lower, upper),
+        stats.loguniform.logpdf(1.2, 0.1, 2),
+        stats.loguniform.logpdf(1.1, 0.7, 6),
         stats.norm.logpdf(c, 0, np.append([1.1, 1.1 * 2.4, 1.1], np.ones(len(c) - 3))),
-        stats.t.logpdf(0.4, DEGREES, scale=family.fixed_scales[0]),
+        stats.t.logpdf(0.4, 7, scale=4),
         stats.norm.logpdf(-0.2),
         stats.poisson.logpmf(COUNTS, np.exp(f - f.mean() - 0.2)),
     ]
@@ -220,10 +220,7 @@ def test_do_and_freeze(poisson):
         idata = sample(400, chains=1)
     slope = np.linspace(-20, 40, 3000)
     f = np.outer(slope, X - 0.5)
-    scale = find_latent_terms(model)[0].family.fixed_scales[0]
-    log_joint = stats.t.logpdf(slope, DEGREES, scale=scale) + (COUNTS * f - np.exp(f + 0.5)).sum(
-        axis=1
-    )
+    log_joint = stats.t.logpdf(slope, 7, scale=4) + (COUNTS * f - np.exp(f + 0.5)).sum(axis=1)
     assert_mean(flat(quiet_fit(line, idata).draws(X)), softmax(log_joint) @ f)
     with pm.do(model, {"f": np.zeros(5)}):
         assert sample(3, tune=0, chains=1).posterior["a"].shape == (1, 3)
@@ -235,13 +232,13 @@ def test_chains_start_apart_and_a_reused_step_repeats(monkeypatch):
     starts, move = [], LatentReader.move
 
     def spy(self, rng, point, state, f, progress, tune):
-        if progress.surrogate is None:
+        if not progress.tuning.surrogates:
             starts.append(state["scales"][0])
         return move(self, rng, point, state, f, progress, tune)
 
     monkeypatch.setattr(LatentReader, "move", spy)
     with pm.Model():
-        pm.Normal("y", bnp.Piecewise().prior("f", X), observed=COUNTS)
+        pm.Normal("y", piecewise().prior("f", X), observed=COUNTS)
         step = LatentMove()
         runs = [sample(3, tune=2, step=step) for _ in range(2)]
         sample(3, tune=2, step=step, initvals={"f_scales": [1.25]})
@@ -258,6 +255,19 @@ def test_spawned_chains_with_the_defaults(poisson):
 
 
 @pytest.mark.slow
+def test_a_spawned_chain_repeats_that_of_a_parent_which_has_run_other_fits():
+    for name in ("three classes", "by and an adjuster", "poisson line", "steps"):
+        PROBLEMS[name].fit(5, tune=5)
+    x = np.linspace(0, 1, 150)  # long enough for sums to be vectorized
+    with pm.Model(), pytensor.config.change_flags(mode="FAST_RUN"):
+        f = piecewise().prior("f", x)
+        pm.Poisson("y", pt.exp(pm.Normal("a") + f), observed=np.arange(150) % 3 + 2 * (x > 0.6))
+        here, there = (sample(100, tune=30, cores=cores, mp_ctx="spawn") for cores in (1, 2))
+    for name, values in here.posterior.data_vars.items():
+        np.testing.assert_array_equal(values, there.posterior[name])
+
+
+@pytest.mark.slow
 def test_calibration_with_nuts_in_the_loop():
     with pytensor.config.change_flags(mode="FAST_RUN"):
         ranks = term_calibration.calibration_ranks(40, seed=1)
@@ -268,7 +278,7 @@ def test_calibration_with_nuts_in_the_loop():
 def test_models_that_cannot_be_sampled_are_refused():
     opaque = wrap_py(itypes=[pt.dvector], otypes=[pt.dvector])(np.tanh)
     with pm.Model() as model:
-        pm.Normal("y", opaque(bnp.Piecewise().prior("f", X)), observed=COUNTS)
+        pm.Normal("y", opaque(piecewise().prior("f", X)), observed=COUNTS)
         with pytest.raises(ValueError, match="no gradient with respect to 'f'"):
             sample(3)
         with pytest.raises(ValueError, match="Another step has f_scales"):
@@ -277,14 +287,14 @@ def test_models_that_cannot_be_sampled_are_refused():
         with pytest.raises(ValueError, match="'penalty' depends on 'f_n_pieces'"):
             sample(3)
         with pytest.raises(ValueError, match="must be data"):
-            bnp.Piecewise().prior("g", pm.Normal("noisy", X))
+            piecewise().prior("g", pm.Normal("noisy", X))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of such short runs
 @pytest.mark.slow
 def test_the_model_of_a_fit_has_its_posterior():
     options = {"trials": 6, "draws": 500, "chains": 2, **QUIET}
-    fit = bnp.fit(X, COUNTS, prior=bnp.Piecewise(cutoffs=0.6), **options)
+    fit = bnp.fit(X, COUNTS, prior=piecewise(cutoffs=0.6), **options)
     np.testing.assert_allclose(bnp.Fit.from_model(fit.model, fit.idata).draws(), fit.draws())
     with fit.model:
         simulated = pm.sample_posterior_predictive(fit.idata, var_names=["y"], **QUIET)
@@ -300,7 +310,7 @@ def test_fit_with_a_hyperprior_on_the_count():
     with pm.Model():
         count = pm.Binomial.dist(3, 0.1 + 0.8 * pm.Bernoulli("is_large", 0.5))
     options = {"draws": 20, "tune": 5, "chains": 1, "cores": 1, "random_seed": 0}
-    fit = bnp.fit(X, COUNTS, trials=6, prior=bnp.Piecewise(n_pieces=count), **options)
+    fit = bnp.fit(X, COUNTS, trials=6, prior=piecewise(n_pieces=count), **options)
     assert "is_large" in fit.summary().index
     assert expit(-9) < fit.predict(0.0) < fit.predict(1.0) < 1
 
@@ -311,7 +321,7 @@ def level_fit():
     x = np.arange(60.0)
     y = np.random.default_rng(0).normal(-250.0 * (x >= 30) + 125, 20)
     with pm.Model() as model:
-        pm.Normal("y", bnp.Piecewise(sigma=100, cutoffs=30).prior("level", x), 20, observed=y)
+        pm.Normal("y", piecewise(sigma=100, cutoffs=30).prior("level", x), 20, observed=y)
         return quiet_fit(model, sample(100))
 
 
@@ -357,7 +367,7 @@ def test_what_needs_a_binomial_outcome_is_refused(level_fit, call):
 @pytest.mark.parametrize(("noise", "cause"), [(1, "varies by about"), (1e4, "cannot detect")])
 def test_a_sigma_in_the_wrong_units_is_noticed(level_fit, noise, cause):
     with pm.Model() as model:
-        pm.Normal("y", bnp.Piecewise().prior("f", X), noise, observed=100 * COUNTS - 240)
+        pm.Normal("y", piecewise().prior("f", X), noise, observed=100 * COUNTS - 240)
         fit = bnp.Fit.from_model(model, sample(10, chains=1))
     assert cause in fit.warnings[0] and "set sigma=" in fit.warnings[0]
     assert "sigma" not in " ".join(level_fit.warnings)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from bnpclass.likelihoods import polya_gamma
 from bnpclass.likelihoods.polya_gamma import draw_polya_gamma
-from bnpclass.partitions import polya_gamma
 from tests.monte_carlo import assert_mean
 
 
