@@ -7,7 +7,7 @@ import numpy as np
 from bnpclass.partitions.family import Draws, State, blocks
 from bnpclass.partitions.geometry import MAX_COORDINATE, MetricFamily
 from bnpclass.partitions.voronoi import moves
-from bnpclass.partitions.voronoi.nearest import FLOOR, look_up_euclidean, look_up_table, tie_breaks
+from bnpclass.partitions.voronoi.nearest import FLOOR, look_up, tie_breaks
 from bnpclass.partitions.voronoi.sampler import CellPrior, VoronoiSampler
 
 
@@ -75,12 +75,13 @@ class VoronoiFamily(MetricFamily):
             for block in blocks(len(x), geometry.n_features):
                 points = geometry.standardized(geometry.clip(x[block])).T
                 points = np.clip(points, -MAX_COORDINATE, MAX_COORDINATE, order="C")
-                arguments = points, counts, positions, factors, relevance, values
-                look_up_euclidean(*arguments, result, block.start)
+                arguments = counts[:0], positions, factors, relevance, values
+                look_up(points, counts, *arguments, result, block.start)
         else:
             distinct, rows = np.unique(centers, axis=0, return_inverse=True)
-            located = geometry.locate(distinct)
+            located, none = geometry.locate(distinct), np.empty((0, 0))
             for block in blocks(len(x), len(distinct)):
                 table = geometry.squared_distances(located, geometry.clip(x[block])) + FLOOR
-                look_up_table(table, counts, rows.ravel(), factors, values, result, block.start)
+                arguments = rows.ravel(), none, factors, none, values
+                look_up(table, counts, *arguments, result, block.start)
         return result

@@ -67,11 +67,6 @@ def log_birth_ratio(t: Tessellation) -> float:
 
 
 @inner_kernel
-def birth(rng: np.random.Generator, t: Tessellation) -> float:
-    return far_move(rng, t) + log_birth_ratio(t)
-
-
-@inner_kernel
 def death(t: Tessellation) -> float:
     t.cells.factors[SPARE] = np.inf  # so that the cell wins no point
     return -log_birth_ratio(t)
@@ -88,13 +83,8 @@ def reweight(rng: np.random.Generator, t: Tessellation, cell: int) -> float:
 @inner_kernel
 def flag_core(t: Tessellation, slot: int, depth: float) -> int:
     """Flag and count the candidates that are nearer a slot than `depth` times any other center."""
-    flags, row, best, factor, size = (
-        t.scratch.flags,
-        t.cells.rows[slot],
-        t.points.best,
-        t.cells.factors[slot] / depth,
-        0,
-    )
+    flags, row, best = t.scratch.flags, t.cells.rows[slot], t.points.best
+    factor, size = t.cells.factors[slot] / depth, 0
     for i in range(len(t.layout.tie_breaks)):
         within = factor * row[i] < best[i]
         flags[i] = within
@@ -108,9 +98,8 @@ def move(rng: np.random.Generator, t: Tessellation, cell: int, depth: float) -> 
 
     `log_return` completes the proposal term, once the new distances are known.
     """
-    t.cells.log_weights[SPARE] = t.cells.log_weights[cell] + random_step(
-        rng, t.prior.weight_sigma / 2
-    )
+    step = random_step(rng, t.prior.weight_sigma / 2)
+    t.cells.log_weights[SPARE] = t.cells.log_weights[cell] + step
     log_prior = log_weight_prior_ratio(t, t.cells.log_weights[SPARE], t.cells.log_weights[cell])
     if len(t.layout.tie_breaks) == 0:
         return log_prior if slide(rng, t, cell) else -np.inf
@@ -146,7 +135,7 @@ def update_slot(
     """Make one proposal for the lifted slot, and apply it if it is accepted."""
     depth, spare = 1.3 * (1.0 - rng.random()) ** 2, len(t.cells.factors) + SPARE
     if kind == BIRTH:
-        log_ratio = birth(rng, t)
+        log_ratio = far_move(rng, t) + log_birth_ratio(t)
     elif kind == DEATH:
         log_ratio = death(t)
     elif kind == WEIGHT:
@@ -169,10 +158,8 @@ def update_slot(
     if has_new_center:
         copy_center(t, spare, cell)
     elif kind == WEIGHT:
-        t.cells.log_weights[cell], t.cells.factors[cell] = (
-            t.cells.log_weights[spare],
-            t.cells.factors[spare],
-        )
+        t.cells.log_weights[cell] = t.cells.log_weights[spare]
+        t.cells.factors[cell] = t.cells.factors[spare]
     else:
         t.cells.candidates[cell] = VACANT
     return True

@@ -75,9 +75,10 @@ def claim(row: np.ndarray, factor: float, cell: int, best: np.ndarray, owner: np
 
 
 @kernel
-def look_up_euclidean(
-    coordinates: np.ndarray,
+def look_up(
+    points: np.ndarray,
     counts: np.ndarray,
+    rows: np.ndarray,
     centers: np.ndarray,
     factors: np.ndarray,
     relevance: np.ndarray,
@@ -87,44 +88,24 @@ def look_up_euclidean(
 ) -> None:
     """Add the value of each point's cell to `out`: to a row per draw, or all to a single row.
 
-    `centers`, `factors` and `values` hold the cells in use, one draw after another. The first
-    point goes to column `offset`.
+    `factors` and `values` hold the cells in use, one draw after another. So does `rows`, if their
+    squared distances are rows of `points`, or else `centers`, and `points` holds coordinates. The
+    first point goes to column `offset`.
     """
     row, best, owner = np.empty(TILE), np.empty(TILE), np.zeros(TILE, np.int64)
-    n_points = coordinates.shape[1]
+    n_points = points.shape[1]
     for start in range(0, n_points, TILE):
         size, first = min(TILE, n_points - start), 0
         for draw in range(len(counts)):
             for i in range(size):
                 best[i], owner[i] = np.inf, first
             for cell in range(first, first + counts[draw]):
-                measure(coordinates, start, centers[cell], relevance[draw], row[:size])
-                claim(row, factors[cell], cell, best[:size], owner)
+                if len(rows):
+                    claim(points[rows[cell]][start:], factors[cell], cell, best[:size], owner)
+                else:
+                    measure(points, start, centers[cell], relevance[draw], row[:size])
+                    claim(row, factors[cell], cell, best[:size], owner)
             first += counts[draw]
             target = out[draw % len(out), offset + start :]
             for i in range(size):
                 target[i] += values[owner[i]]
-
-
-@kernel
-def look_up_table(
-    table: np.ndarray,
-    counts: np.ndarray,
-    rows: np.ndarray,
-    factors: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
-    offset: int,
-) -> None:
-    """Do as `look_up_euclidean`, where each cell's squared distances are a row of `table`."""
-    n_points, first = table.shape[1], 0
-    best, owner = np.empty(n_points), np.zeros(n_points, np.int64)
-    for draw in range(len(counts)):
-        for i in range(n_points):
-            best[i], owner[i] = np.inf, first
-        for cell in range(first, first + counts[draw]):
-            claim(table[rows[cell]], factors[cell], cell, best, owner)
-        first += counts[draw]
-        target = out[draw % len(out), offset:]
-        for i in range(n_points):
-            target[i] += values[owner[i]]

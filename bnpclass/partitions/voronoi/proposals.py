@@ -17,11 +17,8 @@ def random_step(rng: np.random.Generator, largest: float) -> float:
 
 @inner_kernel
 def log_weight_prior_ratio(t: Tessellation, new: float, old: float) -> float:
-    return (
-        (old * old - new * new) / (2.0 * t.prior.weight_sigma**2)
-        if t.prior.weight_sigma > 0.0
-        else 0.0
-    )
+    sigma = t.prior.weight_sigma
+    return (old * old - new * new) / (2.0 * sigma**2) if sigma > 0.0 else 0.0
 
 
 @inner_kernel
@@ -39,9 +36,8 @@ def draw_center(rng: np.random.Generator, t: Tessellation) -> bool:
         t.cells.candidates[SPARE] = pick(rng, len(t.layout.tie_breaks))
         return not is_taken(t, t.cells.candidates[SPARE])
     for j in range(t.layout.box.shape[1]):
-        t.cells.positions[SPARE, j] = t.layout.box[0, j] + rng.random() * (
-            t.layout.box[1, j] - t.layout.box[0, j]
-        )
+        lower, upper = t.layout.box[0, j], t.layout.box[1, j]
+        t.cells.positions[SPARE, j] = lower + rng.random() * (upper - lower)
     return True
 
 
@@ -51,12 +47,10 @@ def slide(rng: np.random.Generator, t: Tessellation, cell: int) -> bool:
     n_features = t.layout.box.shape[1]
     only, scale = pick(rng, 2 * n_features), 0.5 * math.exp(-4.0 * rng.random())
     for j in range(n_features):
-        position = t.cells.positions[cell, j]
+        position, lower, upper = t.cells.positions[cell, j], t.layout.box[0, j], t.layout.box[1, j]
         if only >= n_features or only == j:
-            position += (
-                scale * (t.layout.box[1, j] - t.layout.box[0, j]) * (2.0 * rng.random() - 1.0)
-            )
-        if not t.layout.box[0, j] <= position <= t.layout.box[1, j]:
+            position += scale * (upper - lower) * (2.0 * rng.random() - 1.0)
+        if not lower <= position <= upper:
             return False
         t.cells.positions[SPARE, j] = position
     return True

@@ -92,10 +92,8 @@ class VoronoiSampler:
             return self._tabulate(pool, self.points, self.outcomes, order), pool
         pool = self.geometry.draw_in_box(rng, size)
         pool[: len(centers)] = centers
-        points, outcomes = (
-            np.vstack([pool, self.points]),
-            np.pad(self.outcomes, ((0, 0), (size, 0))),
-        )
+        points = np.vstack([pool, self.points])
+        outcomes = np.pad(self.outcomes, ((0, 0), (size, 0)))
         order = np.concatenate([np.arange(size), size + self.order])
         return self._tabulate(pool, points, outcomes, order), pool
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import log_marginal
+from bnpclass.base.vectors import copy
 from bnpclass.partitions.voronoi.arrays import PARTNER, SPARE, WORD, Tessellation, assemble
 from bnpclass.partitions.voronoi.nearest import TILE, claim, inner_kernel, measure
 
@@ -45,27 +46,14 @@ def place(t: Tessellation, slot: int) -> None:
         copy(t.layout.table[candidate], row)
         return
     for start in range(0, len(row), TILE):
-        measure(
-            t.layout.coordinates,
-            start,
-            t.cells.positions[slot],
-            t.cells.relevance,
-            row[start : start + TILE],
-        )
-
-
-@inner_kernel
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
+        out = row[start : start + TILE]
+        measure(t.layout.coordinates, start, t.cells.positions[slot], t.cells.relevance, out)
 
 
 @inner_kernel
 def copy_center(t: Tessellation, source: int, target: int) -> None:
-    t.cells.candidates[target], t.cells.factors[target] = (
-        t.cells.candidates[source],
-        t.cells.factors[source],
-    )
+    t.cells.candidates[target] = t.cells.candidates[source]
+    t.cells.factors[target] = t.cells.factors[source]
     t.cells.log_weights[target] = t.cells.log_weights[source]
     copy(t.cells.positions[source], t.cells.positions[target])
     copy(t.cells.rows[source], t.cells.rows[target])
@@ -116,13 +104,8 @@ def lift(t: Tessellation, cell: int) -> None:
 @inner_kernel
 def settle(t: Tessellation, cell: int) -> None:
     """Put a lifted cell back."""
-    owner, best, inside, row, factor = (
-        t.points.owner,
-        t.points.best,
-        t.points.inside,
-        t.cells.rows[cell],
-        t.cells.factors[cell],
-    )
+    owner, best, inside = t.points.owner, t.points.best, t.points.inside
+    row, factor = t.cells.rows[cell], t.cells.factors[cell]
     for i in range(len(inside)):
         distance, least, holder = factor * row[i], best[i], owner[i]
         best[i] = distance if inside[i] else least
@@ -146,20 +129,11 @@ def close_gap(t: Tessellation, cell: int) -> None:
 @inner_kernel
 def price_cell(t: Tessellation, cell: int, row: np.ndarray, factor: float) -> float:
     """Return the log likelihood ratio for giving the lifted cell these distances."""
-    flags, inside, best, words = (
-        t.scratch.flags,
-        t.points.inside,
-        t.points.best,
-        t.scratch.flag_words,
-    )
+    changes, flags, words = t.scratch.changes, t.scratch.flags, t.scratch.flag_words
+    owner, best, inside = t.points.owner, t.points.best, t.points.inside
     for i in range(len(flags)):
         flags[i] = np.int8(factor * row[i] < best[i]) - inside[i]
-    changes, owner, successes, failures = (
-        t.scratch.changes,
-        t.points.owner,
-        t.layout.outcomes[0],
-        t.layout.outcomes[1],
-    )
+    successes, failures = t.layout.outcomes[0], t.layout.outcomes[1]
     count, busy_words = t.cells.size[0], 0
     for word in range(len(words)):
         busy_words += words[word] != 0
@@ -204,11 +178,8 @@ def assign_with_relevance(t: Tessellation, feature: int, step: float) -> None:
         for i in range(len(best)):
             best[i] = np.inf
         for cell in range(t.cells.size[0]):
-            row, factor, center = (
-                t.cells.rows[cell, start:],
-                t.cells.factors[cell],
-                t.cells.positions[cell, feature],
-            )
+            row, factor = t.cells.rows[cell, start:], t.cells.factors[cell]
+            center = t.cells.positions[cell, feature]
             for i in range(len(best)):
                 distance = factor * (row[i] + step * (x[i] - center) ** 2)
                 least, holder = best[i], owner[i]
@@ -240,13 +211,8 @@ def assign_with_pair(t: Tessellation, first: int, second: int) -> None:
 @inner_kernel
 def price_owners(t: Tessellation) -> float:
     """Return the log likelihood ratio for `new_owner`."""
-    changes, flags, words, old, new = (
-        t.scratch.changes,
-        t.scratch.flags,
-        t.scratch.flag_words,
-        t.points.owner,
-        t.scratch.new_owner,
-    )
+    changes, flags, words = t.scratch.changes, t.scratch.flags, t.scratch.flag_words
+    old, new = t.points.owner, t.scratch.new_owner
     for cell in range(t.cells.size[0]):
         changes[cell, 0], changes[cell, 1] = 0, 0
     for i in range(len(old)):
@@ -264,14 +230,8 @@ def price_owners(t: Tessellation) -> float:
 @inner_kernel
 def commit_owners(t: Tessellation) -> None:
     """Apply what `price_owners` last priced."""
-    owner, best, new_owner, new_best = (
-        t.points.owner,
-        t.points.best,
-        t.scratch.new_owner,
-        t.scratch.new_best,
-    )
-    for i in range(len(owner)):
-        owner[i], best[i] = new_owner[i], new_best[i]
+    copy(t.scratch.new_owner, t.points.owner)
+    copy(t.scratch.new_best, t.points.best)
     commit_changes(t)
 
 
