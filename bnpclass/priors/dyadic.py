@@ -8,12 +8,7 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.dyadic.family import DyadicFamily, depth_posterior
-from bnpclass.priors.counts import (
-    check_count,
-    choose_capacity,
-    count_dist,
-    count_table,
-)
+from bnpclass.priors.counts import check_count, choose_capacity, count_dist, count_table
 from bnpclass.priors.heights import HeightOptions, check_heights, heights_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis

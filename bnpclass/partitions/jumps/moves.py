@@ -10,14 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
-from bnpclass.base.kernels import (
-    BetaPrior,
-    accept,
-    beta_prior,
-    draw_heights,
-    log_marginal,
-    pick,
-)
+from bnpclass.base.kernels import BetaPrior, accept, beta_prior, draw_heights, log_marginal, pick
 from bnpclass.partitions.axis import Tallies
 from bnpclass.partitions.jumps.bands import draw_band, log_band_ratio
 
@@ -48,11 +41,8 @@ class Gaps(NamedTuple):
         # A power of two makes the grid, and so the bucket of a position, exact.
         n_buckets = 2 ** max(len(positions).bit_length() - 1, 0)
         buckets = np.searchsorted(positions, np.arange(n_buckets + 2) / n_buckets)
-        spacing = (
-            np.quantile(np.diff(positions), 0.1, overwrite_input=True)
-            if len(positions) > 1
-            else 1.0
-        )
+        steps = np.diff(positions)
+        spacing = np.quantile(steps, 0.1, overwrite_input=True) if len(steps) else 1.0
         return cls(table, buckets.astype(np.int32), min(float(spacing), 0.1))
 
 
@@ -275,11 +265,7 @@ def copy_rows(source: np.ndarray, start: int, target: np.ndarray, to: int, n_row
 
 @kernel
 def stage(
-    gaps: Gaps,
-    edges: np.ndarray,
-    staged: np.ndarray,
-    proposal: Proposal,
-    prior: BetaPrior,
+    gaps: Gaps, edges: np.ndarray, staged: np.ndarray, proposal: Proposal, prior: BetaPrior
 ) -> float:
     """Write the new edges, between their two neighbors, to `staged`.
 

@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from bnpclass.base.compiling import compiled, kernel
+from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import beta_prior, log_gamma, log_marginal
+from bnpclass.base.sums import dots
 
 # Sums over cells run on scaled numbers, dropping factors below exp(_FLUSH). A sum that comes out
 # too small for that to be harmless is done again in logs.
@@ -18,8 +19,6 @@ _FLUSH = -340.0
 _SAFE = 1e-125
 _NEGLIGIBLE = -45.0
 PER_CALL = 100  # gaps or draws
-
-_vectorized = compiled(nogil=True, fastmath={"reassoc", "contract"})
 
 
 @kernel
@@ -34,15 +33,6 @@ def cell_logs(counts: np.ndarray, stop: int, alpha: float, beta: float, out: np.
     for start in range(stop):
         successes, failures = counts[0, stop] - counts[0, start], counts[1, stop] - counts[1, start]
         out[start] = log_marginal(successes, failures, prior)
-
-
-@_vectorized
-def dots(values: np.ndarray, first: np.ndarray, second: np.ndarray, n: int) -> tuple[float, float]:
-    one, two = 0.0, 0.0
-    for index in range(n):
-        one += values[index] * first[index]
-        two += values[index] * second[index]
-    return one, two
 
 
 @kernel
@@ -107,7 +97,7 @@ def close_cell(
         weights[start] = scaled(cells[start] + scales[start] - top)
         weighted[start] = weights[start] * means[start]
     for lane in range(len(opened)):
-        total, moment = dots(linear[lane], weights, weighted, gap)
+        total, moment = dots((weights, weighted), linear[lane][:gap])  # type: ignore[call-arg]
         if total > _SAFE:
             closed[lane], closed_means[lane] = top + math.log(total), moment / total
         else:
