@@ -94,23 +94,3 @@ def log_likelihood(counts: Counts, log_odds: np.ndarray) -> float:
     for row in range(len(log_odds)):
         total += successes[row] * log_odds[row] - trials[row] * softplus(log_odds[row])
     return total
-
-
-@vectorized
-def fill_products(few: np.ndarray, many: np.ndarray, out: np.ndarray) -> None:
-    """Write ``few @ many.T``. BLAS would start threads of its own beside the chains'."""
-    for j in range(0, len(many), 3):
-        j1, j2 = min(j + 1, len(many) - 1), min(j + 2, len(many) - 1)
-        for i in range(0, len(few), 3):
-            i1, i2 = min(i + 1, len(few) - 1), min(i + 2, len(few) - 1)
-            # Nine sums stay in registers, so that each load serves three products.
-            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = few.dtype.type(0.0)
-            for row in range(few.shape[1]):
-                a, b, c = few[i, row], few[i1, row], few[i2, row]
-                x, y, z = many[j, row], many[j1, row], many[j2, row]
-                a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
-                a1, b1, c1 = a1 + a * y, b1 + b * y, c1 + c * y
-                a2, b2, c2 = a2 + a * z, b2 + b * z, c2 + c * z
-            out[i, j], out[i1, j], out[i2, j] = a0, b0, c0
-            out[i, j1], out[i1, j1], out[i2, j1] = a1, b1, c1
-            out[i, j2], out[i1, j2], out[i2, j2] = a2, b2, c2

@@ -180,9 +180,9 @@ class SmoothVoronoi(TermPrior, MetricOptions, HeightOptions):
         if family.weighted:
             variables["log_weights"] = pm.Normal.dist(0, target.WEIGHT_SIGMA, size=size)
         if family.relevance:
-            shape, rates = target.RELEVANCE_SHAPE, family.packing.rates
+            shape, rates = target.RELEVANCE_SHAPE, family.rates
             relevance = pm.Gamma.dist(shape, shape, size=rates.shape[1])
-            variables[family.packing.relevance_name] = relevance
+            variables[family.relevance_name] = relevance
             variables["feature_weights"] = pm.Poisson.dist(relevance * rates)
         variables["temperatures"] = pm.LogNormal.dist(
             target.TEMPERATURE_MU, target.TEMPERATURE_SIGMA, size=family.n_tessellations
@@ -206,10 +206,7 @@ def _alternatives(prior: SmoothVoronoi) -> dict[str, Prior]:
     number = _n_tessellations(prior)
     priors: dict[str, Prior] = {
         f"n_cells: mean {number * mean}": replace(
-            prior,
-            n_cells=_poisson(number * mean),
-            n_tessellations=number,
-            max_cells=None,
+            prior, n_cells=_poisson(number * mean), n_tessellations=number, max_cells=None
         )
         for mean in (2, 10)
     }

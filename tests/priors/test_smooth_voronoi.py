@@ -237,7 +237,7 @@ def test_the_model_has_the_density_that_the_moves_sample(model):
         "n_cells": stats.poisson(10),
         "tessellations": stats.randint(0, 2),
         "centers": stats.randint(0, 60),
-        "feature_weights": stats.poisson(point["relevance"] * family.packing.rates),
+        "feature_weights": stats.poisson(point["relevance"] * family.rates),
         "log_weights": stats.norm(0, target.WEIGHT_SIGMA),
         "relevance": stats.gamma(shape, scale=1 / shape),
         "temperatures": stats.lognorm(target.TEMPERATURE_SIGMA, 0, np.exp(target.TEMPERATURE_MU)),

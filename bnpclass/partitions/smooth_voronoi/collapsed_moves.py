@@ -12,10 +12,10 @@ from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import accept
 from bnpclass.base.vectors import add_scaled, copy
 from bnpclass.engine import regression
+from bnpclass.engine.kernel import Gaussian
 from bnpclass.engine.regression import Regression
 from bnpclass.partitions.smooth_voronoi.columns import (
     Block,
-    Gaussian,
     draw_heights,
     fill_gram,
     log_evidence,

@@ -2,6 +2,7 @@
 
 Given the geometry, f is linear in the heights: a cell's column holds its share of each point.
 Under a Gaussian likelihood the heights of a block of tessellations can thus be integrated out.
+Its weights must include its gain, which is not read here.
 """
 
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.sums import dot, products
 from bnpclass.base.vectors import add_scaled, copy
 from bnpclass.engine import regression
-from bnpclass.engine.regression import NONE, Column, Regression
-from bnpclass.partitions.smooth_voronoi.softmax import dot, inner_products, multiply
+from bnpclass.engine.kernel import Gaussian
+from bnpclass.engine.regression import Regression
+from bnpclass.partitions.smooth_voronoi.softmax import inner_products, multiply
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     HEIGHT,
     INTERCEPT,
@@ -25,13 +28,6 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
 )
 
 _STRIP = 6  # rows of the Gram matrix that are computed together
-
-
-class Gaussian(NamedTuple):
-    """The log likelihood scores @ f - weights @ f**2 / 2."""
-
-    weights: np.ndarray
-    scores: np.ndarray
 
 
 class Block(NamedTuple):
@@ -68,8 +64,8 @@ def open_block(
                 add_scaled(offset, gain(ensemble) * cells[slot, HEIGHT], own[cell], offset)
     for start in range(0, size, _STRIP):
         stop = min(start + _STRIP, size)
-        products = inner_products(multiply(columns[start:stop], data.weights), columns[:stop])
-        fill_gram(gram, start, np.int64(0), products)
+        strip = inner_products(multiply(columns[start:stop], data.weights), columns[:stop])
+        fill_gram(gram, start, np.int64(0), strip)
     residuals = np.empty(n_points)
     for point in range(n_points):
         residuals[point] = data.scores[point] - data.weights[point] * offset[point]
@@ -77,11 +73,11 @@ def open_block(
 
 
 @kernel
-def fill_gram(gram: np.ndarray, row: int, column: int, products: np.ndarray) -> None:
+def fill_gram(gram: np.ndarray, row: int, column: int, sums: np.ndarray) -> None:
     """Write a rectangle of inner products, and its mirror image."""
-    for i in range(products.shape[0]):
-        for j in range(products.shape[1]):
-            gram[row + i, column + j] = gram[column + j, row + i] = products[i, j]
+    for i in range(sums.shape[0]):
+        for j in range(sums.shape[1]):
+            gram[row + i, column + j] = gram[column + j, row + i] = sums[i, j]
 
 
 @kernel
@@ -109,8 +105,7 @@ def _swap(one: np.ndarray, other: np.ndarray) -> None:
 @kernel
 def project(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
     result = np.empty(len(columns))
-    for k in range(len(columns)):
-        result[k] = dot(columns[k], values)
+    products(columns, np.int64(0), values, result)
     return result
 
 
@@ -118,8 +113,7 @@ def project(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
 def regress(gram: np.ndarray, scores: np.ndarray, deviation: float) -> Regression:
     """Return the regression on the first columns, with this prior for their coefficients."""
     result = regression.empty(len(scores))
-    for k in range(len(scores)):
-        regression.add(result, Column(gram[k], gram[k, k], scores[k], 1 / deviation**2), NONE)
+    regression.refactor(result, gram, scores, np.full(len(scores), 1 / deviation**2))
     return result
 
 

@@ -2,17 +2,15 @@
 
 import copy
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bnpclass.base.vectors import Counts
-from bnpclass.engine import kernel
+from bnpclass.engine.kernel import Gaussian, Kernel, Run
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.smooth_voronoi import collapsed_moves
 from bnpclass.partitions.smooth_voronoi.collapsed_moves import PROPOSALS_PER_VISIT
-from bnpclass.partitions.smooth_voronoi.columns import Gaussian
 from bnpclass.partitions.smooth_voronoi.packing import Packing
 from bnpclass.partitions.smooth_voronoi.space import arrange, check_count_varies
 from bnpclass.partitions.smooth_voronoi.target import MOVES, Target
@@ -23,17 +21,16 @@ _NO_COUNTS = Counts(np.zeros(0), np.zeros(0))
 _PINNING = 1e6  # a weight that holds f at zero
 
 
-class LatentCells(kernel.Kernel):
+class LatentCells(Kernel):
     """A state holds one `Ensemble` without an intercept, and its f, centered on `anchors`."""
 
     moves = MOVES
     target: Target
     log_prior: np.ndarray
 
-    def __init__(
-        self, packing: Packing, x: np.ndarray, anchors: np.ndarray, draw: Callable[..., State]
-    ) -> None:
-        self.packing, self.draw = packing, draw
+    def __init__(self, packing: Packing, x: np.ndarray) -> None:
+        self.packing, anchors = packing, packing.anchors
+        assert anchors is not None
         self.space = arrange(packing, x if np.array_equal(x, anchors) else np.vstack([x, anchors]))
         self.rows, n_points = self.space.rows[: len(x)], self.space.points.columns.shape[1]
         masses = np.bincount(self.space.rows[-len(anchors) :], minlength=n_points) / len(anchors)
@@ -47,8 +44,8 @@ class LatentCells(kernel.Kernel):
         return other
 
     def start(self, rng: np.random.Generator) -> State:
-        state = self.enter(self.draw(rng, draw_count(rng, self.log_prior)))
-        pinned = kernel.Gaussian(np.full(len(self.rows), _PINNING), np.zeros(len(self.rows)))
+        state = self.enter(self.packing.start(rng, draw_count(rng, self.log_prior)))
+        pinned = Gaussian(np.full(len(self.rows), _PINNING), np.zeros(len(self.rows)))
         return self.run(rng, state, 0, pinned, 0, None, 0.0).state
 
     def enter(self, values: State) -> State:
@@ -75,11 +72,11 @@ class LatentCells(kernel.Kernel):
         rng: np.random.Generator,
         state: State,
         output: int,
-        gaussian: kernel.Gaussian,
+        gaussian: Gaussian,
         n_proposals: int,
         guide: Any,
         noise: float = 1.0,
-    ) -> kernel.Run:
+    ) -> Run:
         start, tally = state["ensemble"], np.zeros((len(MOVES), 2), dtype=np.int64)
         weights, scores, gain = gaussian
         data = Gaussian(self.space.totals(gain * weights), self.space.totals(scores))
@@ -89,9 +86,7 @@ class LatentCells(kernel.Kernel):
             rng, self.points, self.space.centers, self.target, data, plan, start, tally
         )
         f = f[self.rows]
-        return kernel.Run(
-            {"ensemble": ensemble, "f": f}, f, gaussian.log_ratio(f, state["f"]), tally
-        )
+        return Run({"ensemble": ensemble, "f": f}, f, gaussian.log_ratio(f, state["f"]), tally)
 
     def predictor(self, state: State) -> np.ndarray:
         return np.array([state["f"]])

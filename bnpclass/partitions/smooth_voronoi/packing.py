@@ -8,10 +8,16 @@ from scipy.special import expit, logit
 
 from bnpclass.base.vectors import Counts
 from bnpclass.partitions.family import Parameters, State
-from bnpclass.partitions.geometry import MAX_COORDINATE, Geometry
+from bnpclass.partitions.geometry import MAX_COORDINATE, MetricFamily
 from bnpclass.partitions.smooth_voronoi.embedding import Embedding
 from bnpclass.partitions.smooth_voronoi.shared_moves import MAX_INTERCEPT, MIN_INTERCEPT
-from bnpclass.partitions.smooth_voronoi.target import RELEVANCE_SHAPE, WEIGHT_SIGMA, Target
+from bnpclass.partitions.smooth_voronoi.target import (
+    RELEVANCE_SHAPE,
+    TEMPERATURE_MU,
+    TEMPERATURE_SIGMA,
+    WEIGHT_SIGMA,
+    Target,
+)
 from bnpclass.partitions.smooth_voronoi.tessellations import (
     CANDIDATE,
     COORDINATES,
@@ -26,17 +32,19 @@ from bnpclass.partitions.smooth_voronoi.tessellations import (
 _SPARSEST, _DENSEST = 4.0, 8.0
 
 
-@dataclass(frozen=True, eq=False)
-class Packing:
-    """The sizes and scales of the arrays. `SmoothVoronoiFamily` describes the fields."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Packing(MetricFamily):
+    """The part of `SmoothVoronoiFamily` that its samplers need: the arrays' sizes and scales."""
 
-    geometry: Geometry
-    unit: float
-    capacity: int
+    unit: float  # divides squared distances, so that they average 2 between possible centers
     n_tessellations: int
     weighted: bool
     relevance: bool
-    embedding: Embedding | None
+    alpha: float
+    beta: float
+    embedding: Embedding | None = None  # if given, `geometry` is that of its coordinates
+    # For a latent term, the rows on which f is centered. It has no baseline, and f is not log odds.
+    anchors: np.ndarray | None = None
 
     @property
     def relevance_name(self) -> str:
@@ -152,6 +160,22 @@ class Packing:
             "temperatures": np.exp(ensemble.log_temperatures),
             "mean_heights": state["heights"].copy(),
         }
+
+    def start(self, rng: np.random.Generator, count: int) -> State:
+        # The amplitude starts low. A large one would put some points at log
+        # odds so wrong that the likelihood has no curvature to guide the heights.
+        state = self.draw_slots(rng) | {
+            "n_cells": count,
+            "baseline": rng.beta(self.alpha + 1, self.beta + 1),
+            "amplitude": rng.lognormal(0.0, 0.5),
+            "temperatures": rng.lognormal(TEMPERATURE_MU, TEMPERATURE_SIGMA, self.n_tessellations),
+        }
+        if self.relevance:
+            state[self.relevance_name] = np.ones(len(self.is_varying))
+            state["feature_weights"] = rng.poisson(self.rates)
+        if self.anchors is not None:
+            del state["baseline"]
+        return state
 
     def draw_slots(self, rng: np.random.Generator) -> State:
         size, box = self.capacity, self.geometry.box

@@ -7,10 +7,10 @@ import numpy as np
 from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import pick
 from bnpclass.base.vectors import Counts, log_likelihood
+from bnpclass.engine.kernel import Gaussian
 from bnpclass.likelihoods.polya_gamma import draw_polya_gamma
 from bnpclass.partitions.family import Parameters, State
 from bnpclass.partitions.smooth_voronoi import collapsed_moves
-from bnpclass.partitions.smooth_voronoi.columns import Gaussian
 from bnpclass.partitions.smooth_voronoi.moves import PROPOSALS_PER_VISIT, visit_tessellation
 from bnpclass.partitions.smooth_voronoi.packing import Packing
 from bnpclass.partitions.smooth_voronoi.passes import Data, narrow

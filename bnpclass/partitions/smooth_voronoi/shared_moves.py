@@ -43,10 +43,10 @@ def update_shared(
     n_tessellations = len(ensemble.log_temperatures)
     for _ in range(9 + n_tessellations):
         choice = pick(rng, 9 + n_tessellations)
-        if choice < 3:
-            change_baseline(rng, target, ensemble, log_odds, tally)
-        elif choice < 6:
-            change_amplitude(rng, target, ensemble, log_odds, tally)
+        if choice < 6:
+            change(
+                rng, target, ensemble, INTERCEPT if choice < 3 else LOG_AMPLITUDE, log_odds, tally
+            )
         elif choice < 9:
             trade_amplitude(rng, ensemble, tally)
         else:
@@ -54,38 +54,31 @@ def update_shared(
 
 
 @kernel
-def change_baseline(
+def change(
     rng: np.random.Generator,
     target: Target,
     ensemble: Ensemble,
+    entry: int,
     log_odds: np.ndarray,
     tally: np.ndarray,
 ) -> None:
-    old = ensemble.shared[INTERCEPT]
-    new = old + _step(rng, target)
-    trial = np.empty(len(log_odds))
-    for row in range(len(trial)):
-        trial[row] = log_odds[row] + (new - old)
-    if _decide(rng, target, log_odds, trial, _log_intercept_ratio(target, new, old), tally):
-        ensemble.shared[INTERCEPT] = new
-
-
-@kernel
-def change_amplitude(
-    rng: np.random.Generator,
-    target: Target,
-    ensemble: Ensemble,
-    log_odds: np.ndarray,
-    tally: np.ndarray,
-) -> None:
-    old, intercept = ensemble.shared[LOG_AMPLITUDE], ensemble.shared[INTERCEPT]
-    new = old + _step(rng, target)
-    stretch, trial = math.exp(new - old), np.empty(len(log_odds))
-    trial.fill(intercept * (1 - stretch))
+    """Step in the intercept, which shifts the log odds, or the amplitude, which stretches them."""
+    # The step's scale lies between the prior's and the finest that the data can resolve.
+    span = 0.5 * math.log1p(target.power * target.counts.trials.sum() / 20)
+    old = ensemble.shared[entry]
+    new = old + 1.5 * any_scale(rng, span + 1.0) * rng.standard_normal()
+    if entry == INTERCEPT:
+        stretch, shift, log_prior_ratio = 1.0, new - old, _log_intercept_ratio(target, new, old)
+    else:
+        stretch = math.exp(new - old)
+        shift = ensemble.shared[INTERCEPT] * (1 - stretch)
+        log_prior_ratio = log_normal_ratio(new, old, AMPLITUDE_MU, AMPLITUDE_SIGMA)
+    trial = np.full(len(log_odds), shift)
     add_scaled(trial, stretch, log_odds, trial)
-    log_prior_ratio = log_normal_ratio(new, old, AMPLITUDE_MU, AMPLITUDE_SIGMA)
-    if _decide(rng, target, log_odds, trial, log_prior_ratio, tally):
-        ensemble.shared[LOG_AMPLITUDE] = new
+    log_ratio = log_likelihood(target.counts, trial) - log_likelihood(target.counts, log_odds)
+    if accept(rng, target.power * log_ratio + log_prior_ratio, tally, SHARED):
+        ensemble.shared[entry] = new
+        copy(trial, log_odds)
 
 
 @kernel
@@ -126,33 +119,9 @@ def trade_baseline(
 
 
 @kernel
-def _step(rng: np.random.Generator, target: Target) -> float:
-    """Draw a step on a scale between the prior's and the finest that the data can resolve."""
-    span = 0.5 * math.log1p(target.power * target.counts.trials.sum() / 20)
-    return 1.5 * any_scale(rng, span + 1.0) * rng.standard_normal()
-
-
-@kernel
 def _log_intercept_ratio(target: Target, new: float, old: float) -> float:
     """Return the log prior ratio for the log odds of a Beta variable."""
     if not MIN_INTERCEPT < new < MAX_INTERCEPT:
         return -np.inf
     softplus_change = math.log1p(math.exp(new)) - math.log1p(math.exp(old))
     return target.alpha * (new - old) - (target.alpha + target.beta) * softplus_change
-
-
-@kernel
-def _decide(
-    rng: np.random.Generator,
-    target: Target,
-    log_odds: np.ndarray,
-    trial: np.ndarray,
-    log_prior_ratio: float,
-    tally: np.ndarray,
-) -> bool:
-    new = log_likelihood(target.counts, trial)
-    old = log_likelihood(target.counts, log_odds)
-    accepted = accept(rng, target.power * (new - old) + log_prior_ratio, tally, SHARED)
-    if accepted:
-        copy(trial, log_odds)
-    return accepted

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpclass.base.compiling import kernel
+from bnpclass.base.sums import dot
 from bnpclass.base.vectors import add_scaled, copy
-from bnpclass.partitions.smooth_voronoi.softmax import add_squares, all_shares, dot
+from bnpclass.partitions.smooth_voronoi.softmax import add_squares, all_shares
 
 # A cell is a row of floats. Its center is a row of a distance table, or coordinates from here on.
 HEIGHT, LOG_WEIGHT, LABEL, CANDIDATE, COORDINATES = range(5)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logit, softmax
 
+from bnpclass.engine.kernel import Gaussian
 from bnpclass.partitions.smooth_voronoi import collapsed_moves, columns, sampler
 from bnpclass.partitions.smooth_voronoi.softmax import inner_products
 from tests.partitions.smooth_voronoi import reference
@@ -51,8 +52,8 @@ def test_the_evidence_is_that_of_a_dense_normal_model():
     expected = stats.multivariate_normal(mean, covariance).logpdf(responses)
     expected -= stats.norm.logpdf(responses, 0, weights**-0.5).sum()
 
-    data, ensemble = columns.Gaussian(weights, weights * responses), family.packing.pack(state)
-    block = columns.open_block(family.packing.points(x, None), data, ensemble, is_chosen, 0)
+    data, ensemble = Gaussian(weights, weights * responses), family.pack(state)
+    block = columns.open_block(family.points(x, None), data, ensemble, is_chosen, 0)
     assert columns.log_evidence(data, ensemble, block) == pytest.approx(expected)
 
 
@@ -68,10 +69,12 @@ def assert_latent_target(log_prior):
     rng, family = np.random.default_rng(1), replace(freeze("default"), anchors=X)
     prior = reference.draw_prior(rng, family, LOG_PRIOR, 30_000)
     weights = softmax(-((centered(family, prior) - RESPONSES) ** 2) @ WEIGHTS / 2)
-    kernel = family.latent_kernel(X).given(log_prior)
+    kernel = family.kernel(X).given(log_prior)
     values, states = family.start(rng, 3), []
     for _ in range(3000):
-        run = kernel.run(rng, kernel.enter(values), WEIGHTS, WEIGHTS * RESPONSES, 18)
+        run = kernel.run(
+            rng, kernel.enter(values), 0, Gaussian(WEIGHTS, WEIGHTS * RESPONSES), 18, None
+        )
         values = kernel.leave(rng, kernel.refresh(rng, run.state))
         states.append(values)
     draws = stack(states)
@@ -99,6 +102,6 @@ def test_a_term_stays_centered_on_its_first_rows():
     expected = reference.add_up(family, draws, new) - level
     assert_allclose(family.evaluate(draws, new), expected, atol=1e-10)
     assert_allclose(family.mean(draws, new), expected.mean(axis=0), atol=1e-10)
-    kernel = family.latent_kernel(new)
+    kernel = family.kernel(new)
     state = kernel.enter({name: values[2] for name, values in draws.items()})
-    assert_allclose(kernel.predictor(state), expected[2], atol=1e-10)
+    assert_allclose(kernel.predictor(state)[0], expected[2], atol=1e-10)
