@@ -52,8 +52,8 @@ def test_the_evidence_is_that_of_a_dense_normal_model():
     expected = stats.multivariate_normal(mean, covariance).logpdf(responses)
     expected -= stats.norm.logpdf(responses, 0, weights**-0.5).sum()
 
-    data, ensemble = columns.Gaussian(weights, weights * responses), family.packing.pack(state)
-    block = columns.open_block(family.packing.points(x, None), data, ensemble, is_chosen, 0)
+    data, ensemble = Gaussian(weights, weights * responses), family.pack(state)
+    block = columns.open_block(family.points(x, None), data, ensemble, is_chosen, 0)
     assert columns.log_evidence(data, ensemble, block) == pytest.approx(expected)
 
 
