@@ -58,7 +58,7 @@ def test_augmented_rows_that_are_counted_twice_fail(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["smooth line", "cutoffs", "poisson line", "by and an adjuster", "additive classes"]
+    "name", ["line", "cutoffs", "poisson line", "by and an adjuster", "additive classes"]
 )
 def test_direct_runs(name, monkeypatch):
     only_direct_runs(monkeypatch)

@@ -1,10 +1,11 @@
-"""The two moves of a learned scale, each without the other."""
+"""The moves of a learned scale and of a choice."""
 
 from copy import copy
 
 import numpy as np
 import pytest
 
+from bnpclass.terms import sum as sums
 from bnpclass.terms.coefficients import Coefficients
 from bnpclass.terms.sum import Sum
 from tests.additive.problems import PROBLEMS, fails, hurry
@@ -39,11 +40,22 @@ def test_slice_steps_alone(monkeypatch):
 
 @pytest.mark.usefixtures("only_stretches")
 def test_a_stretch_without_its_jacobian_fails(monkeypatch):
-    def wrong(self, state, group, gain):
-        proposed, log_ratio = right(self, state, group, gain)
-        return proposed, log_ratio - np.log(gain)
+    def wrong(self, state, groups, gain):
+        return right(self, state, groups, gain) - np.log(gain)
 
-    right = Coefficients.stretched
-    monkeypatch.setattr(Coefficients, "stretched", wrong)
+    right = Coefficients.log_stretch_ratio
+    monkeypatch.setattr(Coefficients, "log_stretch_ratio", wrong)
     with fails():
         PROBLEMS["one grouping"].check(2000)
+
+
+def test_wrong_odds_for_the_smooth_term_fail(monkeypatch):
+    def tilted(*arguments):
+        prior = right(*arguments)
+        return prior._replace(chances=np.array([[0.36, 0.16, 0.16, 0.16, 0.16]]))
+
+    hurry(monkeypatch)
+    right = sums.arrange_spreads
+    monkeypatch.setattr(sums, "arrange_spreads", tilted)
+    with fails():
+        PROBLEMS["smooth line"].check(3000)

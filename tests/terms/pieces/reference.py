@@ -45,9 +45,10 @@ def deviation(piece, scales):
     return scales[int(piece[0, p.BLOCK])] * spreads.prod()
 
 
-def every_axis(prior, x):
+def every_axis(prior, parts):
     """Stand in for `bins.find_axes`, which gives none for few rows."""
-    return [bins.find_axis(prior, x, j) for j in np.flatnonzero(prior.shares.any(axis=0))]
+    covariates = np.flatnonzero(prior.shares.any(axis=0))
+    return [bins.find_axis(prior, parts.rows.x, j) for j in covariates]
 
 
 def term(anchors, orders=ORDERS):
