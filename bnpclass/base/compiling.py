@@ -2,16 +2,23 @@
 
 import functools
 import hashlib
+import inspect
+import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.misc.appdirs import user_cache_dir
+
+from bnpclass.base.files import check_writable
 
 _ROOT = Path(__file__).parents[2]
+# Windows allows a path 259 characters, of which the names of Numba's files take up to 110.
+_LONGEST_FOLDER = 149 if os.name == "nt" else 4096
 _IMPORT = re.compile(rb"^from (bnpclass\.[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -22,12 +29,33 @@ def compiled(**options: Any) -> Callable[[Callable], Any]:
         # Numba names its files after the function and watches that function's file alone, so
         # without this a caller would keep the old code of a kernel from another file.
         function.__qualname__ += f"_{source_digest(function.__module__)}"
+        chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        folder = _cache_folder(chosen, Path(inspect.getfile(function)).parent)
+        numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
         try:
-            return numba.njit(cache=True, **options)(function)
+            return numba.njit(cache=folder is not None, **options)(function)
         except RuntimeError:  # no writable folder
             return numba.njit(**options)(function)
+        finally:
+            numba.config.CACHE_DIR = chosen  # type: ignore[attr-defined]
 
     return decorate
+
+
+@functools.cache
+def _cache_folder(chosen: str, source: Path) -> str | None:
+    """Return the first of Numba's folders that can serve, which is "" for that beside the source.
+
+    Numba's own search hangs on Windows at a folder that it may not write to.
+    """
+    for folder in dict.fromkeys([chosen, "", user_cache_dir("numba", False)]):
+        path = Path(folder or source / "__pycache__")
+        subfolder = len(source.name) + 42 if folder else 0  # Numba adds a name and a hash
+        if len(str(path)) + subfolder <= _LONGEST_FOLDER:
+            with suppress(OSError):
+                check_writable(path)
+                return folder
+    return None
 
 
 # Kernels release the GIL, so that `fit` can run its chains on threads.

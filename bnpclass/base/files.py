@@ -7,6 +7,14 @@ from pathlib import Path
 from uuid import uuid4
 
 
+def check_writable(folder: Path) -> None:
+    """Create a folder and a file in it. On Windows, `tempfile` would retry a refusal for ever."""
+    folder.mkdir(parents=True, exist_ok=True)
+    probe = folder / f".{uuid4().hex}"
+    probe.touch()
+    probe.unlink()
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` if the block succeeds."""

@@ -17,7 +17,8 @@ KERNEL = "from bnpclass.base.compiling import kernel\n{}\n\n@kernel\ndef {}():\n
 def test_a_caller_follows_a_change_in_another_file(tmp_path):
     source, package = Path(bnpclass.__file__).parent, tmp_path / "bnpclass"
     (package / "base").mkdir(parents=True)
-    shutil.copy(source / "base/compiling.py", package / "base")
+    for name in ("compiling.py", "files.py"):
+        shutil.copy(source / "base" / name, package / "base")
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(
         KERNEL.format("from bnpclass.inner import one", "two", "one()")
@@ -43,3 +44,15 @@ def test_kernels_run_uncached_where_nothing_is_writable(monkeypatch):
     with pytest.raises(RuntimeError, match="no locator"):
         numba.njit(cache=True)(three)
     assert kernel(three)() == 3
+
+
+@pytest.mark.parametrize("cause", ["unwritable", "long"])
+def test_numba_never_tries_a_folder_that_would_fail_on_windows(monkeypatch, tmp_path, cause):
+    def four():
+        return 4
+
+    (tmp_path / "file").touch()
+    folder = tmp_path / ("file/cache" if cause == "unwritable" else "a" * 200)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(folder))
+    monkeypatch.setattr("bnpclass.base.compiling._LONGEST_FOLDER", 200)
+    assert kernel(four).stats.cache_path == str(Path(__file__).parent / "__pycache__")
