@@ -118,7 +118,8 @@ def test_a_new_cluster_is_averaged_over(fit, table):
     rest = logit(fit.draws(row, standardize=False)[..., 0]) - trace["cluster_effects"][..., 0]
     z = xr.DataArray(stats.norm.ppf((np.arange(2000) + 0.5) / 2000), dims="z")
     expected = expit(rest + trace["cluster_sd"][..., 0] * z).mean()
-    assert_allclose(fit.predict(row.assign(site="new")), float(expected), atol=1e-4)
+    with pytest.warns(UserWarning, match="a new cluster"):
+        assert_allclose(fit.predict(row.assign(site="new")), float(expected), atol=1e-4)
 
 
 def test_predict_wants_whole_rows(fit, table):
@@ -280,6 +281,7 @@ def test_the_main_plot_shows_each_standardized_curve(fit):
     )
 
 
+@pytest.mark.filterwarnings("default:.*a new cluster")
 def test_the_command_line_fits_reports_and_predicts(table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table[:300].to_csv("t.csv", index=False)

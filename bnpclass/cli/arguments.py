@@ -77,12 +77,14 @@ def _demo(commands: Any) -> argparse.ArgumentParser:
 def _fit(commands: Any) -> argparse.ArgumentParser:
     parser = commands.add_parser(
         "fit",
-        help="fit a CSV, TSV or xlsx table and write its report",
+        help="fit a table and write its report",
         usage="%(prog)s FILE --x COLUMN [--x COLUMN ...] --y COLUMN [options]",
         description="Fit a table. Writes report.html, fit.nc and, for one covariate, curve.csv.",
         epilog=_FIT_EXAMPLES,
     )
-    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a CSV, TSV, xlsx, Stata, SAS or Parquet table"
+    )
     _add_folder(parser, "bnpclass-fit")
     _add_interval(parser, "the report and curve.csv")
     parser.add_argument(

@@ -87,7 +87,8 @@ def predict(options: Namespace) -> None:
     covariates = result.observations.covariates
     if covariates.is_pairwise:
         raise ValueError("This fit is on a distance matrix. Predict from it in Python.")
-    kinds = {column.name: column.kind for column in covariates.columns}
+    # A column that also labels clusters is read for its first role.
+    kinds = {column.name: column.kind for column in reversed(covariates.columns)}
     known = [label for column in covariates.columns for label in column.categories]
     options.not_missing = [*options.not_missing, *known]
     if covariates.keeps_missing and options.missing == "raise":
@@ -111,7 +112,8 @@ def predict(options: Namespace) -> None:
 def _column_kinds(options: Namespace) -> dict[str, str | None]:
     counts = [name for name in (options.trials, options.weights) if name is not None]
     measured = [*options.x, *(options.adjust or [])]
-    labels = [name for name in (options.by, *(options.groups or [])) if name is not None]
+    groups = [name for name in options.groups or [] if name not in measured]
+    labels = [name for name in (options.by, *groups) if name is not None]
     offsets = [] if options.offset is None else [options.offset]
     names = [*measured, *labels, *offsets, options.y, *counts]
     for name in names:

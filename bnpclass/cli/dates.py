@@ -8,7 +8,8 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from bnpclass.cli.cells import matches, refuse
-from bnpclass.inputs.dates import to_dates
+from bnpclass.cli.messages import quote
+from bnpclass.inputs.dates import parse_dates, to_dates
 from bnpclass.inputs.text import DAY, MONTH, YEAR
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d.*)?)?")
@@ -95,8 +96,8 @@ def _read_in_one_format(texts: pd.Series, date_format: str | None) -> pd.Series:
         if (differ := dates != other_dates).any():
             refuse(
                 texts[differ],
-                f"may put the day or the month first. Pass --date-format '{form}' or "
-                f"--date-format '{other_form}'",
+                f"may put the day or the month first. Pass --date-format {quote(form)} or "
+                f"--date-format {quote(other_form)}",
             )
     return dates
 
@@ -122,9 +123,3 @@ def _formats(texts: pd.Series) -> list[str]:
     forms = [form for form in guesses if form and "%Y" in form and not re.match("%Y.?%d", form)]
     months = [form for form in _MONTH_FORMATS if parse_dates(texts.head(1), form).notna().all()]
     return list(dict.fromkeys(forms + months))
-
-
-def parse_dates(texts: pd.Series, form: str) -> pd.Series:
-    """Return NaT for the cells that are not in this format."""
-    utc = form == "ISO8601" or "%z" in form
-    return pd.to_datetime(texts, format=form, errors="coerce", utc=utc)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import shlex
 import warnings
 from argparse import Namespace
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bnpclass.cli.dates import warn_of_dates
+from bnpclass.cli.messages import quote
 from bnpclass.cli.tables import Layout, Table, read_table
 from bnpclass.cli.totals import rows_to_drop
 from bnpclass.cli.values import Spelling, check_missing, read_values
@@ -34,10 +34,10 @@ def read_frame(
     flags = vars(options)
     labels = {flags.get("by"), *(flags.get("groups") or ())} - {*flags.get("categorical", ())}
     for name, kind in kinds.items():
-        declare = f"pass --categorical {shlex.quote(name)}"
-        if name in labels:
+        declare = f"pass --categorical {quote(name)}"
+        if name in labels and kind == "category":
             warn_of_twins(Column(name, frame[name]), declare)
-        elif kind is None and isinstance(frame[name].dtype, pd.CategoricalDtype):
+        elif kind is None and frame[name].dtype == "category" != table.cells[name].dtype:
             check_labels(Column(name, frame[name]), bool(counts), declare)
         elif kind is None and name in frame.attrs["units"]:
             warn_of_dates(frame[name], name)

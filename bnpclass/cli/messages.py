@@ -1,5 +1,7 @@
 """Errors and warnings as single lines that speak of flags, not of Python keywords."""
 
+import os
+import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -37,6 +39,13 @@ def show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     print(f"bnpclass: warning: {in_flags(message)}", file=sys.stderr)
 
 
+def quote(text: str) -> str:
+    """Quote an argument for the user's shell. cmd.exe knows only double quotes."""
+    if shlex.quote(text) == text or (os.name != "nt" and re.search(r'["$`!\\]', text)):
+        return shlex.quote(text)
+    return '"' + text.replace('"', '""') + '"'
+
+
 def flag_for(name: str) -> str:
     """Return the flag that sets an option of the library's."""
     return "--" + _RENAMED.get(name, name).replace("_", "-")
@@ -58,4 +67,4 @@ def _flag(mention: Mention) -> str:
     if value is None or isinstance(value, bool):
         return flag.replace("--", "--no-") if value is False else flag
     values = value if isinstance(value, tuple) else [value]
-    return f"{flag} {shlex.join(map(str, values))}"
+    return f"{flag} {' '.join(quote(str(value)) for value in values)}"

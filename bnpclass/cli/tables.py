@@ -1,4 +1,4 @@
-"""Finding the header and the cells of a CSV, TSV or xlsx file. `values` interprets the cells."""
+"""Finding the header and the cells of a file. `values` interprets the cells."""
 
 import csv
 import datetime
@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -17,13 +17,21 @@ from typing import Any, NamedTuple
 
 import openpyxl
 import pandas as pd
+from openpyxl.utils.escape import unescape
 
 from bnpclass.base import limits
 from bnpclass.cli.summaries import Summaries
-from bnpclass.inputs.columns import check_shape, counted, listing
+from bnpclass.inputs.columns import check_shape, counted, listing, one_column
 
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100
+_XPORT_ZERO = 2.0**-260  # what pandas makes of a zero in a transport file
+_TYPED_READERS: dict[str, Callable[[Path, str], pd.DataFrame]] = {
+    ".dta": lambda path, _: pd.read_stata(path),
+    ".parquet": lambda path, _: pd.read_parquet(path),
+    ".sas7bdat": lambda path, _: pd.read_sas(path, encoding="infer"),
+    ".xpt": lambda path, encoding: pd.read_sas(path, encoding=encoding).replace(_XPORT_ZERO, 0.0),
+}
 
 # A row's number in the file, from 1, and its cells: text, or a workbook's numbers.
 Row = tuple[int, list[Any]]
@@ -42,10 +50,10 @@ class Layout:
 
 
 class Table(NamedTuple):
-    """Uninterpreted cells, indexed by their row in the file."""
+    """Cells, indexed by their row in the file. Columns of objects are yet to be interpreted."""
 
     cells: pd.DataFrame
-    delimiter: str | None  # None for a workbook
+    delimiter: str | None  # None unless the file is text
 
 
 class _Header(NamedTuple):
@@ -65,11 +73,13 @@ def read_table(
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return _read_workbook(path, wanted, layout, keep_all)
-    if suffix in (".xls", ".ods", ".parquet", ".dta", ".sav", ".rds", ".gz", ".zip"):
-        raise ValueError(f"Cannot read {suffix} files. Save the table as CSV, TSV or xlsx.")
+    if suffix in (".xls", ".ods", ".sav", ".rds", ".gz", ".zip"):
+        raise ValueError(f"Cannot read {suffix} files. Save the table as CSV, xlsx or Parquet.")
     if layout.sheet is not None:
         raise ValueError("--sheet applies only to xlsx files.")
     try:
+        if suffix in _TYPED_READERS:
+            return _read_typed(path, wanted, layout, keep_all)
         return _read_text(path, wanted, layout, keep_all)
     except UnicodeError as error:
         raise ValueError(
@@ -83,7 +93,28 @@ def tidy(name: Any) -> str:
     return " ".join(unicodedata.normalize("NFC", str(name)).split())
 
 
+def _read_typed(path: Path, wanted: Sequence[str], layout: Layout, keep_all: bool) -> Table:
+    try:
+        frame = _TYPED_READERS[path.suffix.lower()](path, layout.encoding)
+    except (FileNotFoundError, PermissionError, UnicodeError, MemoryError):
+        raise
+    except Exception as error:  # each reader fails in its own ways
+        raise ValueError(f"Cannot read {path} ({error}). Save it again, or as CSV.") from error
+    frame = frame.reset_index(drop=frame.index.names == [None] or frame.index.name in frame)
+    header = _find_header([(1, list(frame))], wanted, Layout())
+    _check_header(header._replace(n_wanted=1), wanted, path, "another file")
+    spelling = {tidy(name): name for name in wanted}
+    frame.columns = [spelling.get(name, name) for name in header.names]
+    for name in wanted:
+        values = one_column(frame[name], name).values
+        is_text = values.dtype.kind in "OU" and values.dtype != "category"
+        frame[name] = values.astype(object).where(values.notna(), "") if is_text else values
+    frame.index += 1
+    return Table(frame if keep_all else frame[list(wanted)], None)
+
+
 def _read_text(path: Path, wanted: Sequence[str], layout: Layout, keep_all: bool) -> Table:
+    csv.field_size_limit(2**31 - 1)
     with path.open(encoding=layout.encoding, newline="") as file:
         head = list(islice(file, layout.header_row or _HEADER_SEARCH_ROWS))
         headers = {}
@@ -130,6 +161,11 @@ def _read_workbook(path: Path, wanted: Sequence[str], layout: Layout, keep_all: 
                 f"{path} is not an xlsx workbook, or is damaged or has a password. Save it again."
             ) from error
         with closing(book):
+            if not book.worksheets:
+                raise ValueError(
+                    f"{path} has no sheet that can be read, as in a Strict Open XML workbook. "
+                    "Save it as an ordinary Excel Workbook, or as CSV."
+                )
             sheet, header = _find_sheet(book, wanted, layout)
             _check_header(header, wanted, path, "--sheet or --header-row")
             body = islice(_sheet_rows(sheet, len(header.names)), header.row, None)
@@ -177,7 +213,7 @@ def _cell(value: Any) -> Any:
         return ""
     if isinstance(value, datetime.datetime):
         return value.isoformat(sep=" ").removesuffix(" 00:00:00")
-    return value if type(value) in (int, float) else str(value)
+    return value if type(value) in (int, float) else unescape(str(value))
 
 
 def _find_header(rows: Iterable[Row], wanted: Sequence[str], layout: Layout) -> _Header:

@@ -1,8 +1,6 @@
 """Reading a column of cells as numbers, dates or labels, and stopping where it is ambiguous."""
 
 import re
-import shlex
-import unicodedata
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,10 +10,13 @@ from typing import Any
 import pandas as pd
 
 from bnpclass.cli.cells import refuse
-from bnpclass.cli.dates import parse_dates, read_dates
+from bnpclass.cli.dates import read_dates
+from bnpclass.cli.messages import quote
 from bnpclass.cli.numbers import NUMBERS, evident_mark, read_numbers
 from bnpclass.cli.tables import Table
-from bnpclass.inputs.columns import Column, label_text, listing
+from bnpclass.inputs.columns import Column, listing
+from bnpclass.inputs.dates import parse_dates
+from bnpclass.inputs.labels import as_categories, find_labels, label_text
 from bnpclass.inputs.observations import complete_rows
 from bnpclass.inputs.text import DATE_LIKE, NUMBER_LIKE
 
@@ -69,14 +70,14 @@ def check_missing(
     codes, doubtful = [], []
     undecided = _MISSING - {*spelling.missing_value, *spelling.not_missing}
     for name in names:
-        cells = table.cells[name][frame[name].isna()]
+        cells = table.cells[name][frame[name].isna()].dropna()
         if found := sorted(set(map(label_text, cells.unique())) - {""}):
             codes.append(f"{listing(found)} in {name!r}")
         if isinstance(frame[name].dtype, pd.CategoricalDtype):
             doubtful += [text for text in found if text in undecided]
     note = f" Text taken as missing: {'; '.join(codes)}." if codes else ""
     if doubtful:
-        note += f" If {doubtful[0]!r} is a label, pass --not-missing {shlex.quote(doubtful[0])}."
+        note += f" If {doubtful[0]!r} is a label, pass --not-missing {quote(doubtful[0])}."
     try:
         complete_rows([Column(name, frame[name]) for name in names], missing)
     except ValueError as error:
@@ -89,6 +90,11 @@ def _read_column(
     cells: pd.Series, kind: str | None, spelling: Spelling, usual_mark: str | None
 ) -> tuple[pd.Series, str]:
     """Return the values that are not missing, and their unit."""
+    if cells.dtype != object:  # the file gave its type
+        labels = cells.dropna().unique() if spelling.missing_value else cells.array[:0]
+        is_code = find_labels(labels, spelling.missing_value) >= 0
+        cells = cells[cells.notna() & ~cells.isin(labels[is_code])]
+        return as_categories(cells) if kind == "category" != cells.dtype else cells, ""
     stripped = [cell.strip() if isinstance(cell, str) else cell for cell in cells.to_numpy()]
     cells = pd.Series(stripped, index=cells.index, name=cells.name, dtype=object)
     codes = spelling.missing_value
@@ -97,7 +103,7 @@ def _read_column(
         refuse(
             errors,
             "is a spreadsheet's error. Correct the formula, or pass "
-            f"--missing-value {shlex.quote(errors.iloc[0])}",
+            f"--missing-value {quote(errors.iloc[0])}",
         )
     labels = cells[~cells.isin(_MISSING - {*spelling.not_missing})]
     present = cells[~cells.isin(_MISSING)]
@@ -153,5 +159,4 @@ def _kind(cells: pd.Series, spelling: Spelling, default: str) -> str:
 
 
 def _read_labels(cells: pd.Series) -> pd.Series:
-    labels = {cell: unicodedata.normalize("NFC", label_text(cell)) for cell in cells.unique()}
-    return cells.map(labels).astype("category")
+    return as_categories(cells.map({cell: label_text(cell) for cell in cells.unique()}))

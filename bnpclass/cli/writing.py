@@ -1,15 +1,15 @@
 """CSV output that a spreadsheet opens without running any of it."""
 
+import codecs
 import re
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from bnpclass.base.files import replacing
+from bnpclass.base.files import check_writable, replacing
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
@@ -31,8 +31,7 @@ def with_curve(inputs: pd.DataFrame, curve: xr.Dataset) -> pd.DataFrame:
 def make_folder(path: Path) -> None:
     """Create the folder for a fit's files, and find out before the fit if it cannot take them."""
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
+        check_writable(path)
     except OSError as error:
         raise OSError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from error
 
@@ -50,6 +49,9 @@ def write_csv(frame: pd.DataFrame, path: Path | None) -> None:
         return
     with replacing(path) as temporary:
         safe.to_csv(temporary, index=False, compression=None)
+        # Excel needs a byte order mark for letters beyond ASCII, but some programs trip over one.
+        if not (content := temporary.read_bytes()).isascii():
+            temporary.write_bytes(codecs.BOM_UTF8 + content)
 
 
 def _as_text(value: Any) -> Any:

@@ -12,7 +12,6 @@ import xarray as xr
 from bnpclass.base import limits
 from bnpclass.base.messages import mention
 from bnpclass.inputs.series import as_series, is_foreign_vector
-from bnpclass.inputs.series import label_text as label_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,13 +17,13 @@ from bnpclass.inputs.columns import (
     check_shape,
     column_names,
     counted,
-    label_text,
     listing,
     select,
     split,
 )
 from bnpclass.inputs.dates import localize, to_dates, zone_name
 from bnpclass.inputs.distances import as_distances
+from bnpclass.inputs.labels import distinct_texts, find_labels, in_order
 from bnpclass.inputs.text import check_is_text
 
 UNSEEN = -1  # the code of a level that the fit never saw
@@ -45,6 +45,8 @@ class Covariate(Record):
     is_ordered: bool = False  # whether the order of the categories means something
     is_coded: bool = False  # if so, a category is one column of codes, and not a flag per level
 
+    _unseen = "a new level, of which nothing is known"
+
     @classmethod
     def learn(cls, column: Column, keeps_order: bool = False) -> "Covariate":
         """Choose the encoding of a column, from the values that it has."""
@@ -59,13 +61,11 @@ class Covariate(Record):
             is_fine = values.dt.unit == "ns" and bool(values.dt.nanosecond.any())
             zone = zone_name(values, name)
             return cls(name, "date", origin=origin, time_zone=zone, has_nanoseconds=is_fine)
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            is_ordered = bool(values.cat.ordered)
-            kept = values if is_ordered and keeps_order else values.cat.remove_unused_categories()
-            labels = map(label_text, kept.cat.categories)
-            return cls(name, "category", tuple(dict.fromkeys(labels)), is_ordered=is_ordered)
-        check_is_text(replace(column, values=values))
-        return cls(name, "category", tuple(sorted(set(map(label_text, values.unique())))))
+        if not isinstance(values.dtype, pd.CategoricalDtype):
+            check_is_text(replace(column, values=values))
+        is_ordered = bool(getattr(values.dtype, "ordered", False))
+        labels = values.cat.categories if is_ordered and keeps_order else in_order(values)
+        return cls(name, "category", distinct_texts(labels), is_ordered=is_ordered)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -119,6 +119,9 @@ class Covariate(Record):
 
     def spellings(self, values: np.ndarray) -> Iterator[list[str]]:
         """Yield ever more precise labels for encoded values."""
+        if self.is_coded and self.is_ordered:
+            yield [self.categories[round(value)] for value in values]
+            return
         if self.kind != "date":
             whole_digits = len(f"{np.abs(np.nan_to_num(values)).max(initial=0):.0f}")
             for digits in range(min(max(4, whole_digits), 17), 18):
@@ -147,19 +150,16 @@ class Covariate(Record):
 
     def _codes(self, values: pd.Series, admits_unseen: bool) -> np.ndarray:
         codes, labels = pd.factorize(values)
-        texts = pd.Index([label_text(label) for label in labels])
-        known = pd.Index(self.categories).get_indexer(texts)
+        known = find_labels(labels, self.categories)
         if (known < 0).any():
             message = (
                 f"{self.name!r} has categories that the fit never saw: "
-                f"{listing(texts[known < 0])}. It knows {listing(self.categories)}."
+                f"{listing(distinct_texts(labels[known < 0]))}. "
+                f"It knows {listing(self.categories)}."
             )
             if not admits_unseen:
                 raise ValueError(message)
-            warnings.warn(
-                f"{message} Each is predicted as a new level, of which nothing is known.",
-                stacklevel=7,
-            )
+            warnings.warn(f"{message} Each is predicted as {self._unseen}.", stacklevel=7)
         return known[codes]
 
     def _dates(self, values: pd.Series) -> pd.Series:

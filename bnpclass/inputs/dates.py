@@ -7,10 +7,17 @@ import zoneinfo
 import pandas as pd
 
 
+def parse_dates(values: pd.Series, form: str) -> pd.Series:
+    """Return NaT for the values that are not in this format."""
+    values = values.mask(values.isin(["today", "now"]))  # pandas reads these in any format
+    utc = form == "ISO8601" or "%z" in form
+    return pd.to_datetime(values, format=form, errors="coerce", utc=utc)
+
+
 def to_dates(values: pd.Series) -> pd.Series:
     """Convert date objects or ISO 8601 text. Times with several UTC offsets come back in UTC."""
     values = values.astype(object)
-    dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
+    dates = parse_dates(values, "ISO8601")
     unread = values[dates.isna() & values.notna()]
     if len(unread):
         raise ValueError(f"Cannot read {str(unread.iloc[0])!r} as a date. Write it as YYYY-MM-DD.")

@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from bnpclass.base import limits
-from bnpclass.inputs.columns import column_names, label_text, listing
+from bnpclass.inputs.columns import column_names, listing
+from bnpclass.inputs.labels import label_text
 
 Labels = tuple[str, ...]
 _BY_POSITION = "or pass .to_numpy() to take the columns in the order of the training rows"

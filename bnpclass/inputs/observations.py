@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
 from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, read_classes, read_counts, read_labels
 from bnpclass.inputs.roles import ROLES, Grouping, Roles, cast_roles, learn_roles
+from bnpclass.inputs.sampling import check_frequencies, check_unmatched
 from bnpclass.inputs.text import check_labels, warn_of_twins
 from bnpclass.inputs.weights import multiply, read_weights, warn_of_frequencies
 
@@ -144,6 +146,7 @@ def read_observations(
     any_table: bool = False,
     roles: Mapping[str, Any] | None = None,
     likelihood: Any = None,
+    can_drop: bool = True,
 ) -> Observations:
     """Check and encode the data arguments of `fit`.
 
@@ -151,7 +154,7 @@ def read_observations(
     for a model that is sampled from its prior. `any_table` admits missing covariates, several
     classes and, in new points, unseen categories. `roles` holds those of `adjust`, `by`, `groups`
     and `offset` that were given. With either, a category of many levels is coded. `likelihood` is
-    the user's choice, if there was one.
+    the user's choice, if there was one. Without `can_drop`, the user has no `missing` to pass.
     """
     if missing not in ("keep", "raise", "drop"):
         raise ValueError(f"missing must be 'keep', 'raise' or 'drop', not {missing!r}.")
@@ -173,10 +176,11 @@ def read_observations(
         given = {"x": inputs} | {r: _role_columns(roles[r], data, r) for r in ROLES if r in roles}
         cast, inputs = cast_roles(given, outputs), [c for each in given.values() for c in each]
     check_pairing(inputs + outputs)
+    _check_outcome_apart(inputs, outputs[0])
     frequencies = None if weights is None else read_weights(outputs[-1])
     is_used = np.ones(len(outputs[0].values), bool) if frequencies is None else frequencies > 0
     required = inputs * (missing != "keep") + outputs
-    complete, missing_counts = complete_rows(required, missing, among=is_used)
+    complete, missing_counts = complete_rows(required, missing, among=is_used, can_drop=can_drop)
     if not complete.any() and not allow_empty:
         cause = f" without missing values ({_by_column(missing_counts)})" if missing_counts else ""
         raise ValueError(f"The data are empty: there are no rows{cause}.")
@@ -206,14 +210,18 @@ def read_observations(
     codes: np.ndarray | None = None
     classes: tuple[Any, ...] = ()
     numbers = likelihood.read(outputs[0]) if likelihood else None
-    if any_table and trials is None and numbers is None:
-        codes, classes = read_classes(outputs[0], positive)
+    is_declared = bool(likelihood) and likelihood.name == "categorical"
+    if is_declared and trials is not None:
+        template = "{likelihood='categorical'} takes a label in each row, and no {trials=}. "
+        raise ValueError(mention(template) + WEIGHTS_REMEDY)
+    if is_declared or (any_table and trials is None and numbers is None):
+        codes, classes = read_classes(outputs[0], positive, is_declared)
     if numbers is not None:
         if trials is not None or positive is not None:
             template = "{likelihood} takes neither {trials=} nor {positive=}. Leave them out."
             raise ValueError(mention(template, likelihood=likelihood.name))
         successes, totals, label = numbers, np.broadcast_to(np.int64(1), numbers.shape), "1"
-    elif codes is not None and likelihood and likelihood.name == "binomial":
+    elif codes is not None and (roles or (likelihood and not is_declared)):
         read_labels(outputs[0], positive)  # which refuses a third label
     elif codes is not None:
         if outputs[0].values.dtype != "category":
@@ -221,15 +229,22 @@ def read_observations(
         successes, label = (codes == 0).astype(np.int64), str(classes[0])
         totals = np.broadcast_to(np.int64(1), successes.shape)
     elif trials is None:
-        successes, label = read_labels(outputs[0], positive)
+        successes, label = read_labels(outputs[0], positive, classes[-1] if is_declared else None)
         totals = np.broadcast_to(np.int64(1), successes.shape)
     else:
         (successes, totals), label = read_counts(*outputs[:2]), "1"
     if frequencies is not None:
         frequencies = frequencies[complete]
+        if trials is None and numbers is None:
+            outcomes = successes if codes is None else codes
+            check_frequencies(outputs[-1].name, matrix, outcomes, frequencies)
         successes, totals = multiply(successes, totals, frequencies)
     elif trials is not None:
         warn_of_frequencies(outputs[0].name, matrix, successes, totals)
+    if isinstance(covariates, Roles) and numbers is None:
+        for grouping in covariates.playing("groups"):
+            sets = matrix[:, covariates.features_of(grouping)[0]]
+            check_unmatched(grouping.name, sets, successes, totals)
 
     n_dropped = int(is_used.sum()) - len(successes)
     if n_dropped:
@@ -255,7 +270,18 @@ def read_observations(
     )
 
 
+def _check_outcome_apart(inputs: list[Column], outcome: Column) -> None:
+    for column in inputs:
+        if column.is_named and column.name == outcome.name and column.values.equals(outcome.values):
+            raise ValueError(
+                f"{column.name!r} is both the outcome and a covariate, so it would predict itself. "
+                "Leave it out of the covariates."
+            )
+
+
 def _role_columns(x: Any, data: Any, role: str) -> list[Column]:
+    if role == "offset" and isinstance(x, Real) and np.isfinite(float(x)):
+        return []  # the intercept takes up what all rows share
     if isinstance(x, list | tuple) and any(isinstance(item, pd.Series) for item in x):
         return [column for item in x for column in _covariate_columns(item, data, role)]
     is_empty = isinstance(x, list | tuple | pd.Index) and len(x) == 0
@@ -304,7 +330,7 @@ def _matrix_rows(x: Any) -> Column:
 
 
 def complete_rows(
-    columns: list[Column], missing: str, *, among: np.ndarray | bool = True
+    columns: list[Column], missing: str, *, among: np.ndarray | bool = True, can_drop: bool = True
 ) -> tuple[np.ndarray, tuple[tuple[str, int], ...]]:
     """Flag the rows with no missing value, and count the missing values by column.
 
@@ -318,9 +344,12 @@ def complete_rows(
             counts.append((column.name, count))
             complete &= ~absent
     if counts and missing == "raise":
+        remedy = (
+            "pass {missing='drop'} to leave those rows out" if can_drop else "remove those rows"
+        )
         raise ValueError(
             f"There are missing values ({_by_column(tuple(counts))}). "
-            + mention("Fill them in, or pass {missing='drop'} to leave those rows out.")
+            + mention(f"Fill them in, or {remedy}.")
         )
     return complete, tuple(counts)
 

@@ -7,18 +7,26 @@ import pandas as pd
 
 from bnpclass.base import limits
 from bnpclass.base.messages import mention
-from bnpclass.inputs.columns import Column, counted, label_text, listing
+from bnpclass.inputs.columns import Column, counted, listing
+from bnpclass.inputs.labels import find_labels, in_order, label_text
 
 WEIGHTS_REMEDY = mention(
     "If each row is one outcome with its frequency, pass the frequency as {weights=} in place of "
     "{trials=}."
 )
+_COUNTS_REMEDY = mention(
+    "If it counts successes, pass {trials=}, and for counts with no upper limit, "
+    "{likelihood='poisson'}."
+)
 _OPPOSITES = {"0": "1", "no": "yes", "false": "True"}
 _MEANINGS = {"0": "0", "no": "0", "false": "0", "1": "1", "yes": "1", "true": "1"}
 
 
-def read_labels(column: Column, positive: Any) -> tuple[np.ndarray, str]:
-    """Return 0/1 values for a complete column, and the label that was counted as 1."""
+def read_labels(column: Column, positive: Any, default: Any = None) -> tuple[np.ndarray, str]:
+    """Return 0/1 values for a complete column, and the label that was counted as 1.
+
+    `default` stands in for `positive` where the labels are not a no and a yes.
+    """
     values = column.values
     if positive is None and values.dtype.kind in "biuf":
         # The usual case, without the cost of hashing every row.
@@ -33,20 +41,24 @@ def read_labels(column: Column, positive: Any) -> tuple[np.ndarray, str]:
         labels.setdefault(_meaning(text), text)
     if len(labels) > 2:
         raise ValueError(_too_many_labels(column, list(labels.values())))
+    if positive is None and not labels.keys() <= {"0", "1"}:
+        positive = default
     chosen = _choose(column.name, labels, positive)
     is_one = np.array([_meaning(text) == _meaning(chosen) for text in texts], dtype=np.int64)
     return is_one[codes], chosen
 
 
-def read_classes(column: Column, positive: Any) -> tuple[np.ndarray | None, tuple[Any, ...]]:
+def read_classes(
+    column: Column, positive: Any, is_declared: bool = False
+) -> tuple[np.ndarray | None, tuple[Any, ...]]:
     """Return each row's index into the classes, or None if there are under three, and the classes.
 
-    They are in the order of a categorical column, and otherwise sorted.
+    Numbers are classes only if they are consecutive codes, or if the user has declared them so.
     """
     name, values = column.name, column.values
-    codes, distinct = pd.factorize(values, sort=True)
+    distinct = in_order(values)
     index, meanings = pd.factorize(pd.Index([_meaning(label_text(label)) for label in distinct]))
-    firsts = np.asarray(distinct, dtype=object)[np.unique(index, return_index=True)[1]]
+    firsts = [distinct[first] for first in np.unique(index, return_index=True)[1]]
     classes = tuple(map(_class_label, firsts))
     if len(meanings) < 3:
         return None, classes
@@ -55,7 +67,15 @@ def read_classes(column: Column, positive: Any) -> tuple[np.ndarray | None, tupl
         raise ValueError(
             f"{name!r} has {len(classes):,} different values: {listing(classes)}. Classes must be "
             f"labels or whole numbers, and at most {limits.MAX_CLASSES}. "
-            + mention("Group the values or, if they count successes, pass {trials=}.")
+            + "Group the values. "
+            + _COUNTS_REMEDY
+        )
+    if values.dtype.kind in "iuf" and not is_declared and classes[-1] - classes[0] >= len(classes):
+        raise ValueError(
+            f"{name!r} holds {listing(classes)}, which are neither yes and no nor consecutive "
+            "codes of classes. Mark any code for an unknown outcome as missing. "
+            + _COUNTS_REMEDY
+            + mention(" If they are classes, pass {likelihood='categorical'}.")
         )
     if positive is not None:
         raise ValueError(
@@ -65,7 +85,7 @@ def read_classes(column: Column, positive: Any) -> tuple[np.ndarray | None, tupl
                 "mark unknown outcomes as missing."
             )
         )
-    return index[codes].astype(np.int64), classes
+    return index[pd.Index(distinct).get_indexer(values)].astype(np.int64), classes
 
 
 def _class_label(label: Any) -> Any:
@@ -122,6 +142,8 @@ def _choose(name: str, labels: dict[str, str], positive: Any) -> str:
     wanted = label_text(positive)
     if _meaning(wanted) in labels:
         return labels[_meaning(wanted)]
+    if (place := find_labels([wanted], labels.values())[0]) >= 0:
+        return list(labels.values())[place]
     # With one class only, the positive label may rightly be absent, unless it looks mistyped.
     if len(labels) == 2 or wanted.casefold() in map(str.casefold, labels):
         raise ValueError(
@@ -140,10 +162,11 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
     if column.values.dtype.kind in "iuf":
         if np.isinf(column.values.to_numpy(dtype=float)).any():
             return f"{column.name!r} has infinite values. {remedy}"
-        remedy += mention(" If it counts successes, pass {trials=}.")
+        remedy += " " + _COUNTS_REMEDY
     remedy += mention(
-        " To fit several classes, use {Piecewise()}. Adjusted fits and a prior's likelihood take "
-        "only two, so there compare one class with the rest."
+        " To fit several classes, use {Piecewise()}, as {likelihood='categorical'} does. "
+        "Adjusted fits and a prior's likelihood take only two, so there compare one class with "
+        "the rest."
     )
     return (
         f"{column.name!r} must have at most two labels, but it has {len(labels):,}: "

@@ -1,14 +1,15 @@
 """The parts that columns play in an adjusted fit: exposure, `by`, adjusters, offset and groups."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bnpclass.base.messages import mention
-from bnpclass.inputs.columns import Column, counted, label_text, listing
+from bnpclass.inputs.columns import Column, counted, listing
 from bnpclass.inputs.covariates import UNSEEN, Covariate, Covariates, learn_covariates
+from bnpclass.inputs.labels import distinct_texts, in_order
 
 ROLES = ("x", "by", "adjust", "offset", "groups")  # in the order of the columns
 NEW_CLUSTER = UNSEEN
@@ -18,13 +19,14 @@ _FEW_LEVELS = 200  # up to here, a category with a row per level may be meant
 
 @dataclass(frozen=True)
 class Grouping(Covariate):
-    """Labels of clusters. A new one is expected, and silently becomes `NEW_CLUSTER`."""
+    """Labels of clusters. A new one is expected, and with a warning becomes `NEW_CLUSTER`."""
 
     is_coded: bool = True
 
+    _unseen = "a new cluster, by the average over clusters"
+
     def write(self, values: pd.Series, out: np.ndarray, admits_unseen: bool = False) -> None:
-        codes, labels = pd.factorize(values)
-        out[:, 0] = pd.Index(self.categories).get_indexer(list(map(label_text, labels)))[codes]
+        super().write(values, out, admits_unseen=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Roles(Covariates):
 
     def features_of(self, column: Covariate) -> np.ndarray:
         """Return the indices of the encoded columns that one of the user's became."""
-        return np.flatnonzero(self.sources == self.names.index(column.name))
+        return np.flatnonzero(self.sources == self.columns.index(column))
 
     @property
     def exposure(self) -> Covariates:
@@ -98,7 +100,10 @@ def cast_roles(given: Mapping[str, Sequence[Column]], outputs: Sequence[Column])
     seen = {column.name: "the outcome or its counts" for column in outputs if column.is_named}
     for role, columns in given.items():
         for column in columns:
-            if column.name in seen:
+            # A day or a dose may have both a trend and an intercept of its own.
+            is_measured = column.values.dtype.kind in "iufmM"
+            is_trend = role == "groups" and is_measured and seen.get(column.name) in ("x", "adjust")
+            if column.name in seen and not is_trend:
                 hint = (
                     " Each level of by has its own baseline."
                     if "by" in (role, seen[column.name])
@@ -131,15 +136,18 @@ def _learn(column: Column, role: str, is_counts: bool) -> Covariate:
         }.get(role, f"it cannot explain anything. Leave it out of {role}")
         raise ValueError(f"{name!r} is the same in every row, so {consequence}.")
     if role == "groups":
-        return Grouping(name, "category", _labels(column))
+        return Grouping(name, "category", distinct_texts(in_order(column.values)))
     if role == "by":
         if n_values > MAX_CURVES:
             raise ValueError(
                 f"{name!r} has {n_values:,} values, and the limit is {MAX_CURVES} curves. "
                 + mention("Cut it into a few levels for {by=}, or move it to {adjust=}.")
             )
-        return Covariate(name, "category", _labels(column))
-    covariate = learn_covariates([column], may_code=True)[0].columns[0]
+        return Covariate(name, "category", distinct_texts(in_order(column.values)))
+    is_ranked = role == "x" and n_values > 2 and getattr(column.values.dtype, "ordered", False)
+    covariate = learn_covariates([column], keeps_order=is_ranked, may_code=True)[0].columns[0]
+    if is_ranked:  # its codes are the places along which the curve runs
+        return replace(covariate, is_coded=True)
     if role == "offset" and covariate.kind != "number":
         raise ValueError(
             f"The offset must be numbers on the scale of log odds, but {name!r} has values such "
@@ -154,8 +162,3 @@ def _learn(column: Column, role: str, is_counts: bool) -> Covariate:
             )
         )
     return covariate
-
-
-def _labels(column: Column) -> tuple[str, ...]:
-    """Return the distinct labels in their natural order, whatever their type."""
-    return tuple(dict.fromkeys(map(label_text, pd.factorize(column.values, sort=True)[1])))

@@ -8,15 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.inputs.dates import to_dates
-
-
-def label_text(value: Any) -> str:
-    """Spell a label so that 1 and 1.0, or "a" and " a", are the same."""
-    if isinstance(value, bytes):
-        value = value.decode()
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    return str(value).strip()
+from bnpclass.inputs.labels import as_categories, label_text
 
 
 def as_series(vector: Any) -> pd.Series:
@@ -58,7 +50,7 @@ def _from_narwhals(series: nw.Series) -> pd.Series:
         levels = series.cat.get_categories().drop_nulls().unique(maintain_order=True).to_list()
         return pd.Series(pd.Categorical(series.to_list(), levels, ordered=True))
     if dtype == nw.Categorical:
-        return pd.Series(series.to_list(), dtype="category")
+        return as_categories(pd.Series(series.to_list(), dtype=object))
     is_number = (dtype.is_integer() or dtype.is_float()) and dtype not in (nw.Int128, nw.UInt128)
     if not (is_number or dtype in (nw.Boolean, nw.Datetime, nw.Duration)):
         return pd.Series(series.to_list(), dtype=object)

@@ -7,7 +7,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from bnpclass.inputs.columns import Column, label_text, listing
+from bnpclass.inputs.columns import Column, listing
+from bnpclass.inputs.labels import distinct_texts, label_text, label_value
 
 _SIGN = "[$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0\uffe1\uffe5]"
 # Any three capitals would also take in labels such as "ICD 10".
@@ -75,7 +76,7 @@ def check_is_text(column: Column) -> None:
 def check_labels(column: Column, is_counts: bool, declare: str) -> None:
     """Check text that was not declared as categories. `declare` says how to declare it."""
     present = column.values.dropna()
-    labels = list(dict.fromkeys(map(label_text, present.unique())))
+    labels = distinct_texts(present.unique())
     # A table of counts rightly has a row per label, but hardly per label such as "3 de mayo, 2020".
     is_odd = not is_counts or 2 * sum(map(bool, map(_SEVERAL_NUMBERS.search, labels))) > len(labels)
     if len(present) >= _MIN_ROWS and len(labels) > 0.8 * len(present) and is_odd:
@@ -88,10 +89,11 @@ def check_labels(column: Column, is_counts: bool, declare: str) -> None:
 
 
 def warn_of_twins(column: Column, declare: str) -> None:
-    """Name labels that differ only in case, spacing or stray marks."""
-    spellings: dict[str, list[str]] = {}
-    for label in dict.fromkeys(map(label_text, column.values.dropna().unique())):
-        key = _SLIPS.sub("", unicodedata.normalize("NFKD", label).casefold())
+    """Name labels that differ only in case, spacing, stray marks or the spelling of a value."""
+    spellings: dict[object, list[str]] = {}
+    for label in distinct_texts(column.values.dropna().unique()):
+        if isinstance(key := label_value(label)[1], str):
+            key = _SLIPS.sub("", unicodedata.normalize("NFKD", label).casefold())
         spellings.setdefault(key, []).append(label)
     if twins := [listing(sorted(each)) for each in spellings.values() if len(each) > 1]:
         warnings.warn(

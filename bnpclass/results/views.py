@@ -11,7 +11,8 @@ import xarray as xr
 
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior
-from bnpclass.inputs.columns import label_text, listing
+from bnpclass.inputs.columns import listing
+from bnpclass.inputs.labels import find_labels, label_text
 from bnpclass.inputs.observations import Observations
 from bnpclass.likelihoods.binomial import Binomial
 from bnpclass.partitions.family import Draws
@@ -58,9 +59,8 @@ class Views:
                 mention("label= picks a class, or a level of {by=}. This fit has one curve, so ")
                 + "leave it out."
             )
-        for key in self.views:
-            if label is not None and label_text(key) == label_text(label):
-                return key
+        if label is not None and (place := find_labels([label], self.views)[0]) >= 0:
+            return list(self.views)[place]
         raise ValueError(f"Say which {self.name} with label=, one of {listing(self.views, 20)}.")
 
     def each(self, statement: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -145,10 +145,10 @@ def test_a_warnings_remedy_is_in_flags_wherever_it_is_printed(capsys):
 
 
 def test_an_unwritable_folder_is_named_before_the_fit(monkeypatch, capsys):
-    def deny(**options):  # permissions would not stop a superuser
+    def deny(path):  # permissions would not stop a superuser
         raise PermissionError(13, "Permission denied", "out/tmp1234")
 
-    monkeypatch.setattr("tempfile.TemporaryFile", deny)
+    monkeypatch.setattr("pathlib.Path.touch", deny)
     assert run(FIT + " --quiet") == 1
     assert "to out: Permission denied. Choose another --out" in capsys.readouterr().err
 

@@ -6,9 +6,10 @@ from string import Formatter
 import pytest
 
 import bnpclass
+from bnpclass.base.messages import mention
 from bnpclass.cli import main
 from bnpclass.cli.arguments import PRIORS
-from bnpclass.cli.messages import WITHOUT_FLAGS, flag_for
+from bnpclass.cli.messages import WITHOUT_FLAGS, flag_for, in_flags
 
 
 def mentioned_names():
@@ -37,3 +38,7 @@ def test_every_flag_is_in_the_manual(flags):
     page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
     found = set(re.findall(r"--(?:no-)?([a-z-]*[a-z])", page))
     assert {flag[2:].removeprefix("no-") for flag in flags} <= found
+
+
+def test_hints_are_quoted_as_any_shell_reads_them():
+    assert in_flags(mention("{positive}", positive="not well")) == '--positive "not well"'

@@ -2,7 +2,10 @@
 
 import datetime
 import shlex
+from pathlib import Path
+from zipfile import ZipFile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -110,7 +113,7 @@ REFUSED = {
     "mixed marks": (column("1.5", "2.5", "3,5"), "'3,5' in row 4"),
     "comma or thousands": (column("950", "1,234"), "'1,234' in row 3.*--decimal"),
     "point or thousands": (column("1.234", "34.343", delimiter="\t"), "--decimal"),
-    "day or month": (column("01/02/2024", "01/03/2024"), "'%d/%m/%Y' or .*'%m/%d/%Y'"),
+    "day or month": (column("01/02/2024", "01/03/2024"), "%d/%m/%Y or .*%m/%d/%Y"),
     "both orders": (column("13/02/2024", "02/13/2024"), "one format"),
     "short year": (column("13/02/24", "14/02/24"), "--date-format"),
     "no such day": (column("2024-02-01", "2024-02-30"), "'2024-02-30' in row 3"),
@@ -370,3 +373,73 @@ def test_two_sheets_that_fit_need_a_choice(read_book):
 def test_other_formats(read, name, message):
     with pytest.raises(ValueError, match=message):
         read(CLEAN, name=name)
+
+
+@pytest.mark.parametrize("word", ["today", "now"])
+@pytest.mark.parametrize("form", ["2024-01-{}", "{}/01/2024"])
+def test_the_present_is_no_date(read, word, form):
+    with pytest.raises(ValueError, match=f"'{word}' in row 5"):
+        read(column(*map(form.format, (13, 14, 15)), word))
+
+
+def test_levels_are_in_the_order_of_their_numbers(read):
+    frame = read(column(10, 2, 1), kinds={"dose": "category"})
+    assert frame["dose"].cat.categories.tolist() == ["1", "2", "10"]
+
+
+def test_a_very_long_field_is_read(read):
+    assert read(f"dose,cured,note\n5,1,{'a' * 200_000}\n")["dose"].tolist() == [5]
+
+
+def test_a_line_break_in_a_workbooks_header_is_a_space(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["dose_x000D_\nin mg"], [5]]:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    assert read(None, name="book.xlsx", kinds={"dose in mg": None})["dose in mg"].tolist() == [5]
+
+
+def test_a_strict_workbook_is_named(read, tmp_path):
+    openpyxl.Workbook().save(tmp_path / "plain.xlsx")
+    usual, strict = b"schemas.openxmlformats.org/%s/2006", b"purl.oclc.org/ooxml/%s"
+    with ZipFile(tmp_path / "plain.xlsx") as plain, ZipFile(tmp_path / "book.xlsx", "w") as book:
+        for name in plain.namelist():
+            content = plain.read(name)
+            for part in (b"spreadsheetml", b"officeDocument"):
+                content = content.replace(usual % part, strict % part)
+            book.writestr(name, content)
+    with pytest.raises(ValueError, match="Strict Open XML"):
+        read(None, name="book.xlsx")
+
+
+@pytest.mark.parametrize("suffix", ["dta", "parquet"])
+def test_typed_files_keep_their_types_and_value_labels(read, tmp_path, suffix):
+    levels = ["5 to 9", "10 to 14", "Refused"]
+    table = pd.DataFrame(
+        {
+            "Dose": [1.234, -9, np.nan],
+            "age": pd.Categorical(levels, levels, ordered=True),
+            "day": pd.date_range("2024-01-31", periods=3),
+            "site": [10, 2, 1],
+            "cured": ["no", "yes", ""],
+        }
+    )
+    (table.to_stata if suffix == "dta" else table.to_parquet)(tmp_path / f"table.{suffix}")
+    kinds = {"dose": None, "age": None, "day": None, "site": "category", "cured": "outcome"}
+    flags = "--missing drop --missing-value=-9 --missing-value Refused"
+    frame = read(None, flags, name=f"table.{suffix}", kinds=kinds)
+    assert frame.iloc[0].tolist() == [1.234, "5 to 9", table["day"][0], 10, "no"]
+    assert frame.isna().sum().tolist() == [2, 1, 0, 0, 1]
+    assert frame["age"].cat.ordered and frame["age"].cat.categories.tolist() == levels
+    assert frame["site"].cat.categories.tolist() == [1, 2, 10]
+
+
+def test_a_sas_transport_file_keeps_its_zeros(read):
+    frame = read((Path(__file__).parents[1] / "data/table.xpt").read_bytes(), name="table.XPT")
+    assert frame.to_dict("list") == {"dose": [0, 1.5, 3], "cured": [0, 1, 0]}
+
+
+@pytest.mark.parametrize("suffix", ["dta", "parquet", "sas7bdat", "xpt"])
+def test_a_damaged_typed_file_is_named(read, suffix):
+    with pytest.raises(ValueError, match=f"Cannot read .*table.{suffix}"):
+        read(column(1, 2), name=f"table.{suffix}")

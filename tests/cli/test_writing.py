@@ -44,3 +44,8 @@ def test_a_failed_write_names_the_users_file(monkeypatch, tmp_path):
     monkeypatch.setattr(pd.DataFrame, "to_csv", deny)
     with pytest.raises(PermissionError, match=r"predictions\.csv"):
         write_csv(pd.DataFrame({"a": [1]}), tmp_path / "predictions.csv")
+
+
+def test_excel_is_told_the_encoding(tmp_path):
+    write_csv(pd.DataFrame({"site": ["Z\u00fcrich"]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbfsite")

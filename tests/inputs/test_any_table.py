@@ -48,7 +48,7 @@ def test_an_unseen_category_has_no_flag_and_is_named():
     ("y", "classes", "labels"),
     [
         (["c", "a ", "b", "a"], ("a", "b", "c"), [2, 0, 1, 0]),
-        ([10.0, 2.0, 3.0, 2.0], (2, 3, 10), [2, 0, 1, 0]),
+        ([10.0, 8.0, 9.0, 8.0], (8, 9, 10), [2, 0, 1, 0]),
         (pd.Categorical(list("lmhl"), list("lmxh")), ("l", "m", "h"), [0, 1, 2, 0]),
     ],
 )

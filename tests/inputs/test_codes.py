@@ -34,7 +34,8 @@ def test_exposure_adjusters_and_groups_are_coded_but_by_is_not():
     )
     data = read(table["x"], roles={role: table[role] for role in table.columns[1:]})
     assert [column.is_coded for column in data.covariates.columns] == [True, False, True, True]
-    assert data.covariates.encode(table[:1].assign(groups="new"))[0, -1] == NEW_CLUSTER
+    with pytest.warns(UserWarning, match="a new cluster"):
+        assert data.covariates.encode(table[:1].assign(groups="new"))[0, -1] == NEW_CLUSTER
     with pytest.raises(ValueError, match="never saw: 'new'") as error:
         data.covariates.encode(table.assign(adjust="new"))
     assert len(str(error.value)) < 250

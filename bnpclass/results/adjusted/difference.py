@@ -11,7 +11,8 @@ from bnpclass.additive.adjusted import LEVEL_RATIO
 from bnpclass.additive.recipe import DEGREES
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import interval_probabilities
-from bnpclass.inputs.columns import label_text, listing
+from bnpclass.inputs.columns import listing
+from bnpclass.inputs.labels import find_labels
 from bnpclass.partitions.family import blocks
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.curves import labelled
@@ -33,12 +34,13 @@ def difference(
     curves: Standardized, a: Any, b: Any, points: np.ndarray, ci_prob: float
 ) -> xr.Dataset:
     """Return the standardized curve of level `a` minus that of `b`, with a pointwise band."""
-    labels = [label_text(a), label_text(b)]
-    if not set(labels) <= set(curves.views) or labels[0] == labels[1]:
+    places = find_labels([a, b], curves.views)
+    if places.min() < 0 or places[0] == places[1]:
         raise ValueError(
             f"a and b must be two different levels of {curves.name!r}, which has "
             f"{listing(curves.views, 12)}, not {a!r} and {b!r}."
         )
+    labels = [list(curves.views)[place] for place in places]
     first, second = (curves.views[label] for label in labels)
     quantiles, columns = interval_probabilities(ci_prob), np.empty((4, len(points)))
     for block in blocks(len(points), first.n_draws):
