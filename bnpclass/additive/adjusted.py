@@ -46,7 +46,7 @@ class Adjusted(Recipe):
     """The anchors are the training rows, over which means are standardized."""
 
     roles: Roles
-    line: Line | None  # the exposure's own recipe, unless it is a category
+    line: Line | None  # the exposure's own recipe, unless it is a category without order
     adjusters: Adjusters
     anchors: np.ndarray
     masses: np.ndarray
@@ -78,7 +78,7 @@ class Adjusted(Recipe):
 
     @cached_property
     def is_curved(self) -> bool:
-        """Whether the exposure has pieces. A category or a pair of values needs none."""
+        """Whether the exposure has pieces. Unordered levels or a pair of values need none."""
         return self.line is not None and not is_binary(self.anchors[:, 0])
 
     @cached_property
@@ -114,7 +114,7 @@ class Adjusted(Recipe):
         departures = np.tile(self.level_scales[1:], len(own))
         common: Callable[..., Term]
         cells: Callable[..., Term]
-        if self.roles.columns[0].is_coded:
+        if self.line is None and self.roles.columns[0].is_coded:
             codes = partial(self._codes, self.roles.columns[0])
             common, cells = partial(_levels, codes=codes), partial(_levels, codes=self._cell_codes)
         else:

@@ -33,6 +33,11 @@ class StandardizedFamily(AdditiveFamily):
         capacity = family.capacity if whole.line else 0
         return cls(capacity=capacity, recipe=recipe, likelihood_name=name, whole=whole)
 
+    @property
+    def is_line(self) -> bool:
+        """An ordered category has a curve, but results speak only of its levels."""
+        return self.whole.roles.columns[0].kind != "category"
+
     def predictors(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return the exposure's part of f."""
         if self.whole.line is not None:

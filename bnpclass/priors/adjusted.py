@@ -11,6 +11,7 @@ from bnpclass.additive.adjusters import Adjusters
 from bnpclass.additive.line import Line
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import listing
+from bnpclass.inputs.covariates import Covariate, Covariates
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
 from bnpclass.likelihoods.table import likelihood_of
@@ -44,6 +45,9 @@ def freeze_adjusted(
             f"{exposure.name!r} is a category or has two values, "
             + mention("so {cutoffs=} does not apply to it.")
         )
+    elif exposure.is_ordered and exposure.is_coded:
+        places = replace(exposure_only(data, roles), covariates=Covariates((Covariate("level"),)))
+        capacity, line = freeze_line(replace(prior, scale="linear", domain=None), places)
     elif exposure.kind != "category":
         straight = replace(prior, trend=True, scale="linear")
         capacity, line = freeze_line(straight, exposure_only(data, roles))

@@ -93,6 +93,8 @@ def _levels(data: Observations, roles: Roles, column: Covariate) -> _Levels | No
     """Return each row's level, past the last if missing, and the labels. None for a measurement."""
     values = _values(data, roles, column)
     is_missing = np.isnan(values)
+    if column == roles.columns[0] and column.is_ordered and column.is_coded:
+        return None  # its levels lie along a curve, and inform each other
     if column.kind == "category":
         labels = list(column.categories)
     elif is_missing.all() or not is_binary(present := values[~is_missing]):

@@ -37,7 +37,7 @@ class Standardized(Views):
         self.whole: Any = posterior.family
         self.recipe, self.roles = self.family.whole, self.family.whole.roles
         self.name = next((column.name for column in self.roles.playing("by")), None)
-        self.is_curved = self.recipe.is_curved
+        self.is_curved = self.recipe.is_curved and self.family.is_line
         levels = enumerate(self.roles.levels) if self.name else [(None, "")]
         self.views = {label: self._view(level) for level, label in levels}
 
@@ -110,7 +110,7 @@ class Standardized(Views):
         for prior in priors.values() if isinstance(priors, Mapping) else ():
             if type(prior) is not type(self.posterior.prior):
                 raise ValueError(mention("The priors of an adjusted fit must be {Piecewise()}."))
-        if priors is None and not self.is_curved:
+        if priors is None and not self.recipe.is_curved:
             raise ValueError(
                 f"{self.roles.names[0]!r} has only levels, whose effects get a wide prior and no "
                 "pieces, so there is no other prior to try."
@@ -153,7 +153,7 @@ class Standardized(Views):
         if level is not None:
             data = data.take(posterior.observations.x[:, self.roles.features("by")[level]] > 0)
             count_prior = _with_level_pieces(count_prior, family.capacity + 2)
-        if not self.is_curved:
+        if not self.recipe.is_curved:
             count_prior = CountTable(np.zeros(1), "no pieces")
         constants = {name: posterior.derived[name] for name in ("alpha", "beta")}
         return replace(
