@@ -84,6 +84,11 @@ class AdditiveFamily(Family):
         return np.moveaxis(f, 0, 2)
 
     def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        if self.is_line and (is_missing := np.isnan(x[:, 0])).any():
+            anchors, masses = self.recipe.pieces.anchors, self.recipe.pieces.masses
+            means = self.outputs(draws, np.where(is_missing[:, None], anchors[0], x))
+            means[:, is_missing] = (masses @ self.outputs(draws, anchors))[:, None]
+            return means
         f, clusters = self.predictors(draws, x), self.recipe.clusters
         is_new = np.array([term.index(x) == len(term.slots) for term in clusters]).T
         if not is_new.any():

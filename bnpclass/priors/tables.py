@@ -27,7 +27,7 @@ def is_table(data: Observations) -> bool:
     """Return whether the data are more than one ordered covariate against a binary outcome."""
     covariates = data.covariates
     is_line = data.x.shape[1] == 1 and not covariates.is_indicator.any()
-    return not is_line or covariates.keeps_missing or data.labels is not None
+    return not is_line or bool(np.isnan(data.x).any()) or data.labels is not None
 
 
 def freeze_table(prior: Any, data: Observations) -> tuple[int, Table]:
