@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
 import bnpclass.graph.latent_step
@@ -77,7 +78,12 @@ def add_predictor(
     op.is_latent, op.table = is_latent, table_of(variables)
     for key, variable in variables.items():
         model.register_rv(mark(variable, op), prefix + key, default_transform=None)
-    return op(as_tensor(x, observations.x), *variables.values())
+    rows = as_tensor(x, observations.x)
+    if is_latent and not isinstance(x, Variable):
+        # PyMC takes data without a name to have changed, and would redraw all that follows from f.
+        rows.name = model.name_for(f"{name}_covariates")
+        model.register_data_var(rows)
+    return op(rows, *variables.values())
 
 
 def _add_probability(

@@ -10,9 +10,10 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnpclass.graph.data import substitute
+from bnpclass.graph.data import check_whole_data, substitute, unlabelled
 from bnpclass.graph.latent_terms import LatentTerm, predictors
 from bnpclass.graph.stepping import Point
+from bnpclass.graph.units import check_units
 
 
 class Values(NamedTuple):
@@ -32,7 +33,7 @@ class Conditional:
     """The factors of the model's logp that bear on a term, with an input for each term's f."""
 
     def __init__(self, term: LatentTerm, compile_kwargs: dict[str, Any] | None) -> None:
-        model, factors = term.model, term.model.logp(sum=False)
+        model, factors = term.model, list(map(unlabelled, term.model.logp(sum=False)))
         copies = predictors(factors)
         inputs = {op: pt.dvector(op.label) for op in (term.op, *(c.owner.op for c in copies))}
         factors = substitute(factors, {copy: inputs[copy.owner.op] for copy in copies})
@@ -41,6 +42,8 @@ class Conditional:
         own = [factor for factor in factors if f in parents[factor]]
         shared = set(ancestors(own)).intersection(model.value_vars)
         rest = [factor for factor in factors if factor not in own and shared & parents[factor]]
+        check_whole_data(own)
+        check_units(term)
         logp = rewrite_pregrad(_total(own))  # or the gradient of a saturated logit is NaN
         outputs = [logp, _gradient(logp, f, term.name), _total(rest)]
         needed = set(ancestors(outputs))

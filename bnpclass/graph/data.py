@@ -8,6 +8,7 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.data import MinibatchOp
 from pymc.pytensorf import rvs_in_graph
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Variable
@@ -37,19 +38,29 @@ def as_tensor(given: Any, checked: np.ndarray) -> TensorVariable:
         return pytensor.shared(np.array(checked))
     for shared in containers([given]):
         shared.container.type = _Unmasked(shared.type.dtype, shared.type.shape)
-    return _unlabelled(given)
+    return unlabelled(given)
 
 
 def current_value(value: Any) -> Any:
     """Return what a `pm.Data`, or an expression of some, holds now."""
     if not isinstance(value, Variable):
         return value
+    check_whole_data([value])
     if rvs_in_graph(value):
         raise ValueError(f"x, y and trials must be data, but {value} is a random variable.")
-    return interpret([], _unlabelled(value))()
+    return interpret([], unlabelled(value))()
 
 
-def _unlabelled(value: Variable) -> TensorVariable:
+def check_whole_data(graphs: list[Variable]) -> None:
+    """Refuse minibatches, under which a step would compare the likelihoods of different rows."""
+    if any(value.owner and isinstance(value.owner.op, MinibatchOp) for value in ancestors(graphs)):
+        raise ValueError(
+            "A bnpclass term is sampled from the likelihood of all rows, and pm.Minibatch gives "
+            "other rows at every evaluation. Pass the whole data."
+        )
+
+
+def unlabelled(value: Variable) -> TensorVariable:
     """Return a variable of `pymc.dims` as a plain tensor."""
     return value if isinstance(value, TensorVariable) else value.values
 

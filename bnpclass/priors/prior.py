@@ -78,6 +78,7 @@ class Prior(Record, PickledByName, ABC):
             trials=trials_now,
             pairwise=is_pairwise(self),
             allow_empty=True,
+            can_drop=False,
         )
         if data.outcome == "y":
             data = replace(data, outcome=name)

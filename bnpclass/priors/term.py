@@ -65,6 +65,7 @@ class TermPrior(Prior):
             np.zeros(len(values), dtype=np.int64),
             trials=1,
             pairwise=is_pairwise(self),
+            can_drop=False,
         )
         data = replace(data, outcome=name, is_latent=True)
         family = self.freeze_term(data)

@@ -9,6 +9,8 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from bnpclass.partitions.piecewise.latent import LatentPieces
+from bnpclass.partitions.piecewise.line import DEGREES
 from pymc.model.transform.optimization import freeze_dims_and_data
 from pymc.sampling.mcmc import assign_step_methods
 from pytensor.compile.ops import wrap_py
@@ -22,11 +24,9 @@ from bnpclass.graph.latent_moves import LatentReader
 from bnpclass.graph.latent_step import LatentMove
 from bnpclass.graph.latent_terms import find_latent_terms
 from bnpclass.graph.pieces import piece_variables
-from bnpclass.terms.pieces import values as p
-from bnpclass.partitions.piecewise.latent import LatentPieces
-from bnpclass.partitions.piecewise.line import DEGREES
-from bnpclass.terms.pieces.prior import Block, Covariate, tabulate
 from bnpclass.results.statements.finding import finding
+from bnpclass.terms.pieces import values as p
+from bnpclass.terms.pieces.prior import Block, Covariate, tabulate
 from tests.graph.test_step import QUIET, flat, sample
 from tests.monte_carlo import assert_frequencies, assert_mean
 
