@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpclass.inputs.dates import zone_name
+
 _CHECKSUMS, _ZONE, _DATES = "bnpclass_checksums", "bnpclass_time_zone", "bnpclass_dates"
 
 
@@ -59,12 +61,10 @@ def _storable(group: xr.Dataset) -> xr.Dataset:
             continue
         labels, attrs = pd.Index(list(coordinate.to_index()), tupleize_cols=False), coordinate.attrs
         if labels.inferred_type == "date":
-            labels, attrs = pd.to_datetime(labels), attrs | {_DATES: 1}
+            labels, attrs = pd.Index(np.array(labels, "datetime64[s]")), attrs | {_DATES: 1}
         elif isinstance(labels, pd.DatetimeIndex) and labels.tz is not None:
-            labels, attrs = (
-                labels.tz_convert(None),
-                attrs | {_ZONE: getattr(labels.tz, "key", "UTC")},
-            )
+            zone = zone_name(labels.to_series(), str(name))
+            labels, attrs = labels.tz_convert(None), attrs | {_ZONE: zone}
         elif labels.dtype.kind not in "biufmM" or not isinstance(labels.dtype, np.dtype):
             labels = pd.Index([str(label) for label in labels], dtype=object)
         group = group.assign_coords({name: (coordinate.dims, labels.to_numpy(), attrs)})

@@ -17,6 +17,8 @@ from bnpclass.inference.posterior import Posterior
 
 FORMAT_VERSION = 3
 GROUP = "bnpclass"
+# Nanoseconds reach only from 1678 to 2262. Times that need them still get them.
+_DATES = xr.coders.CFDatetimeCoder(time_unit="us")
 
 
 def save_posterior(posterior: Posterior, path: str | os.PathLike[str]) -> None:
@@ -56,7 +58,9 @@ def read_file(source: Path | bytes, idata: xr.DataTree | None = None) -> Posteri
         (source, str(source)) if isinstance(source, Path) else (io.BytesIO(source), "The pickle")
     )
     try:
-        with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as opened:
+        with xr.open_datatree(
+            file, engine="h5netcdf", phony_dims="access", decode_times=_DATES
+        ) as opened:
             _check_format(path, opened)
             tree = restored(opened.load(), is_checked=opened[GROUP].attrs["format_version"] > 1)
         own = tree[GROUP]

@@ -12,6 +12,7 @@ from arviz_stats.base import array_stats
 
 from bnpclass.base.compiling import kernel
 from bnpclass.base.kernels import beta_prior, log_marginal
+from bnpclass.base.messages import mention
 from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
 from bnpclass.likelihoods.binomial import log_coefficients
@@ -20,6 +21,7 @@ from bnpclass.results.curves import in_blocks
 
 MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`
 MAX_KEPT_UNITS = 10**7  # rows with their weights: past this, it has nothing pointwise
+_LEAST_DRAWS = 25  # a fifth of them are the tail, and smoothing needs five there
 
 
 def loo(posterior: Posterior) -> Any:
@@ -151,6 +153,11 @@ def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndar
     pareto_k = np.zeros(n_units)
     uneven = np.exp(2 * log_weights).sum(axis=0) > 2 / n_draws
     if uneven.any():
+        if n_draws < _LEAST_DRAWS:
+            raise ValueError(
+                f"loo() needs at least {_LEAST_DRAWS} draws, and this fit has {n_draws}. "
+                + mention("Fit again with more, such as {draws=1000}.")
+            )
         values = log_likelihood[:, uneven].T
         noise = np.random.default_rng(0).normal(0, 0.01, values.shape)
         smoothed, pareto_k[uneven] = array_stats.psislw(values - noise)
