@@ -1,7 +1,10 @@
 """The scikit-learn estimator."""
 
+from dataclasses import fields, replace
+from datetime import date, timedelta
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -11,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from bnpclass import fitting
 from bnpclass.base.pickling import PickledByName
-from bnpclass.inputs.columns import one_column
+from bnpclass.inputs.columns import listing, one_column, split
 from bnpclass.inputs.outcomes import read_classes
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
@@ -77,10 +80,29 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         """The prior's metric. By this name scikit-learn tells distances from kernels."""
         return getattr(self.prior, "metric", None)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. One such as `prior__sigma` replaces the prior with a changed copy."""
+        nested = [name for name in params if name.startswith("prior__")]
+        options = {name.removeprefix("prior__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if options:
+            prior: Any = self.prior
+            if unknown := options.keys() - {
+                field.name for field in (fields(prior) if prior else ())
+            }:
+                raise ValueError(
+                    f"prior={prior!r} has no option {listing(unknown)}. Give the estimator a prior "
+                    "that has it, as Piecewise() has sigma."
+                )
+            self.prior = replace(prior, **options)
+        return self
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Compute the posterior. `sample_weight` says how many identical rows each stands for."""
-        is_frame = self.metric != "precomputed" and _has_text(X)
-        if is_frame:
+        columns = [] if self.metric == "precomputed" else _columns(X)
+        has_text = any(map(_is_text, columns))
+        is_typed = has_text or any(column.dtype.kind in "mM" for column in columns)
+        if is_typed:
             y = validate_data(self, y=y)
             checked = validate_data(self, X, skip_check_array=True)
         else:
@@ -98,10 +120,11 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
             )
         if self.metric == "precomputed":
             check_non_negative(checked, "PartitionClassifier with metric='precomputed'")
-        is_table = is_frame or len(classes) > 2 or bool(np.isnan(checked).any())
+        has_holes = any(c.hasnans for c in columns) if is_typed else bool(np.isnan(checked).any())
+        is_table = has_text or len(classes) > 2 or has_holes
         prior = Piecewise() if self.prior is None and is_table else self.prior
         is_piecewise = isinstance(prior, Piecewise)
-        self._keeps_frames = is_frame or (is_piecewise and isinstance(X, pd.DataFrame))
+        self._keeps_frames = is_typed or (self.metric != "precomputed" and _is_frame(X))
         self.fit_ = fitting.fit(
             self._with_labels(checked, X),
             _outcomes(y, classes),
@@ -122,7 +145,7 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each of `classes_`, with a row per point."""
         check_is_fitted(self, "fit_")
-        if self._keeps_frames and np.ndim(X) == 2:
+        if self._keeps_frames and (_is_frame(X) or np.ndim(X) == 2):
             checked = validate_data(self, X, reset=False, skip_check_array=True)
         else:
             checked = validate_data(self, X, reset=False, **self._checks)
@@ -152,8 +175,8 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
 
     def _with_labels(self, checked: Any, X: Any) -> Any:
         """Keep a table's names and types, and the labels of distances."""
-        is_labelled = self._keeps_frames or self.metric == "precomputed"
-        return X if is_labelled and isinstance(X, pd.DataFrame) else checked
+        is_labelled = self.metric == "precomputed" and isinstance(X, pd.DataFrame)
+        return X if self._keeps_frames or is_labelled else checked
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -162,15 +185,22 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _has_text(X: Any) -> bool:
-    """Return whether X is a table with a column that does not convert to numbers."""
-    if isinstance(X, np.ndarray) or not hasattr(X, "columns"):
-        return False
-    try:
-        check_array(X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=0)
-    except (TypeError, ValueError):
-        return True
-    return False
+def _is_frame(X: Any) -> bool:
+    return isinstance(nw.from_native(X, pass_through=True), nw.DataFrame)
+
+
+def _columns(X: Any) -> list[pd.Series]:
+    """Return the columns of a frame, or of the array that an ensemble has made of a mixed one."""
+    is_mixed = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUmM"
+    if is_mixed and X.dtype == object:
+        is_mixed = any(isinstance(value, str | date | timedelta) for value in X.flat)
+    return [column.values for column in split(X, "X")] if is_mixed or _is_frame(X) else []
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype == "category" or any(
+        isinstance(value, str | bytes) for value in (column if column.dtype.kind in "OU" else ())
+    )
 
 
 def _read_weights(sample_weight: Any, y: np.ndarray) -> np.ndarray:
@@ -192,5 +222,5 @@ def _outcomes(y: np.ndarray, classes: np.ndarray) -> Any:
     codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)  # for rows without weight
     if len(classes) == 2:
         return codes
-    is_plain = len(read_classes(one_column(classes, "y"), None)[1]) == len(classes)
+    is_plain = len(read_classes(one_column(classes, "y"), None, True)[1]) == len(classes)
     return pd.Categorical.from_codes(codes, pd.Index(classes)) if is_plain else codes
