@@ -50,7 +50,7 @@ class Adjusted(Recipe):
     """The anchors are the training rows, over which means are standardized."""
 
     roles: Roles
-    line: Line | None  # the exposure's own recipe, unless it is a category
+    line: Line | None  # the exposure's own recipe, unless it is a category without order
     adjusters: Adjusters
     anchors: np.ndarray
     masses: np.ndarray
@@ -91,7 +91,7 @@ class Adjusted(Recipe):
 
     @cached_property
     def is_curved(self) -> bool:
-        """Whether the exposure has pieces. A category or a pair of values needs none."""
+        """Whether the exposure has pieces. Unordered levels or a pair of values need none."""
         return self.line is not None and not is_binary(self.anchors[:, 0])
 
     @cached_property

@@ -84,6 +84,11 @@ class AdditiveFamily(Family):
 
     def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Effects that a point does not know, of a new cluster or extra ones, are averaged over."""
+        if self.is_line and (is_missing := np.isnan(x[:, 0])).any():
+            anchors, masses = self.recipe.pieces.anchors, self.recipe.pieces.masses
+            means = self.outputs(draws, np.where(is_missing[:, None], anchors[0], x))
+            means[:, is_missing] = (masses @ self.outputs(draws, anchors))[:, None]
+            return means
         f, clusters = self.predictors(draws, x), self.recipe.clusters
         is_new = [term.index(x) == len(term.slots) for term in clusters]
         variances = [*draws["cluster_sd"].T ** 2] if clusters else []

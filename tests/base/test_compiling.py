@@ -20,7 +20,8 @@ KERNEL = "from bnpclass.base.compiling import kernel\n{}\n\n@kernel\ndef {}():\n
 def test_a_caller_follows_a_change_in_another_file(tmp_path):
     source, package = Path(bnpclass.__file__).parent, tmp_path / "bnpclass"
     (package / "base").mkdir(parents=True)
-    shutil.copy(source / "base/compiling.py", package / "base")
+    for name in ("compiling.py", "files.py"):
+        shutil.copy(source / "base" / name, package / "base")
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(
         KERNEL.format("from bnpclass.inner import one", "two", "one()")
@@ -62,3 +63,15 @@ def test_a_fit_announces_compiling_only_if_the_cache_is_cold(tmp_path, monkeypat
     (tmp_path / "tiny_kernel.py").write_text(KERNEL.format("", "one", 1))
     monkeypatch.syspath_prepend(tmp_path)
     assert [n_notices(), n_notices()] == [1, 0]
+
+
+@pytest.mark.parametrize("cause", ["unwritable", "long"])
+def test_numba_never_tries_a_folder_that_would_fail_on_windows(monkeypatch, tmp_path, cause):
+    def four():
+        return 4
+
+    (tmp_path / "file").touch()
+    folder = tmp_path / ("file/cache" if cause == "unwritable" else "a" * 200)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(folder))
+    monkeypatch.setattr("bnpclass.base.compiling._LONGEST_FOLDER", 200)
+    assert kernel(four).stats.cache_path == str(Path(__file__).parent / "__pycache__")
