@@ -108,8 +108,9 @@ def test_its_logp_is_the_engines(name):
 )
 def test_pymc_samples_its_exact_posterior(name, monkeypatch):
     hurry(monkeypatch)
+    n_draws = 3000 if "classes" in name else 600  # a batch must outlast the autocorrelation
     with short_fit(name).model:
-        posterior = read_trace(short_fit(name), sample(600, tune=40, chains=1))
+        posterior = read_trace(short_fit(name), sample(n_draws, tune=40, chains=1))
     assert_mean(KINDS[name].summarize(posterior), **KINDS[name].exact)
 
 

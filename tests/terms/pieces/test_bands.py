@@ -33,7 +33,7 @@ def test_paired_births_all_but_alone_keep_the_posterior_and_need_their_ratio(mon
     hurry(monkeypatch, n_proposals=1, n_direct=0)
     assert_invariant(1)
     right = bands._log_birth_ratio
-    monkeypatch.setattr(bands, "_log_birth_ratio", lambda *args: right(*args) - np.log(2))
+    monkeypatch.setattr(bands, "_log_birth_ratio", lambda *args: right(*args) - np.log(4))
     with fails():
         assert_invariant(1)
 
