@@ -86,7 +86,15 @@ def cpu_seconds(function: Callable[[], object]) -> float:
 
 
 def fit_and_report(x: np.ndarray, events: np.ndarray, trials: int) -> bnp.Fit:
-    fit = bnp.fit(x, events, trials=trials, random_seed=0, progressbar=False, cores=1)
+    fit = bnp.fit(
+        x,
+        events,
+        trials=trials,
+        prior=bnp.StepFunction(),
+        random_seed=0,
+        progressbar=False,
+        cores=1,
+    )
     with tempfile.TemporaryDirectory() as folder:
         fit.report(f"{folder}/report.html")
     return fit

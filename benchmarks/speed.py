@@ -24,7 +24,7 @@ def data(truth, n, seed=0):
 
 
 def fit(x, y, **options):
-    return bnp.fit(x, y, random_seed=0, progressbar=False, **options)
+    return bnp.fit(x, y, prior=bnp.StepFunction(), random_seed=0, progressbar=False, **options)
 
 
 def timed(function, repeats=3, clock=time.perf_counter):
@@ -48,7 +48,7 @@ def against_bart():
     ours, result = timed(lambda: fit(x, y), 5)
     theirs, _ = timed(lambda: curve_peers.stochtree(x, y, x[:1]), 5)
     note = f"{ours:.2f} s, {quality(result)}"
-    yield "Default fit, `steps`, n = 1024: time over stochtree's", "<= 1", ours / theirs, note
+    yield "`StepFunction`, `steps`, n = 1024: time over stochtree's", "<= 1", ours / theirs, note
     curve_peers.pymc_bart(x[:50], y[:50], x[:1])  # so that its compiling is not counted either
     theirs, _ = timed(lambda: curve_peers.pymc_bart(x, y, x[:1]), 1)
     yield "The same: pymc-bart's time over ours", ">= 20", theirs / ours, f"{theirs:.0f} s"
@@ -78,7 +78,7 @@ def start_up():
     script = """
         import bnpclass as bnp
         data = bnp.datasets.simulate("steps", {}, random_seed=0)
-        print(bnp.fit("x", "y", data=data).predict(0.5))
+        print(bnp.fit("x", "y", data=data, prior=bnp.StepFunction()).predict(0.5))
     """
     in_new_process(script.format(1024))
     base, _ = timed(lambda: in_new_process("import pymc, arviz"), 5)

@@ -38,6 +38,7 @@ def disc(seed, n=1024, n_features=2):
 
 
 def timed_fit(x, y, seed=0, **options):
+    options.setdefault("prior", bnp.Voronoi())
     start = time.process_time()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         fit = bnp.fit(x, y, cores=1, random_seed=seed, progressbar=False, **options)

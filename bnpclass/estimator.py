@@ -13,6 +13,7 @@ from bnpclass import fitting
 from bnpclass.base.pickling import PickledByName
 from bnpclass.inputs.columns import one_column
 from bnpclass.inputs.outcomes import read_classes
+from bnpclass.priors.default import default_prior
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
 
@@ -25,8 +26,8 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     prior : optional
-        Any prior of this package. By default `StepFunction()` for one feature, and `Voronoi()`
-        for several, or `Piecewise()` if there are text columns, NaN or more than two classes.
+        Any prior of this package. By default `Piecewise()`, which takes text columns, NaN and
+        several classes, or `StepFunction()` with ``method="exact"``.
         With ``metric="precomputed"`` in the prior, X holds distances to the training points,
         and cross-validation splits its columns as well as its rows.
     method, draws, tune, chains
@@ -99,7 +100,7 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         if self.metric == "precomputed":
             check_non_negative(checked, "PartitionClassifier with metric='precomputed'")
         is_table = is_frame or len(classes) > 2 or bool(np.isnan(checked).any())
-        prior = Piecewise() if self.prior is None and is_table else self.prior
+        prior = self.prior or default_prior(self.method, is_additive=is_table)()
         is_piecewise = isinstance(prior, Piecewise)
         self._keeps_frames = is_frame or (is_piecewise and isinstance(X, pd.DataFrame))
         self.fit_ = fitting.fit(

@@ -12,12 +12,12 @@ from bnpclass.inference.user_models import sample_with_hyperpriors
 from bnpclass.inputs.columns import listing
 from bnpclass.inputs.observations import read_observations
 from bnpclass.likelihoods.table import LIKELIHOODS
+from bnpclass.priors.default import default_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
-from bnpclass.priors.step_function import StepFunction
-from bnpclass.priors.voronoi import Voronoi
+from bnpclass.priors.tables import is_table
 from bnpclass.result import Fit
 
 
@@ -46,11 +46,11 @@ def fit(
 ) -> Fit:
     r"""Estimate f(x) = P(y = 1 | x) by averaging over random partitions.
 
-    .. math:: p(\text{partition} \mid y) \propto p(\text{partition})
-              \prod_\text{cells} \frac{B(\alpha + s, \beta + t)}{B(\alpha, \beta)}
+    .. math:: \operatorname{logit} f(x) = a + b u + s(u) + \sum_{k=1}^M c_k S_k(u)
 
-    for cells with s events and t non-events. A warning with a remedy follows if the chains have
-    not converged, or if the default prior suits the data badly.
+    That is the default prior, `Piecewise`: a line, a smooth curve and a random number of jumps,
+    ramps and kinks, on an axis u that suits x. A warning with a remedy follows if the chains have
+    not converged, or if the prior suits the data badly.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def fit(
         Covariates, or their names in `data`. For ``metric="precomputed"``, a distance matrix.
     y : array_like or str
         Outcomes: 0/1, booleans, yes/no, or two labels with `positive`. With `trials`, counts.
-        `Piecewise` also takes three or more classes.
+        For three or more classes, pass ``likelihood="categorical"``.
     data : DataFrame or mapping, optional
         Where names are looked up.
     trials : array_like, int or str, optional
@@ -79,12 +79,12 @@ def fit(
         The label that counts as 1.
     missing : {"raise", "drop", "keep"}
         What to do about rows with missing values. "keep" uses those that lack only covariates,
-        in fitting and predicting, and selects `Piecewise`.
+        in fitting and predicting, and needs `Piecewise`.
     likelihood : {"binomial", "categorical", "poisson"}, optional
-        The kind of outcome. Any but "binomial" needs `Piecewise`, and selects it. With "poisson",
-        y holds counts, curves show their mean, and `offset` takes the log of any exposure time.
+        The kind of outcome. Any but "binomial" needs `Piecewise`. With "poisson", y holds counts,
+        curves show their mean, and `offset` takes the log of any exposure time.
     prior : optional
-        By default `StepFunction()` for one ordered covariate, and `Voronoi()` otherwise.
+        By default `Piecewise()` or, with ``method="exact"``, `StepFunction()`.
     method : {"mcmc", "exact"}
         "exact" serves `StepFunction` and `Dyadic` with no hyperprior. Its draws are independent.
     draws, tune : int, optional
@@ -103,8 +103,8 @@ def fit(
     --------
     >>> table = bnp.datasets.thornton()
     >>> fit = bnp.fit("incentive", "collected", trials="offered", data=table, random_seed=1)
-    >>> fit.predict([0.0, 1.0]).round(2)
-    array([0.34, 0.78])
+    >>> fit.predict([0.0, 1.0]).round(1)
+    array([0.3, 0.8])
     """
     if not isinstance(prior, Prior | None):
         raise TypeError(f"prior must be a prior such as bnpclass.StepFunction(), not {prior!r}.")
@@ -119,13 +119,17 @@ def fit(
     )
     given = {"adjust": adjust, "by": by, "groups": groups, "offset": offset}
     if roles := {role: value for role, value in given.items() if value is not None}:
-        prior = _additive_prior(prior, mention("{" + next(iter(roles)) + "=}"))
+        _require_additive(prior, mention("{" + next(iter(roles)) + "=}"))
     if likelihood not in (None, *LIKELIHOODS):
         raise ValueError(f"likelihood must be one of {listing(LIKELIHOODS)}, not {likelihood!r}.")
     if likelihood not in (None, "binomial"):
-        prior = _additive_prior(prior, option("likelihood", likelihood))
-    if prior is None and missing == "keep":
-        prior = Piecewise()
+        _require_additive(prior, option("likelihood", likelihood))
+    is_default = prior is None
+    if prior is None:
+        if likelihood is None and missing != "keep":
+            likelihood = "binomial"  # a third label is more often a slip than a class
+        is_additive = bool(roles) or likelihood != "binomial" or missing == "keep"
+        prior = default_prior(method, is_additive=is_additive)()
     observations = read_observations(
         x,
         y,
@@ -139,9 +143,13 @@ def fit(
         roles=roles,
         likelihood=LIKELIHOODS[likelihood] if likelihood else None,
     )
-    if prior is None:
-        is_line = observations.x.shape[1] == 1 and not observations.covariates.is_indicator.any()
-        prior = StepFunction() if is_line else Voronoi()
+    if is_default and method == "exact" and not roles and is_table(observations):
+        raise ValueError(
+            mention(
+                "{method='exact'} takes two classes and one complete covariate of numbers or "
+                "dates. Use {method='mcmc'}."
+            )
+        )
     if find_hyperpriors(prior) and roles:
         raise ValueError(
             "An adjusted fit takes no hyperprior. Fix the prior's options, or write the model in "
@@ -156,12 +164,11 @@ def fit(
     return result
 
 
-def _additive_prior(prior: Prior | None, cause: str) -> Prior:
+def _require_additive(prior: Prior | None, cause: str) -> None:
     if not isinstance(prior, Piecewise | None):
         raise ValueError(
             cause + mention(" needs {Piecewise()}, whose terms add up. Leave the prior out.")
         )
-    return prior or Piecewise()
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

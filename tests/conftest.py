@@ -36,12 +36,18 @@ def close_figures():
 @pytest.fixture(scope="session")
 def steps_fit():
     data = bnp.datasets.simulate("steps", random_seed=0)
-    return bnp.fit("x", "y", data=data, random_seed=0, progressbar=False)
+    return bnp.fit("x", "y", data=data, prior=bnp.StepFunction(), random_seed=0, progressbar=False)
 
 
 @pytest.fixture(scope="session")
 def thornton_fit():
     data = bnp.datasets.thornton()
     return bnp.fit(
-        "incentive", "collected", trials="offered", data=data, random_seed=0, progressbar=False
+        "incentive",
+        "collected",
+        trials="offered",
+        data=data,
+        prior=bnp.StepFunction(),
+        random_seed=0,
+        progressbar=False,
     )

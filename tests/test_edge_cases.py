@@ -10,10 +10,13 @@ import bnpclass as bnp
 
 OUTCOMES = np.array([0, 0, 1, 0, 0, 0, 0, 1, 1, 1, 0, 1, 1, 1, 1, 1])
 POSITIONS = np.arange(len(OUTCOMES))
+STEPS = bnp.StepFunction()
+SHORT = {"draws": 50, "tune": 30, "chains": 2}
+short_chains = pytest.mark.filterwarnings("ignore:.*(chains disagree|effective sample|too few to)")
 
 
-def fit(x, y, **options):
-    return bnp.fit(x, y, random_seed=1, progressbar=False, cores=1, **options)
+def fit(x, y, prior=STEPS, **options):
+    return bnp.fit(x, y, prior=prior, random_seed=1, progressbar=False, cores=1, **options)
 
 
 def assert_mean(result, x, expected):
@@ -101,8 +104,86 @@ def test_rows_without_trials_change_nothing():
 
 def test_text_covariate_gives_each_category_its_rate():
     sites, successes = ["north", "east", "south"], np.array([20, 100, 180])
-    result = fit(sites, successes, trials=200)
+    result = fit(sites, successes, bnp.Voronoi(), trials=200)
     assert_mean(result, sites, (successes + 1) / 202)
     assert_array_equal(result.predict("east"), result.predict(sites)[1:2])
     with pytest.raises(ValueError, match="never saw: 'west'"):
         result.predict("west")
+
+
+AWKWARD = {
+    "one row": ([4.2], [1], None),
+    "three rows": ([1, 2, 3], [0, 1, 1], None),
+    "no events": (POSITIONS, 0 * OUTCOMES, None),
+    "only events": ([0, 1], [1, 1], None),
+    "a constant": (np.full(16, 4.2), OUTCOMES, None),
+    "two values": (POSITIONS > 7, OUTCOMES, None),
+    "separated": (POSITIONS, POSITIONS > 7, None),
+    "no trials": ([0, 1, 2], [0, 0, 0], 0),
+    "a row without trials": ([0, 1, 2, 3], [1, 4, 0, 0], [5, 5, 0, 5]),
+    "many trials": ([0, 1, 2], [10**11, 2 * 10**11, 0], 10**12),
+    "dates": (pd.date_range("2024-01-01", periods=16, tz="Asia/Kolkata"), OUTCOMES, None),
+    "durations": (pd.to_timedelta(POSITIONS, unit="D"), OUTCOMES, None),
+    "huge": (1e300 * POSITIONS, OUTCOMES, None),
+    "tiny": (1e-300 * POSITIONS, OUTCOMES, None),
+    "huge and skewed": (1e290 * 3.0**POSITIONS, OUTCOMES, None),
+    "tiny and skewed": (1e-300 * 3.0**POSITIONS, OUTCOMES, None),
+    "offset": (1.7e9 + POSITIONS / 2**16, OUTCOMES, None),
+    "a category": (list("abcd") * 4, OUTCOMES, None),
+    "one level": (["a"] * 16, OUTCOMES, None),
+    "many levels": (list("abcdefghijkl"), np.arange(12), 20),
+    "a table of one row": ([[1.0, 2.0]], [1], None),
+    "a table of constants": (np.ones((16, 2)), OUTCOMES, None),
+    "a table without trials": (np.eye(3), [0, 0, 0], 0),
+    "a table of extremes": (np.outer(POSITIONS, [1e300, 1e-300]), OUTCOMES, None),
+}
+
+
+@short_chains
+@pytest.mark.parametrize("case", AWKWARD)
+def test_the_default_takes_awkward_data(case, tmp_path):
+    x, y, trials = AWKWARD[case]
+    result = fit(x, y, None, trials=trials, **SHORT)
+    assert repr(result).startswith("Fit of Piecewise()")
+    curve = result.curve(x)
+    assert np.all(
+        (curve["lower"] >= 0) & (curve["lower"] <= curve["upper"]) & (curve["upper"] <= 1)
+    )
+    totals = np.broadcast_to(1 if trials is None else trials, len(y))
+    error = abs(curve["mean"].to_numpy() @ totals - np.sum(y))
+    assert error <= totals.sum() ** 0.5  # two binomial standard errors at most
+    result.save(tmp_path / "fit.nc")
+    assert_allclose(bnp.load(tmp_path / "fit.nc").predict(x), curve["mean"], rtol=1e-5)
+
+
+@short_chains
+@pytest.mark.parametrize(
+    ("x", "call", "prior"),
+    [
+        (POSITIONS, lambda result: result.log_evidence_by_count(), "StepFunction"),
+        (POSITIONS, lambda result: result.plot(kind="evidence"), "StepFunction"),
+        (np.outer(POSITIONS, [1, 2]), lambda result: result.plot(kind="partitions"), "Voronoi"),
+        (np.outer(POSITIONS, [1, 2]), lambda result: result.plot(kind="relevance"), "Voronoi"),
+    ],
+)
+def test_what_the_default_lacks_names_the_prior_that_has_it(x, call, prior):
+    with pytest.raises(ValueError, match=rf"prior=bnp\.{prior}\(\)"):
+        call(fit(x, OUTCOMES, None, **SHORT))
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": "a"}, {"method": "exact"}])
+def test_the_default_refuses_a_third_label(options):
+    with pytest.raises(ValueError, match="likelihood='categorical'"):
+        fit([1, 2, 3], list("abc"), None, **options)
+
+
+@short_chains
+@pytest.mark.parametrize("options", [{"likelihood": "categorical"}, {"missing": "keep"}])
+def test_several_classes_on_request(options):
+    assert fit(range(9), list("abc") * 3, None, **options, **SHORT).classes == tuple("abc")
+
+
+def test_the_exact_method_selects_a_step_function():
+    assert repr(fit(POSITIONS, OUTCOMES, None, method="exact")).startswith("Fit of StepFunction()")
+    with pytest.raises(ValueError, match="one complete covariate"):
+        fit(np.eye(3), [0, 1, 1], None, method="exact")

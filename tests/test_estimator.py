@@ -31,7 +31,7 @@ def test_scikit_learn_checks(prior):
 
 def test_text_labels_and_column_names():
     table = pd.DataFrame(X, columns=["dose", "age"])
-    model = bnp.PartitionClassifier(**QUICK).fit(table, LABELS)
+    model = bnp.PartitionClassifier(bnp.Voronoi(), **QUICK).fit(table, LABELS)
     assert model.classes_.tolist() == ["ill", "well"]
     assert model.score(table, LABELS) > 0.9
     np.testing.assert_array_equal(model.predict_proba(table)[:, 1], model.fit_.predict(X))
@@ -62,7 +62,7 @@ def test_bagging_averages_the_posterior_means_of_resamples():
 @pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_result():
     distributed = pytest.importorskip("distributed")
-    model = bnp.PartitionClassifier(**QUICK)
+    model = bnp.PartitionClassifier(bnp.Voronoi(), **QUICK)
     bag = BaggingClassifier(model, n_estimators=4, random_state=0)
 
     def compute(n_jobs):
@@ -83,7 +83,7 @@ def test_a_dask_cluster_gives_the_serial_result():
     np.testing.assert_allclose(spread, serial, rtol=1e-12)
 
 
-def test_text_holes_and_a_third_class_choose_piecewise():
+def test_text_holes_and_a_third_class_need_no_option():
     table = pd.DataFrame({"dose": np.where(X[:, 0] < 0.2, np.nan, X[:, 0]), "site": LABELS})
     labels = np.where(X[:, 0] < 0.2, "lost", LABELS)
     model = bnp.PartitionClassifier(**QUICK).fit(table, labels)
@@ -94,12 +94,19 @@ def test_text_holes_and_a_third_class_choose_piecewise():
         model.predict(table[["site", "dose"]])
 
 
-def test_numbers_keep_their_default_prior_with_weights_too():
+def test_numbers_get_the_default_prior_with_weights_too():
     weights = np.arange(90) % 3
     model = bnp.PartitionClassifier(**QUICK).fit(X, LABELS, sample_weight=weights)
-    assert repr(model.fit_).startswith("Fit of Voronoi()")
+    assert repr(model.fit_).startswith("Fit of Piecewise()")
     assert model.fit_.observations.trials.sum() == weights.sum()
-    with pytest.raises(ValueError, match=r"training data had none.*Piecewise"):
-        model.predict([[0.5, np.nan]])
+    assert model.predict([[0.9, np.nan]]) == ["ill"]
     with pytest.raises(ValueError, match="whole numbers"):
         model.fit(X, LABELS, sample_weight=weights / 2)
+
+
+@pytest.mark.parametrize(("method", "name"), [("mcmc", "Piecewise"), ("exact", "StepFunction")])
+def test_one_feature_gets_the_prior_that_fit_would(method, name):
+    model = bnp.PartitionClassifier(method=method, **QUICK).fit(X[:, :1], LABELS)
+    assert repr(model.fit_).startswith(f"Fit of {name}()")
+    with pytest.raises(ValueError, match="training data had none"):
+        model.predict([[np.nan]])

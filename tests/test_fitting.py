@@ -18,10 +18,12 @@ DATA = bnp.datasets.simulate("steps", 120, random_seed=1)
 
 
 def fit(x=DATA["x"], y=DATA["y"], **options):
-    return bnp.fit(x, y, **{"random_seed": 0, "progressbar": False, **options})
+    return bnp.fit(
+        x, y, **{"prior": bnp.StepFunction(), "random_seed": 0, "progressbar": False, **options}
+    )
 
 
-def test_a_default_fit_mixes(steps_fit):
+def test_a_step_function_mixes_with_default_settings(steps_fit):
     count = steps_fit.summary().loc["n_jumps"]
     assert count["r_hat"] <= 1.01
     assert count["ess_bulk"] >= 1000

@@ -20,6 +20,7 @@ PRIOR_OPTIONS = (
     "max_jumps",
     "cutoffs",
     "max_pieces",
+    "smooth",
     "centers",
     "metric",
     "standardize",
@@ -175,7 +176,7 @@ def _add_roles(add: Callable[..., Any]) -> None:
 
 
 def _add_prior(add: Callable[..., Any]) -> None:
-    add("--prior", choices=PRIORS, help="default: step for one covariate, voronoi for several")
+    add("--prior", choices=PRIORS, help="default: piecewise, unless another flag needs another")
     add("--alpha", type=_positive, help="heights are Beta(alpha, beta) (default: 1)")
     add("--beta", type=_positive, help="see --alpha (default: 1)")
     add(
@@ -194,7 +195,9 @@ def _add_prior(add: Callable[..., Any]) -> None:
 
 def _add_line_prior(add: Callable[..., Any]) -> None:
     add(
-        "--scale", choices=["linear", "log", "rank"], help="spread jumps in x, its log or its ranks"
+        "--scale",
+        choices=["auto", "linear", "log", "rank"],
+        help="the axis: x, its log or its ranks; auto, piecewise's default, suits it to the data",
     )
     add("--monotone", choices=["increasing", "decreasing"], help="smooth-step only")
     add("--mean-jumps", type=_positive, metavar="M", help="mean of a geometric prior on the jumps")
@@ -207,6 +210,11 @@ def _add_line_prior(add: Callable[..., Any]) -> None:
         help="piecewise only: a known place of a jump, as a number or YYYY-MM-DD; may be repeated",
     )
     add("--max-pieces", type=_at_least(1), metavar="N", help="piecewise only: like --max-jumps")
+    add(
+        "--smooth",
+        action=argparse.BooleanOptionalAction,
+        help="piecewise only: --no-smooth leaves out the smooth term",
+    )
 
 
 def _add_cell_prior(add: Callable[..., Any]) -> None:

@@ -4,6 +4,7 @@ import dataclasses
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +60,8 @@ def fit(options: Namespace) -> None:
         options.prior = options.prior or "piecewise"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
-        any_table = options.prior == "piecewise" and not roles
-        likelihood = LIKELIHOODS.get(options.likelihood)
+        any_table = options.prior in (None, "piecewise") and not roles
+        likelihood = LIKELIHOODS.get(options.likelihood if options.prior else "binomial")
         checked = read_observations(**data, any_table=any_table, roles=roles, likelihood=likelihood)
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
     prior = _build_prior(options, checked.covariates)
@@ -135,13 +136,13 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
         return None
     if options.metric == "precomputed":
         raise ValueError("A distance matrix cannot be read from a table. Fit it in Python.")
-    default = "step" if _is_line(covariates) else "voronoi"
-    choice = options.prior or ("piecewise" if options.cutoffs else default)
+    names = {"n_jumps" if name == "mean_jumps" else name: name for name in settings}
+    choice = options.prior or _default_choice(options.method, names, covariates)
     if isinstance(covariates, Roles):
-        choice, covariates = options.prior or "piecewise", covariates.exposure
+        covariates = covariates.exposure
     prior_class = getattr(bnp, PRIORS[choice])
-    for name in settings:
-        if ("n_jumps" if name == "mean_jumps" else name) not in _fields(prior_class):
+    for field, name in names.items():
+        if field not in _fields(prior_class):
             raise ValueError(f"{flag_for(name)} does not apply to --prior {choice}.")
     if "domain" in settings:
         settings["domain"] = _read_places("--domain", "two numbers", options.domain, covariates)
@@ -152,6 +153,14 @@ def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
 
         settings["n_jumps"] = pm.NegativeBinomial.dist(n=1, p=1 / (1 + settings.pop("mean_jumps")))
     return prior_class(**settings)
+
+
+def _default_choice(method: str | None, names: Collection[str], covariates: Covariates) -> str:
+    from bnpclass.priors.default import default_prior
+
+    is_additive, is_line = isinstance(covariates, Roles), _is_line(covariates)
+    prior = default_prior(method, is_additive=is_additive, options=names, is_line=is_line)
+    return next(choice for choice, name in PRIORS.items() if name == prior.__name__)
 
 
 def _read_places(flag: str, kind: str, texts: list[str], covariates: Covariates) -> tuple[Any, ...]:

@@ -206,15 +206,14 @@ def read_observations(
     codes: np.ndarray | None = None
     classes: tuple[Any, ...] = ()
     numbers = likelihood.read(outputs[0]) if likelihood else None
-    if any_table and trials is None and numbers is None:
+    is_binary = bool(likelihood) and likelihood.name == "binomial"
+    if any_table and trials is None and numbers is None and not is_binary:
         codes, classes = read_classes(outputs[0], positive)
     if numbers is not None:
         if trials is not None or positive is not None:
             template = "{likelihood} takes neither {trials=} nor {positive=}. Leave them out."
             raise ValueError(mention(template, likelihood=likelihood.name))
         successes, totals, label = numbers, np.broadcast_to(np.int64(1), numbers.shape), "1"
-    elif codes is not None and likelihood and likelihood.name == "binomial":
-        read_labels(outputs[0], positive)  # which refuses a third label
     elif codes is not None:
         if outputs[0].values.dtype != "category":
             warn_of_twins(outputs[0], _DECLARE)

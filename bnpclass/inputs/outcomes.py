@@ -142,8 +142,9 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
             return f"{column.name!r} has infinite values. {remedy}"
         remedy += mention(" If it counts successes, pass {trials=}.")
     remedy += mention(
-        " To fit several classes, use {Piecewise()}. Adjusted fits and a prior's likelihood take "
-        "only two, so there compare one class with the rest."
+        " To fit several classes, pass {likelihood='categorical'}. Adjusted fits, other priors "
+        "than {Piecewise()} and a prior's likelihood take only two, so there compare one class "
+        "with the rest."
     )
     return (
         f"{column.name!r} must have at most two labels, but it has {len(labels):,}: "

@@ -233,7 +233,10 @@ class Family(Record, ABC):
         self, x: np.ndarray, successes: np.ndarray, trials: np.ndarray, alpha: float, beta: float
     ) -> np.ndarray:
         """Return log p(y | count) up to the capacity, where that can be computed exactly."""
-        raise ValueError("p(y | count) is available for StepFunction and Dyadic only.")
+        raise ValueError(
+            "p(y | count) is available for StepFunction and Dyadic only. Fit again with "
+            "prior=bnp.StepFunction()."
+        )
 
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
         """Return the default points for a curve, given the training data: here, those data."""

@@ -41,6 +41,7 @@ _JOINT_KINDS: dict[str, Callable[..., Any]] = {
 }
 _OF_EACH_CURVE = ("draws", "decomposition", "jumps", "count")
 _OF_THE_WHOLE = (*_JOINT_KINDS, "calibration")
+_NEEDS_VORONOI = "needs a Voronoi prior. Fit again with prior=bnp.Voronoi() or, for this fit, use"
 
 
 def main_kind(posterior: Posterior) -> str:
@@ -72,12 +73,12 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
     if kind == "surface" and n_outputs(posterior) > 1:
         views.select(None)  # asks which class
     if kind in _VORONOI_KINDS and posterior.family.is_line:
-        raise ValueError(f"kind={kind!r} needs a Voronoi prior. For this fit, use kind='curve'.")
+        raise ValueError(f"kind={kind!r} {_NEEDS_VORONOI} kind='curve'.")
     if kind == "partitions":
         named_covariates(posterior, None)  # refuses bare distances before anything is sampled
     if is_additive_table(posterior):
         if kind in ("partitions", "relevance"):
-            raise ValueError(f"kind={kind!r} needs a Voronoi prior. Use kind='importance'.")
+            raise ValueError(f"kind={kind!r} {_NEEDS_VORONOI} kind='importance'.")
         if kind == "curve" and len(posterior.observations.covariates.names) == 1:
             return "partial_dependence"
     return kind or main_kind(posterior)

@@ -78,7 +78,7 @@ class Piecewise(LineOptions, TermPrior):
 
     Examples
     --------
-    >>> fit = bnp.fit("dose", "cured", data=frame, prior=bnp.Piecewise())
+    >>> fit = bnp.fit("dose", "cured", data=frame)
     >>> fit.thresholds()
     """
 

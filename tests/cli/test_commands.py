@@ -15,7 +15,8 @@ from bnpclass.cli import main
 from bnpclass.cli.messages import in_flags
 
 ROOT = Path(bnp.__file__).parents[1]
-FIT = "fit table.csv --x dose --y state --positive well --seed 3 --out out"
+PLAIN = "fit table.csv --x dose --y state --positive well --seed 3 --out out"
+FIT = PLAIN + " --prior step"
 
 
 @pytest.fixture(autouse=True)
@@ -73,12 +74,13 @@ def test_demo(capsys):
     assert curve["mean"].iloc[0] == pytest.approx(0.34, abs=0.02)
     assert curve["mean"].iloc[-1] > 0.75
     assert "incentive" in Path("bnpclass-demo/report.html").read_text(encoding="utf-8")
-    assert "warning" not in capsys.readouterr().err
+    output, errors = capsys.readouterr()
+    assert output.startswith("Fit of Piecewise()") and "warning" not in errors
 
 
 @pytest.mark.usefixtures("quick_report")
 def test_fit_and_predict_agree_with_python(table, capsys):
-    assert run(FIT) == 0
+    assert run(PLAIN) == 0
     assert "'well'" in capsys.readouterr().out
     assert run("predict out table.csv --out predictions.csv --ci-prob 0.5") == 0
     written = pd.read_csv("predictions.csv", dtype={"id": str})
@@ -108,7 +110,7 @@ def test_dropped_rows_are_reported_in_one_line(capsys):
 @pytest.mark.usefixtures("quick_report")
 def test_dates_and_the_priors_flags():
     flags = " --domain 2023-12-01 2024-05-01 --mean-jumps 3 --alpha 2 --method exact"
-    assert run(FIT.replace("dose", "day") + flags) == 0
+    assert run(PLAIN.replace("dose", "day") + flags) == 0
     days = pd.read_csv("out/curve.csv", parse_dates=["day"])["day"]
     assert days.tolist() == pd.date_range("2023-12-01", "2024-05-01").tolist()
     prior = bnp.load("out/fit.nc")._posterior.prior
@@ -118,7 +120,7 @@ def test_dates_and_the_priors_flags():
 
 @pytest.mark.usefixtures("quick_report")
 def test_text_covariates_predict_as_they_were_fitted(table):
-    assert run(FIT + " --x site") == 0
+    assert run(PLAIN + " --x site --prior voronoi") == 0
     assert not Path("out/curve.csv").exists()
     assert run("predict out table.csv --out predictions.csv") == 0
     assert_allclose(pd.read_csv("predictions.csv")["mean"], bnp.load("out/fit.nc").predict(table))
@@ -176,7 +178,11 @@ def test_a_failed_report_keeps_the_fit_and_points_out_the_earlier_report(monkeyp
         (FIT + " --x state", "more than once"),
         (FIT + " --categorical site", "not given with --x"),
         (FIT + " --metric cosine", "--metric does not apply to --prior step"),
-        (FIT + " --x site --prior step", "Use --prior voronoi"),
+        (PLAIN + " --alpha 2 --no-smooth", "--alpha does not apply to --prior piecewise"),
+        (PLAIN + " --adjust site --alpha 2", "--alpha does not apply to --prior piecewise"),
+        (PLAIN + " --x site --method exact", "Use --method mcmc"),
+        ("fit table.csv --x dose --y id --scale rank", "--likelihood categorical"),
+        (FIT + " --x site", "Use --prior voronoi"),
         (FIT + " --x site --metric precomputed", "Fit it in Python"),
         (FIT + " --domain 0 5", "outside the domain"),
         (FIT + " --domain low high", "two numbers"),
@@ -233,7 +239,7 @@ def test_ctrl_c_during_sampling_exits_cleanly(tmp_path):
     )
     earlier = tmp_path / "fit.nc"
     earlier.write_text("earlier")
-    flags = f"--x dose --y state --positive well --tune {10**9} --quiet".split()
+    flags = f"--x dose --y state --positive well --prior step --tune {10**9} --quiet".split()
     command = [
         sys.executable,
         "-c",
@@ -254,6 +260,27 @@ def test_ctrl_c_during_sampling_exits_cleanly(tmp_path):
             child.kill()
     assert (child.returncode, errors) == (130, "bnpclass: interrupted\n")
     assert earlier.read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--scale auto", "Piecewise()"),
+        ("--no-smooth --scale linear", "Piecewise(scale='linear', smooth=False)"),
+        ("--domain 0 10", "Piecewise("),
+        ("--scale rank --method exact", "StepFunction(scale='rank')"),
+        ("--mean-jumps 3", "StepFunction("),
+        ("--base-rate auto --scale rank", "StepFunction("),
+        ("--base-rate auto --x site", "Voronoi("),
+        ("--monotone increasing --max-jumps 9", "SmoothStepFunction("),
+        ("--no-weighted", "Voronoi(weighted=False)"),
+    ],
+)
+def test_flags_select_the_prior_that_has_them(flags, expected, monkeypatch):
+    calls = []
+    monkeypatch.setattr(bnp, "fit", lambda **options: calls.append(options) or 1 / 0)
+    run(f"{PLAIN} {flags}")
+    assert repr(calls[0]["prior"]).startswith(expected)
 
 
 def test_a_likelihood_is_passed_on_only_if_given_and_says_how_to_read_y(monkeypatch):

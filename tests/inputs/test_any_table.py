@@ -75,6 +75,6 @@ def test_what_cannot_be_fitted_is_refused(options, message):
         read(**options)
 
 
-def test_a_third_label_names_the_prior_that_takes_it():
-    with pytest.raises(ValueError, match=r"several classes, use Piecewise\(\)"):
+def test_a_third_label_names_the_likelihood_that_takes_it():
+    with pytest.raises(ValueError, match="several classes, pass likelihood='categorical'"):
         read_observations([1, 2, 3], list("abc"))

@@ -34,7 +34,7 @@ def disc(n_noise=0):
 @pytest.mark.filterwarnings("ignore:The effective sample size")
 @pytest.mark.slow
 def test_default_fit_converges_on_the_disc():
-    fit = bnp.fit(*disc(), random_seed=0, progressbar=False, cores=1)
+    fit = bnp.fit(*disc(), prior=bnp.Voronoi(), random_seed=0, progressbar=False, cores=1)
     assert fit.summary()["r_hat"].max() <= 1.05
     np.testing.assert_allclose(fit.predict([[0.5, 0.6], [0.9, 0.2]]), [0.8, 0.2], atol=0.06)
     stats = fit.idata["sample_stats"]
@@ -58,7 +58,7 @@ def test_hard_cells_that_cannot_converge_name_a_prior_that_mixes_better(metric, 
 @short_chains
 @pytest.mark.slow
 def test_relevance_finds_two_features_among_noise():
-    fit = bnp.fit(*disc(20), random_seed=0, progressbar=False, cores=1)
+    fit = bnp.fit(*disc(20), prior=bnp.Voronoi(), random_seed=0, progressbar=False, cores=1)
     relevance = fit.idata["posterior"]["relevance"]
     assert set(relevance.mean(("chain", "draw")).to_numpy().argsort()[-2:]) == {0, 1}
 
