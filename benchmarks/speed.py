@@ -117,7 +117,8 @@ def memory():
     start = time.perf_counter()
     peak = peak_gigabytes("""
         import tempfile
-        fit = bnp.fit("x", "y", data=bnp.datasets.simulate("smooth", 10_000_000, random_seed=0))
+        data = bnp.datasets.simulate("smooth", 10_000_000, random_seed=0)
+        fit = bnp.fit("x", "y", data=data, prior=bnp.StepFunction())
         fit.curve(), fit.plot()
         with tempfile.TemporaryDirectory() as folder:
             fit.report(folder + "/report.html")
@@ -131,7 +132,8 @@ def memory():
     """)
     yield "Exact fit at D = 20,000, GB", "<= 1", peak, f"{time.perf_counter() - start:.0f} s"
     peak = peak_gigabytes("""
-        fit = bnp.fit("x", "y", data=bnp.datasets.simulate("steps", random_seed=0))
+        data = bnp.datasets.simulate("steps", random_seed=0)
+        fit = bnp.fit("x", "y", data=data, prior=bnp.StepFunction())
         fit.predict(np.linspace(0, 1, 1_000_000))
     """)
     yield "Predicting 1,000,000 points in one dimension, GB", "<= 1", peak, ""

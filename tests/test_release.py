@@ -14,6 +14,8 @@ from tests.data.make_saved_fits import POINTS
 from tests.data.record_release import FOLDER, flags, signatures
 
 REQUIRED = "<class 'inspect._empty'>"
+# Defaults that were changed on purpose. CHANGELOG.md gives the upgrade step for each.
+NEW_DEFAULTS = {"Piecewise": {"scale": "'auto'"}}
 # scikit-learn warns about any pickle from another of its versions.
 pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 
@@ -30,9 +32,17 @@ def test_released_signatures_stand():
     current = signatures()
     for name, old in released("signatures").items():
         new = current[name]
+        for key in NEW_DEFAULTS.get(name, {}).keys() & old.keys():
+            old[key][1] = NEW_DEFAULTS[name][key]
         assert {key: new.get(key) for key in old} == old, name
         assert positional(new)[: len(positional(old))] == positional(old), name
         assert all(new[key][1] != REQUIRED for key in new.keys() - old.keys()), name
+
+
+def test_changed_defaults_are_as_listed():
+    current = signatures()
+    for name, defaults in NEW_DEFAULTS.items():
+        assert {key: current[name][key][1] for key in defaults} == defaults
 
 
 def test_released_flags_stand():
