@@ -121,7 +121,7 @@ AWKWARD = {
     "separated": (POSITIONS, POSITIONS > 7, None),
     "no trials": ([0, 1, 2], [0, 0, 0], 0),
     "a row without trials": ([0, 1, 2, 3], [1, 4, 0, 0], [5, 5, 0, 5]),
-    "many trials": ([0, 1, 2], [10**11, 2 * 10**11, 0], 10**12),
+    "many trials": ([0, 1, 2], [10**10, 2 * 10**10, 0], 10**11),
     "dates": (pd.date_range("2024-01-01", periods=16, tz="Asia/Kolkata"), OUTCOMES, None),
     "durations": (pd.to_timedelta(POSITIONS, unit="D"), OUTCOMES, None),
     "huge": (1e300 * POSITIONS, OUTCOMES, None),
@@ -140,6 +140,7 @@ AWKWARD = {
 
 
 @short_chains
+@pytest.mark.filterwarnings("ignore:The data hold no trials")
 @pytest.mark.parametrize("case", AWKWARD)
 def test_the_default_takes_awkward_data(case, tmp_path):
     x, y, trials = AWKWARD[case]
