@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import fields
+from typing import Any
 
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
@@ -27,6 +28,6 @@ def default_prior(
         return Piecewise
     if method == "exact":
         return StepFunction
-    steps = [StepFunction, SmoothStepFunction]
-    priors = [Piecewise, *steps, Voronoi] if is_line else [Piecewise, Voronoi, *steps]
+    steps: list[Any] = [StepFunction, SmoothStepFunction]
+    priors: list[Any] = [Piecewise, *steps, Voronoi] if is_line else [Piecewise, Voronoi, *steps]
     return max(priors, key=lambda prior: sum(field.name in options for field in fields(prior)))
