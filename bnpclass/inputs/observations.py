@@ -214,15 +214,13 @@ def read_observations(
     if is_declared and trials is not None:
         template = "{likelihood='categorical'} takes a label in each row, and no {trials=}. "
         raise ValueError(mention(template) + WEIGHTS_REMEDY)
-    if is_declared or (any_table and trials is None and numbers is None):
+    if any_table and trials is None and (is_declared or not likelihood):
         codes, classes = read_classes(outputs[0], positive, is_declared)
     if numbers is not None:
         if trials is not None or positive is not None:
             template = "{likelihood} takes neither {trials=} nor {positive=}. Leave them out."
             raise ValueError(mention(template, likelihood=likelihood.name))
         successes, totals, label = numbers, np.broadcast_to(np.int64(1), numbers.shape), "1"
-    elif codes is not None and (roles or (likelihood and not is_declared)):
-        read_labels(outputs[0], positive)  # which refuses a third label
     elif codes is not None:
         if outputs[0].values.dtype != "category":
             warn_of_twins(outputs[0], _DECLARE)
