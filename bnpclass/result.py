@@ -30,7 +30,7 @@ from bnpclass.results.adjusted.coefficients import coefficients
 from bnpclass.results.adjusted.difference import difference, require_by
 from bnpclass.results.adjusted.loo import cross_validate
 from bnpclass.results.adjusted.standardized import require_adjusted, views_of
-from bnpclass.results.statements import counts, crossing, thresholds
+from bnpclass.results.statements import counts, crossing, forms, thresholds
 from bnpclass.results.views import Views, class_labels
 
 
@@ -119,9 +119,9 @@ class Fit(PickledByName):
         return self._posterior.solution.log_evidence
 
     def predict(self, x: Any) -> np.ndarray:
-        r"""Return the posterior mean of f. Beyond the domain it holds the edge value.
+        r"""Return the posterior mean of f.
 
-        The mean averages :math:`(\alpha + s) / (\alpha + \beta + s + t)` over partitions.
+        Beyond the domain, `Piecewise` goes on with its slope and other priors stay level.
         Several `classes` get a column each. An adjusted fit takes whole rows here, and averages
         over a new cluster.
 
@@ -189,20 +189,32 @@ class Fit(PickledByName):
             counts.jump_probabilities, bins
         )
 
+    def forms(self) -> pd.Series:
+        """For `Piecewise`, return P(form | data) for each of five forms, which sum to one.
+
+        They are "no change", "straight line", "smooth curve", "kink" and "jump". A drawn curve
+        goes by its sharpest part.
+
+        Examples
+        --------
+        >>> fit.forms()["jump"]
+        """
+        return self._views.require_curve("forms()").each(forms.forms)
+
     def thresholds(
         self, *, ci_prob: float = CI_PROB, min_probability: float = thresholds.MIN_PROBABILITY
     ) -> pd.DataFrame:
-        """Return a row per disjoint window that probably holds a jump.
+        """Return a row per probable jump or bend.
 
-        A jump may be a step in a trend: under `StepFunction`, a smooth slope also gives
-        near-certain jumps. `SmoothStepFunction` adds the probability that the change is abrupt.
-        `Piecewise` also finds kinks: it adds `kind`, `probability_kink` and a row for each cutoff.
+        `kind` is "jump", "ramp", "bend" or "kink", which is a bend with an established corner. A
+        bend is the place c in :math:`a + b x + d (x - c)_+`, fitted to each drawn curve on the link
+        scale. Step functions list only jumps, and under `StepFunction` a slope gives them too.
 
         Returns
         -------
         pandas.DataFrame
-            The location's interval in observed values, its posterior and prior probability, events
-            and trials on either side, and the change in rate with its interval.
+            The `location` and its interval, the posterior and prior probability, events and trials
+            on either side, the change in rate, and a bend's `slope_before` and `slope_after`.
         """
         views = self._views.require_curve("thresholds()")
         return views.each(thresholds.thresholds, ci_prob=ci_prob, min_probability=min_probability)
@@ -438,7 +450,7 @@ class Fit(PickledByName):
         save_posterior(self._posterior, path)
 
     def __repr__(self) -> str:
-        return overview_text(self._posterior, self.warnings)
+        return overview_text(self._views, self.warnings)
 
     def _repr_html_(self) -> str:
-        return overview_html(self._posterior, self.warnings)
+        return overview_html(self._views, self.warnings)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.plots.axes import in_panels, new_axes
+from bnpclass.results.extra import with_own_effects
 from bnpclass.results.views import Views
 
 MAX_ROWS = 10_000
@@ -18,9 +19,9 @@ def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) 
     """Group rows by predicted rate, and compare each group's rate with replicated data."""
     posterior.require_outcome("The calibration check", "Use pm.sample_posterior_predictive.")
     rng, likelihood = np.random.default_rng(0), posterior.likelihood
-    data = posterior.observations.sample(rng, MAX_ROWS)
+    data = with_own_effects(posterior).observations.sample(rng, MAX_ROWS)
     data = data.take(data.trials > 0)
-    predicted = posterior.mean(data.x)
+    predicted = posterior.mean(data.x[:, : posterior.observations.x.shape[1]])
     # Within a flat stretch the prediction follows the noise a little. Sorting rows by such small
     # differences would sort them by their outcomes.
     rounded = np.round(10 * likelihood.link(likelihood.inside(predicted)).clip(-35, 35))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, percent
 from bnpclass.partitions.axis import Axis
@@ -14,6 +15,7 @@ from bnpclass.results.statements import counts
 from bnpclass.results.statements.sensitivity import Sensitivity
 
 EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
+_TICK_GAP = 0.08
 
 
 def plot_curve(
@@ -102,13 +104,14 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
     data, axis = posterior.observations, posterior.family.require_axis("This plot")
     edges = np.append(data.x[data.trials > 0, 0], [axis.lower, axis.upper])
     edges.sort()
-    gaps = np.diff(edges if axis.log_from is None else axis.to_unit(edges))
+    is_curved = axis.log_from is not None or axis.bend or axis.tame
+    gaps = np.diff(axis.to_unit(edges) if is_curved else edges)
     if np.count_nonzero(gaps) < 2:  # a binary covariate
         return np.empty((0, 2))
     # On an even grid, such as five doses, the spacing itself is no hole in the data.
     typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
     is_long = gaps > max(EMPTY_SHARE * gaps.sum(), 1.5 * typical)
-    if axis.log_from is not None:  # nor is the step from 1 to 2, however wide it is drawn
+    if is_curved:  # nor is the step from 1 to 2, however wide it is drawn
         steps = np.diff(edges)
         is_long &= steps > 1.5 * steps[steps > 0].min()
     long = np.flatnonzero(is_long)
@@ -116,10 +119,11 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
 
 
 def frame(posterior: Posterior, ax: Axes | None) -> Axes:
-    """Label the axes, and shade long stretches without data, where f falls toward the prior."""
+    """Label the axes, and shade long stretches without data, where f rests on the prior."""
     ax, data = new_axes(ax), posterior.observations
     ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=mean_label(data))
-    _log_scale(posterior.family.require_axis("This plot"), ax)
+    if not data.covariates.is_date:
+        _scale(posterior.family.require_axis("This plot"), ax)
     for number, ends in enumerate(data.covariates.decode(_empty_stretches(posterior))):
         ax.axvspan(*ends, color="0.92", lw=0, zorder=0, label=None if number else "no data")
     if data.covariates.is_date:
@@ -129,13 +133,41 @@ def frame(posterior: Posterior, ax: Axes | None) -> Axes:
     return ax
 
 
-def _log_scale(axis: Axis, ax: Axes) -> None:
-    """Space x as a prior on logarithms does, with its place for zero."""
-    if axis.log_from is not None and axis.zero_gap:
+def _scale(axis: Axis, ax: Axes) -> None:
+    """Space x as the prior does: with its place for zero, and with wild values at the margin."""
+    if axis.bend or axis.tame:
+        maps = (lambda x: axis.extended(np.ravel(x)).reshape(np.shape(x))), axis.from_unit
+        ax.set_xscale("function", functions=maps)
+        ax.set_xticks(ticks := _ticks(axis), [f"{tick:.12g}" for tick in ticks])
+        ax.set_xlim(*axis.from_unit(np.array([-0.01, 1.01])))
+    elif axis.log_from is not None and axis.zero_gap:
         # Matplotlib's linear part is `linscale` / 0.9 decades long.
         ax.set_xscale("symlog", linthresh=axis.log_from, linscale=0.9 * axis.zero_gap / np.log(10))
     elif axis.log_from is not None:
         ax.set_xscale("log")
+
+
+def _ticks(axis: Axis) -> list[float]:
+    """Return the roundest value in each stretch of the axis, and any wild end."""
+    first, last = axis.tame or (axis.lower, axis.upper)
+    ticks = [end for end in (axis.lower, axis.upper) if not first <= end <= last or end == 0]
+    if not axis.bend:
+        candidates = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(first, last).tolist()
+    else:
+        points = axis.spaced(200)
+        candidates = [float(f"{x:.{digits}g}") for digits in (1, 2, 4, 8) for x in points]
+        candidates.sort(
+            key=lambda x: (
+                len(lead := f"{abs(x):.8e}"[:10].rstrip("0")),
+                lead[0] not in "125",
+                lead[0] != "1",
+            )
+        )
+    for tick in candidates:
+        gaps = abs(axis.extended(np.array(ticks)) - axis.extended(np.array([tick])))
+        if first <= tick <= last and (gaps > _TICK_GAP).all():
+            ticks.append(tick)
+    return sorted(ticks)
 
 
 def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
@@ -147,6 +179,8 @@ def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
         n_bins = int(np.clip(data.trials.sum() // 20, 4, bins))
         quantiles = np.quantile(edges, np.arange(n_bins) / n_bins)
         edges = np.union1d(quantiles, _empty_stretches(posterior).mean(axis=1))
+        if tame := posterior.family.require_axis("This plot").tame:  # wild values get their own
+            edges = np.union1d(edges, [tame[0], np.nextafter(tame[1], np.inf)])
     index = np.searchsorted(edges[1:], x, side="right")
     trials = np.bincount(index, data.trials)
     used = trials > 0

@@ -7,10 +7,11 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.axis import Axis, with_trials
+from bnpclass.partitions.axis import with_trials
 from bnpclass.partitions.geometry import divides_by_spread
 from bnpclass.partitions.smooth_jumps.family import DIRECTIONS
 from bnpclass.priors.adjusted import exposure_only
+from bnpclass.priors.automatic_axis import tame_range
 from bnpclass.priors.confounding import advise_adjusted
 from bnpclass.priors.heights import HeightOptions, far_rate, has_unit_shapes, overall_rate
 from bnpclass.priors.line import LineOptions, freeze_axis
@@ -29,13 +30,18 @@ def advise(prior: Prior, observations: Observations) -> list[str]:
     """Return the warnings that apply to a prior, by the kinds of option that it has."""
     if isinstance(roles := observations.covariates, Roles):
         alone, found = exposure_only(observations, roles), advise_adjusted(observations, roles)
+        for feature in roles.features("adjust"):
+            if roles.columns[roles.sources[feature]].kind != "category":
+                found += _tamed(observations, feature)
         return found if is_binary(alone.x) else advise(prior, alone) + found
     if isinstance(prior, Piecewise) and is_table(observations):
         return advise_classes(observations)
     advice, family_class = [], prior.family_class
     if isinstance(prior, HeightOptions) and not family_class.learns_baseline:
         advice += _rare_outcome(prior, observations) + _thin_tail(prior, observations)
-    if isinstance(prior, LineOptions) and observations.x.shape[1] == 1:
+    if getattr(prior, "scale", None) == "auto" and getattr(prior, "domain", None) is None:
+        advice += _tamed(observations, 0)
+    elif isinstance(prior, LineOptions) and observations.x.shape[1] == 1:
         advice += _crowded_values(prior, observations)
     if isinstance(prior, MetricOptions):
         advice += _wild_values(prior, observations)
@@ -91,22 +97,33 @@ def _crowded_values(options: LineOptions, observations: Observations) -> list[st
     if (share := crowded_share(axis.to_unit(x))) is None:
         return []
     first, last = covariates.format([axis.lower, axis.upper])
-    causes, scales = "Check for a miscoded value", mention("{scale='rank'}")
-    if options.domain is not None:
-        causes += ", narrow the domain"
-    if scale == "linear" and _logarithms_spread(axis, x) and not covariates.is_date:
-        scales = mention("{scale='log'} or ") + scales
-    if not hasattr(options, "scale"):
-        scales = "a step function with " + scales
+    remedy = "narrow the domain"
+    if options.domain is None and not isinstance(options, Piecewise):
+        remedy = mention("use the default prior, {Piecewise()}, whose axis suits itself to x")
+    elif options.domain is None:
+        remedy = mention("use {scale='auto'}")
     return [
         f"Most values of {covariates.names[0]!r} fill only {100 * share:.2g}% of its "
         f"{'range' if options.domain is None else 'domain'} ({first} to {last}), so the prior puts "
-        f"few jumps among them and can miss a change. {causes}, or use " + scales + "."
+        f"few jumps among them and can miss a change. Check for a miscoded value, or {remedy}."
     ]
 
 
-def _logarithms_spread(axis: Axis, x: np.ndarray) -> bool:
-    return axis.lower >= 0 and not crowded_share(Axis.on_logs(axis.lower, axis.upper, x).to_unit(x))
+def _tamed(observations: Observations, feature: int) -> list[str]:
+    """Name the wild values that `Piecewise` sets apart, since they are probably mistakes."""
+    x, covariates = (
+        with_trials(observations.x[:, feature], observations.trials),
+        observations.covariates,
+    )
+    if not (tame := tame_range(x)):
+        return []
+    wild = x[(x < tame[0]) | (x > tame[1])]
+    return [
+        f"{covariates.feature_names[feature]!r} is far from its other values in "
+        f"{counted(len(wild), 'row')}, as at {covariates.format(wild[:1], feature)[0]}. The fit "
+        "treats such values as lying just beyond the others. If this is a code for a missing "
+        "value, mark it as missing."
+    ]
 
 
 def _wild_values(options: MetricOptions, observations: Observations) -> list[str]:

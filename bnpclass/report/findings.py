@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from bnpclass.inference.posterior import Posterior
 from bnpclass.plots.adjusted import plot_difference, plot_standardized
 from bnpclass.plots.kinds import KINDS, main_kind
@@ -9,16 +11,18 @@ from bnpclass.report.blocks import Block, Picture, Section, Text
 from bnpclass.report.subject import Subject
 from bnpclass.results.adjusted import wording
 from bnpclass.results.curves import n_outputs
+from bnpclass.results.extra import extra_of, extra_sd
 from bnpclass.results.importance import notable
 from bnpclass.results.statements.drivers import drivers
 from bnpclass.results.statements.finding import finding
 from bnpclass.results.statements.spread import spread
+from bnpclass.results.statements.wording import chance, two_digits
 
 _MAX_DIFFERENCES = 3
 _CAPTIONS = {
     "curve": "The posterior mean with a pointwise {level} band. Dots are observed {mean}s. "
-    "Ticks mark {ticks}. Any shaded stretch has no data, and there the curve falls back toward "
-    "the prior.",
+    "Ticks mark {ticks}. Any shaded stretch has no data, and there the curve rests on the "
+    "prior.",
     "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
     "partial_dependence": "The mean {mean} if one covariate were set to each value in every row, "
     "estimated from a sample of the rows, with a pointwise {level} band.",
@@ -29,11 +33,31 @@ _CAPTIONS = {
 
 
 def conclusion(subject: Subject) -> Section:
+    return "Finding", [*stated(subject), Text(_caveat(subject), "note")]
+
+
+def stated(subject: Subject) -> list[Block]:
+    """Return the finding, which the printed fit shares."""
+
     def write(_: str, view: Posterior) -> list[Block]:
         lead, *rest = _sentences(subject, view)
         return [Text(lead, "lead"), *map(Text, rest)]
 
-    return "Finding", [*subject.for_each_view(write), Text(_caveat(subject), "note")]
+    return [*subject.for_each_view(write), *map(Text, _extra_sentences(subject))]
+
+
+def _extra_sentences(subject: Subject) -> list[str]:
+    posterior = subject.posterior
+    extra = extra_of(posterior)
+    if extra is None or (probability := np.mean((sd := extra_sd(posterior.draws)) > 0)) <= 0.5:
+        return []
+    words, name = posterior.likelihood, posterior.observations.covariates.names[0]
+    return [
+        f"The counts vary more between {'rows' if extra.is_by_row else f'values of {name}'} than "
+        f"{words.adjective} ones, with probability {chance(probability)}: by a standard deviation "
+        f"of about {two_digits(np.median(sd[sd > 0]))} in the {words.link_name}. The curve "
+        "averages over this, and its intervals allow for it."
+    ]
 
 
 def _sentences(subject: Subject, view: Posterior) -> list[str]:

@@ -1,11 +1,16 @@
 """What a fit shows of itself in a terminal or a notebook."""
 
 from html import escape
+from textwrap import fill
 
 import pandas as pd
 
 from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.report.blocks import Text
+from bnpclass.report.findings import stated
+from bnpclass.report.subject import Subject
 from bnpclass.results.diagnostics import summary
+from bnpclass.results.views import Views
 
 
 def method_line(posterior: Posterior) -> str:
@@ -27,15 +32,26 @@ def summary_table(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFram
     return table
 
 
-def overview_text(posterior: Posterior, warnings: list[str]) -> str:
-    return "\n".join([*_lines(posterior, warnings), "", summary_table(posterior).to_string()])
+def overview_text(views: Views, warnings: list[str]) -> str:
+    table, found = summary_table(views.posterior).to_string(), _finding(views)
+    parts = ["\n".join(_lines(views.posterior, warnings)), "\n".join(fill(s, 100) for s in found)]
+    return "\n\n".join(filter(None, [*parts, table]))
 
 
-def overview_html(posterior: Posterior, warnings: list[str]) -> str:
-    title, *lines = map(escape, _lines(posterior, warnings))
-    body = f"<p><b>{title}</b><br>{'<br>'.join(lines)}</p>{summary_table(posterior).to_html()}"
+def overview_html(views: Views, warnings: list[str]) -> str:
+    title, *lines = map(escape, _lines(views.posterior, warnings))
+    body = f"<p><b>{title}</b><br>{'<br>'.join(lines)}</p>"
+    body += "".join(f"<p>{escape(sentence)}</p>" for sentence in _finding(views))
+    body += summary_table(views.posterior).to_html()
     # The classes keep Jupyter from typesetting text between dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _finding(views: Views) -> list[str]:
+    """Return the report's finding. That of a table takes too long to work out for a printout."""
+    subject = Subject(views, [], CI_PROB, sensitivity=False)
+    blocks = stated(subject) if views.is_curved or subject.adjusted else []
+    return [block.text for block in blocks if isinstance(block, Text)]
 
 
 def _lines(posterior: Posterior, warnings: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The section that lists jumps and kinks."""
+"""The section that lists jumps and bends."""
 
 from typing import Any
 
@@ -9,9 +9,8 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.report.blocks import Block, Section, Table, Text
 from bnpclass.report.subject import Subject
 from bnpclass.results.checks.dispersion import overdispersion
-from bnpclass.results.checks.smoothness import is_smooth
-from bnpclass.results.statements.thresholds import CROWDED, CUTOFF, thresholds
-from bnpclass.results.statements.wording import chance, places
+from bnpclass.results.statements.thresholds import CUTOFF, thresholds
+from bnpclass.results.statements.wording import chance, places, slope_phrase
 
 
 def listed(subject: Subject) -> Section:
@@ -27,33 +26,35 @@ def of_curve(view: Posterior, ci_prob: float) -> list[Block]:
     """Return one curve's table, or the reason why it has none."""
     if view.family.list_jumps(view.thinned(1)) is None:
         return []
-    if overdispersion(view):
-        return [Text("None is listed, since overdispersed counts give jumps by chance.")]
-    if is_smooth(view):
-        return [Text("None is listed, since a smooth curve explains the data as well.")]
     table = thresholds(view, ci_prob=ci_prob)
+    if table.empty and overdispersion(view):
+        return [Text("None is listed, since overdispersed counts give jumps by chance.")]
     write = _pieces if "kind" in table else _jumps
-    return write(table, view.observations, f"({percent(ci_prob)} interval)")
+    notes = [one for one in table["note"].unique() if one not in ("", CUTOFF)]
+    blocks = write(table, view.observations, f"({percent(ci_prob)} interval)")
+    return [*blocks, *(Text(f"Note: {one}.", "note") for one in notes)]
 
 
 def _pieces(table: pd.DataFrame, data: Observations, interval: str) -> list[Block]:
-    """Show a row per jump, ramp, kink and cutoff."""
+    """Show a row per jump, ramp, bend, kink and cutoff."""
     if table.empty:
-        return [Text("No narrow window probably holds a jump, a kink or the middle of a ramp.")]
-    rows = []
-    for row in table.to_dict("records"):
-        lower, upper = places(data, row["lower"], row["upper"])
-        is_cutoff = row["lower"] == row["upper"]  # any other place lies between two values
-        place = f"at the cutoff {lower}" if is_cutoff else f"between {lower} and {upper}"
-        jump = row["probability"] * row["probability_abrupt"]
-        kink = row["probability_kink"] * (1 if is_cutoff else row["probability"])
-        rows.append([place, row["kind"], chance(jump), chance(kink), _change(row)])
-    columns = [data.covariates.names[0], "most like a", "P(jump)", "P(kink)", f"change {interval}"]
+        return [Text("No jump, kink or bend is established.")]
+    rows: list[list[str]] = []
+    row: Any
+    for row in table.itertuples():
+        lower, upper = places(data, row.lower, row.upper)
+        place = f"at the cutoff {lower}" if row.note == CUTOFF else f"between {lower} and {upper}"
+        sharp, change = row.probability_abrupt, _change(row._asdict())
+        if row.kind in ("bend", "kink"):
+            sharp = row.probability_kink
+            change = f"slope {slope_phrase(row, 'before')}, then {slope_phrase(row, 'after')}"
+        rows.append([place, row.kind, chance(row.probability), chance(sharp), change])
+    columns = [data.covariates.names[0], "kind", "probability", "P(sharp)", f"change {interval}"]
     note = (
-        "A ramp is a smooth rise or fall, and is placed by its middle. Each probability is that of "
-        "the shape in a window that holds the stated interval, and the change is across it."
+        "A bend is a change of slope, and a kink is a bend with a corner. Slopes are on the link "
+        "scale. A ramp is a steep rise or fall that need not be a jump. For a jump or a ramp, "
+        "P(sharp) is the probability that the change is abrupt, given that there is one."
     )
-    note += "".join(f" Note: {one}." for one in table["note"].unique() if one not in ("", CUTOFF))
     return [Table(pd.DataFrame(rows, columns=columns)), Text(note, "note")]
 
 
@@ -72,17 +73,10 @@ def _jumps(table: pd.DataFrame, data: Observations, interval: str) -> list[Block
         }
         for k, row in enumerate(table.to_dict("records"))
     )
-    note = (
-        "P(jump) and the change refer to a window that holds the stated interval. A jump may be a "
-        "step in a trend: "
-    )
+    note = "P(jump) and the change refer to a window that holds the stated interval."
     if "probability_abrupt" in table:
         shown["P(abrupt)"] = list(map(chance, table["probability_abrupt"]))
-        note += "P(abrupt) is the probability that it is not, given that there is one."
-        if (table["note"] == CROWDED).any():
-            note += " Here the values are so crowded about a jump that a slope can look abrupt."
-    else:
-        note += "under this prior a smooth slope also gives near-certain jumps."
+        note += " P(abrupt) is the probability that a jump is sharp, given that there is one."
     return [Table(shown), Text(note, "note")]
 
 

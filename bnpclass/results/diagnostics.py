@@ -12,11 +12,7 @@ from bnpclass.inference.convergence import LEAST_DRAWS, SAMPLE_DIMS, convergence
 from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
 from bnpclass.priors.advice import advise, better_mixing
 from bnpclass.results.checks.bands import missed_band
-from bnpclass.results.checks.dispersion import (
-    absorbed_scatter,
-    overdispersion,
-    overdispersion_warning,
-)
+from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
 from bnpclass.results.checks.units import wrong_units
 
 _HOPELESS_R_HAT = 1.2  # four times the draws would at best bring this down to 1.05
@@ -41,7 +37,7 @@ def advice(posterior: Posterior) -> list[str]:
         return advise(posterior.prior, posterior.observations) + wrong_units(posterior)
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
-    found = absorbed_scatter(posterior) + advise(posterior.prior, posterior.observations)
+    found = advise(posterior.prior, posterior.observations)
     if ratio := overdispersion(posterior):  # its outliers would pass for missed bands
         return [*found, overdispersion_warning(posterior, ratio)]
     return found or missed_band(posterior)  # an ill-suited prior explains a miss better

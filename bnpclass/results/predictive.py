@@ -11,6 +11,7 @@ from bnpclass.base.limits import check_array_size
 from bnpclass.inference.models import constant_data
 from bnpclass.inference.posterior import Posterior
 from bnpclass.results.curves import in_blocks
+from bnpclass.results.extra import with_own_effects
 
 SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 
@@ -18,15 +19,17 @@ SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
 def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataTree:
     """Add simulated outcomes and pointwise log likelihoods to the posterior's groups."""
     posterior.require_outcome("posterior_predictive()", "Use pm.sample_posterior_predictive.")
-    if posterior.observations.weights is not None:
-        posterior = _expanded(posterior, posterior.observations.weights)
+    x = with_own_effects(posterior).observations.x
+    if (weights := posterior.observations.weights) is not None:
+        posterior = _expanded(posterior, weights)
+        x = x.repeat(weights, axis=0)
     if random_seed is None and (settings := posterior.settings):
         random_seed = [settings.random_seed, 1]
     data, rng = posterior.observations, np.random.default_rng(random_seed)
     check_array_size("The posterior predictive", 2 * posterior.n_draws * len(data.x), SIZE_REMEDY)
     simulated = np.empty((posterior.n_draws, len(data.x)), dtype=np.int64)
     log_likelihood = np.empty(simulated.shape)
-    for block, f in in_blocks(posterior, data.x):
+    for block, f in in_blocks(posterior, x):
         rows, f = data.take(block), posterior.likelihood.inside(f)
         log_likelihood[:, block] = posterior.likelihood.log_densities(rows, f)
         simulated[:, block] = posterior.likelihood.simulate(rng, rows, f)

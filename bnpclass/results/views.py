@@ -73,7 +73,7 @@ class Views:
         first = next(iter(results.values()))
         if self.name is None:
             return first
-        if isinstance(first, pd.DataFrame):
+        if isinstance(first, pd.DataFrame | pd.Series):
             filled = {label: table for label, table in results.items() if len(table)}
             return pd.concat(filled or results, names=[self.name])
         taken = {*first.coords, *first.dims, *getattr(first, "data_vars", ())}

@@ -84,10 +84,14 @@ def _terms(
 
 
 def _slope(curves: Standardized, column: Covariate) -> tuple[np.ndarray, bool]:
-    """Return the least-squares slope over the rows, and whether the effect surely bends."""
+    """Return the least-squares slope without wild values, and whether the effect surely bends."""
     data = curves.posterior.observations
-    x = data.x[:, curves.roles.features_of(column)[0]]
-    x, trials = x[~np.isnan(x)], data.trials[~np.isnan(x)]
+    feature, adjusters = curves.roles.features_of(column)[0], curves.recipe.adjusters
+    x, limits = data.x[:, feature], (-np.inf, np.inf)
+    if adjusters.limits is not None:
+        [limits] = adjusters.limits[adjusters.features == feature]
+    is_tame = x == x.clip(*limits)  # and not missing
+    x, trials = x[is_tame], data.trials[is_tame]
     shares = (np.arange(_N_POINTS) + 0.5) / _N_POINTS
     values = np.quantile(x, shares, weights=trials, method="inverted_cdf")
     values = values if np.ptp(values) else np.array([x.min(), x.max()])

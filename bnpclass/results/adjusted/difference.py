@@ -1,6 +1,6 @@
 """Comparing the curves of two levels of `by`."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -16,7 +16,9 @@ from bnpclass.partitions.family import blocks
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.curves import labelled
 from bnpclass.results.views import Views
+from bnpclass.terms.linear import Linear
 from bnpclass.terms.pieces.values import BLOCK
+from bnpclass.terms.smooth import N_COLUMNS
 
 _N_PRIOR_DRAWS = 4000
 _MIN_DRAWS = 30  # to estimate a density from
@@ -54,15 +56,19 @@ def difference(
 def probability_shapes_differ(curves: Standardized, a: str, b: str) -> float:
     """Return the probability, from even odds, that two levels' predictors are not parallel.
 
-    They are parallel where neither level has a piece of its own and their slopes agree. The Bayes
-    factor of that is its posterior density over its prior density (Savage and Dickey).
+    They are parallel where neither level has a piece or a smooth term of its own and their slopes
+    agree. The Bayes factor of that is its posterior over its prior density (Savage and Dickey).
     """
     recipe, draws = curves.recipe, curves.posterior.draws
     own = [1 + curves.roles.levels.index(label) for label in (a, b)]
     is_plain = ~np.isin(draws["pieces"][:, :, 0, BLOCK], own).any(axis=1)
+    n_absent = 2 * recipe.is_curved
+    if recipe.line and recipe.line.smooth:
+        smooth = draws["smooth_coefficients"].reshape(len(is_plain), -1, N_COLUMNS)
+        is_plain, n_absent = is_plain & ~smooth[:, own].any(axis=(1, 2)), n_absent + 2
     if not is_plain.any():
         return 1.0
-    log_factor = np.log(is_plain.mean()) - 2 * np.log(1 - LEVEL_RATIO) * recipe.is_curved
+    log_factor = np.log(is_plain.mean()) - n_absent * np.log(1 - LEVEL_RATIO)
     scales = recipe.level_scales
     # The intercept is no part of a shape, and nor is a shift common to all of a category's flags.
     contrasts = np.eye(len(scales))[1:]
@@ -72,7 +78,12 @@ def probability_shapes_differ(curves: Standardized, a: str, b: str) -> float:
         first, second = (
             draws["fixed_coefficients"][:, k * len(scales) :][:, : len(scales)] for k in own
         )
-        gaps = (first - second) @ contrasts.T
+        gaps = first - second
+        if recipe.line and recipe.line.raw:  # in units of its prior, either line's slope will do
+            *_, raw = (t for t in recipe.terms if getattr(t, "variable", "") == "raw_slopes")
+            factor = scales[1] / np.ravel(cast(Linear, raw).scales)[0]
+            gaps[:, 1] += factor * draws["raw_slopes"][:, own] @ [1, -1]
+        gaps = gaps @ contrasts.T
         gaps = gaps[is_plain] if is_plain.sum() >= _MIN_DRAWS * len(contrasts) else gaps
         fitted = stats.multivariate_normal(gaps.mean(axis=0), np.cov(gaps.T), allow_singular=True)
         log_factor += fitted.logpdf(np.zeros(len(contrasts))) - _log_prior_at_zero(

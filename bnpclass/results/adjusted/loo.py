@@ -1,5 +1,6 @@
-"""Cross-validation of a clustered fit, which leaves out either rows or whole clusters."""
+"""Cross-validation where what is left out has an effect of its own, which is integrated out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,12 @@ from arviz_stats import utils
 from scipy import sparse
 from scipy.special import logsumexp, roots_hermitenorm
 
+from bnpclass.inference.posterior import Posterior
 from bnpclass.inputs.columns import listing
 from bnpclass.likelihoods.likelihood import Target
-from bnpclass.partitions.family import blocks
+from bnpclass.partitions.family import Draws, blocks
 from bnpclass.results.adjusted.standardized import Standardized, require_adjusted
+from bnpclass.results.extra import extra_of, extra_sd, with_own_effects
 from bnpclass.results.loo import log_mean_exp, loo, loo_in_blocks
 from bnpclass.results.views import Views
 from bnpclass.terms.levels import find_parents
@@ -20,6 +23,7 @@ from bnpclass.terms.levels import find_parents
 ROWS = "rows"
 _N_NODES = 11
 _N_NEWTON = 4
+_NO_SD = 1e-6  # stands for zero, by which the quadrature cannot divide
 _Result: Any = getattr(utils, "ELPDDataLOO", utils.ELPDData)  # ArviZ 1.3 split the class
 
 
@@ -37,7 +41,7 @@ class ClusteredELPDData(_Result):
 def cross_validate(views: Views, leave_out: str | None) -> Any:
     """Leave out rows, or the clusters of one grouping with their effects integrated out."""
     if leave_out in (None, ROWS) and not isinstance(views, Standardized):
-        return loo(views.posterior)
+        return _leave_out_rows(views.posterior)
     curves = require_adjusted(views, f"leave_out={leave_out!r} names clusters, so it")
     posterior, names = curves.posterior, [c.name for c in curves.roles.playing("groups")]
     if leave_out not in (None, ROWS, *names):
@@ -62,7 +66,7 @@ def cross_validate(views: Views, leave_out: str | None) -> Any:
         units = posterior.idata["observed_data"].to_dataset()[posterior.outcome_name]
         result = _leave_out_clusters(curves, singles[0], np.arange(units.size), units)
     else:
-        result = loo(posterior)
+        result = _leave_out_rows(posterior)
     meaning = "Leaves out one row at a time."
     if shared := [name for k, name in enumerate(names) if k not in singles]:
         meaning = (
@@ -72,24 +76,52 @@ def cross_validate(views: Views, leave_out: str | None) -> Any:
     return ClusteredELPDData(**vars(result), leave_out=ROWS, meaning=meaning)
 
 
+def _leave_out_rows(posterior: Posterior) -> Any:
+    """A row's extra effect is integrated out, unless other rows share it."""
+    known, extra = with_own_effects(posterior), extra_of(posterior)
+    if extra is None or posterior.observations.weights is not None:
+        return loo(known)
+    codes = known.observations.x[:, -1].astype(np.int64)
+    is_alone = (codes >= 0) & (np.bincount(codes + 1)[codes + 1] == 1)
+    if not is_alone.any():
+        return loo(known)
+
+    def own(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        sd = extra_sd(draws)[:, None] * is_alone
+        return draws["extra_effects"][:, codes] * (sd > 0), np.maximum(sd, _NO_SD)
+
+    units = posterior.idata["observed_data"].to_dataset()[posterior.outcome_name]
+    return _leave_out(known, np.arange(units.size), units, own)
+
+
 def _leave_out_clusters(
     curves: Standardized, grouping: int, index: np.ndarray, units: xr.DataArray
 ) -> Any:
-    """`index` gives each row's place among `units`."""
-    posterior, term, data = (
-        curves.posterior,
-        curves.recipe.clusters[grouping],
-        curves.posterior.observations,
-    )
+    term, slots = curves.recipe.clusters[grouping], np.empty(units.size, dtype=np.int64)
+    slots[index] = term.slots[term.index(curves.posterior.observations.x)]
+
+    def own(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        return draws["cluster_effects"][:, slots], draws["cluster_sd"][:, [grouping]]
+
+    return _leave_out(with_own_effects(curves.posterior), index, units, own)
+
+
+def _leave_out(
+    posterior: Posterior,
+    index: np.ndarray,
+    units: xr.DataArray,
+    own: Callable[[Draws], tuple[np.ndarray, np.ndarray]],
+) -> Any:
+    """`index` gives each row's place among `units`, and `own` their effects and prior sd."""
+    family: Any = posterior.family
+    data = posterior.observations
     members = sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
-    own = np.empty(units.size, dtype=np.int64)
-    own[index] = term.slots[term.index(data.x)]
     values, likelihood = np.empty((posterior.n_draws, units.size)), posterior.likelihood
     [target] = likelihood.targets(data, np.arange(len(index)))
     for block in blocks(posterior.n_draws, 4 * len(index)):
         draws = {name: array[block] for name, array in posterior.draws.items()}
-        effects, sd = draws["cluster_effects"][:, own], draws["cluster_sd"][:, [grouping]]
-        rest = curves.whole.predictors(draws, data.x)[:, :, 0] - effects[:, index]
+        effects, sd = own(draws)
+        rest = family.predictors(draws, data.x)[:, :, 0] - effects[:, index]
         values[block] = _integrate(target, members, rest, effects, sd)
     # A target leaves out each row's constant, which any one value of f reveals.
     f, copies = np.zeros(len(index)), 1 if data.weights is None else data.weights

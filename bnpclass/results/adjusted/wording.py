@@ -73,11 +73,18 @@ def method(curves: Standardized, ci_prob: float) -> str:
         parts.append(f"We left out {counted(data.n_dropped, 'further row')} with missing values.")
     if recipe.line is not None and recipe.is_curved:
         pieces = joined([f"{shape}s" for shape in recipe.line.shapes])
+        smooth = "an optional smooth term of Legendre polynomials plus " * recipe.line.smooth
         parts.append(
             f"The effect of {exposure} on the {words.link_name} was "
-            f"{'a straight line plus ' * recipe.line.trend}a random number of {pieces} at unknown "
-            f"places (prior on their number: {posterior.count_prior.description})."
+            f"{'a straight line plus ' * recipe.line.trend}{smooth}a random number of {pieces} at "
+            f"unknown places (prior on their number: {posterior.count_prior.description})."
         )
+        if bend := recipe.line.axis.bend:
+            parts.append(
+                f"Its axis was asinh(({exposure} - {bend[0]:.3g}) / {bend[1]:.3g})"
+                + f", and the line was straight on that or in {exposure} itself" * recipe.line.trend
+                + "."
+            )
         if recipe.line.cutoffs:
             cutoffs = joined(roles.format(recipe.line.cutoffs))
             parts.append(f"A jump and a change of slope were allowed at {cutoffs}.")
@@ -97,6 +104,11 @@ def method(curves: Standardized, ci_prob: float) -> str:
         "with a half-normal prior on their standard deviation."
         for column in roles.playing("groups")
     ]
+    if recipe.extra:
+        parts.append(
+            f"Each {'row' if recipe.extra.is_by_row else f'value of {exposure}'} could have a "
+            "normal effect of its own, for extra variation."
+        )
     parts.append(
         f"Slopes had wide Student-t priors. We report standardized {words.risk_name}s, found by "
         f"setting {setting(curves)} to each value in every row and averaging the predicted "

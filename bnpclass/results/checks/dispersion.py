@@ -15,10 +15,11 @@ from scipy import stats
 from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior, evenly_spaced
 from bnpclass.inputs.observations import Observations
-from bnpclass.inputs.roles import Roles
 from bnpclass.likelihoods.likelihood import Likelihood
 from bnpclass.likelihoods.table import likelihood_of
+from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.tables import is_table
+from bnpclass.results.extra import extra_of
 from bnpclass.results.statements.wording import two_digits
 
 _MIN_DISPERSION = 1.5  # a variance ratio below this widens no interval by as much as a quarter
@@ -32,7 +33,6 @@ _LEAST_VARIANCE = 0.2  # below this, one event can make a chi-square large
 _N_ROWS, _N_DRAWS = 2000, 50
 _N_SCREENED = 50_000
 _N_JUMPS, _CLEAR_JUMP = 2, 8.0  # standard deviations
-_MIN_PIECES, _ROWS_PER_PIECE = 8, 4
 
 
 class Angles(NamedTuple):
@@ -48,6 +48,8 @@ def overdispersion(posterior: Posterior) -> float | None:
     data, likelihood = posterior.observations, posterior.likelihood
     if not (likelihood.can_scatter and posterior.family.models_rows and data.trials.any()):
         return None
+    if extra := extra_of(posterior):  # only rows that share an effect can still vary too much
+        return None if extra.is_by_row or _is_yes_or_no(data) else _among_replicates(data)
     if _is_yes_or_no(data):
         # Single outcomes at distinct points are ruled out without sorting them all.
         if not (data.is_counts or pd.Index(_patterns(data, _N_SCREENED)).has_duplicates):
@@ -60,24 +62,6 @@ def overdispersion(posterior: Posterior) -> float | None:
     return _along_x(_angles(likelihood, x, *counts)) or _among_neighbors(likelihood, *counts)
 
 
-def absorbed_scatter(posterior: Posterior) -> list[str]:
-    """Warn if an adjusted fit took a piece for every few counts, which leaves no misfit to see."""
-    data, n_pieces = posterior.observations, posterior.counts.mean()
-    is_many = n_pieces >= max(_MIN_PIECES, len(data.x) / _ROWS_PER_PIECE)
-    if not (is_many and isinstance(data.covariates, Roles)) or _is_yes_or_no(data):
-        return []
-    return [
-        mention(
-            "The fit needs about {:.0f} pieces for {:,} rows, as it does when counts vary more "
-            "than {} counts. Intervals are then too narrow, and a jump can be chance. Fit again "
-            "with a label for each row among the {groups=}.",
-            n_pieces,
-            len(data.x),
-            posterior.likelihood.adjective,
-        )
-    ]
-
-
 def has_line(data: Observations) -> bool:
     """Return whether the rows lie along one covariate of numbers or dates."""
     return not is_table(data)
@@ -85,28 +69,16 @@ def has_line(data: Observations) -> bool:
 
 def overdispersion_warning(posterior: Posterior, ratio: float) -> str:
     """Say what is wrong and what to do."""
+    remedy = "{groups=} set to a label for each row of counts, or for each cluster of rows."
+    if has_line(posterior.observations) and not isinstance(posterior.prior, Piecewise):
+        remedy = "the default prior, {Piecewise()}, or with " + remedy
     return mention(
         "The counts vary about {} times as much as {} counts do, as when each day, batch "
         "or place has a rate of its own. Intervals are then too narrow, and a jump can be chance. "
-        "Fit again with {groups=} set to a label for each row of counts, or for each cluster of "
-        "rows.",
+        "Fit again with " + remedy,
         two_digits(ratio),
         posterior.likelihood.adjective,
     )
-
-
-def breaks(data: Observations, ratio: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return an x before and an x after each change that stands out from scatter of this size."""
-    x, values, precisions = _angles(likelihood_of(data), *_by_value(data))
-    if len(x) < 2:
-        return x[:0], x[:0]
-    edges = evenly_spaced(len(x) + 1, 2 * _MAX_VALUES)
-    pooled, totals = (
-        np.add.reduceat(each, edges[:-1]) for each in (precisions, values * precisions)
-    )
-    angles = Angles(x[edges[:-1]], totals / pooled, pooled)
-    cuts = np.array(_segment(angles, np.array([ratio]), 0.05 / len(pooled))[1], dtype=int)
-    return x[edges[cuts - 1]], x[edges[cuts + 1] - 1]
 
 
 def _is_yes_or_no(data: Observations) -> bool:
@@ -210,7 +182,7 @@ def _along_x(angles: Angles) -> float | None:
         min(_residual(each, degree, local) for each in scales),
     )
     ratios = np.append(1.0, np.geomspace(_MIN_DISPERSION, 8 * local, 24))
-    scores = _segment(angles, ratios, 0.1)[0]
+    scores = _segment(angles, ratios, 0.1)
     best = scores.argmax()
     # Scatter is as large in high differences as about a staircase. A smooth curve's is far less.
     is_scatter = best < len(ratios) - 1 and scores[best] - scores[0] > _MIN_LOG_BAYES_FACTOR
@@ -241,27 +213,20 @@ def _roughness(angles: Angles) -> float:
     return float(np.median(squares) / stats.chi2.median(1))
 
 
-def _segment(angles: Angles, ratios: np.ndarray, jump_odds: float) -> tuple[np.ndarray, list[int]]:
-    """Find the best staircase under each variance ratio, with uniform levels integrated out.
-
-    Returns each one's log probability, up to a shared constant, and where the first one's steps
-    begin.
-    """
+def _segment(angles: Angles, ratios: np.ndarray, jump_odds: float) -> np.ndarray:
+    """Score the best staircase under each variance ratio, with uniform levels integrated out."""
     centered, extent = angles.values - angles.values.mean(), max(np.pi / 2, angles.values.max())
     weight, total, square = (
         np.append(0.0, np.cumsum(angles.precisions * centered**power)) for power in range(3)
     )
-    best, starts = np.zeros((len(ratios), len(weight))), np.zeros(len(weight), dtype=int)
+    best = np.zeros((len(ratios), len(weight)))
     for stop in range(1, len(weight)):
         mass = weight[stop] - weight[:stop]
         residual = square[stop] - square[:stop] - (total[stop] - total[:stop]) ** 2 / mass
         level = 0.5 * np.log(2 * np.pi * ratios[:, None] / mass) - np.log(extent)
         scores = best[:, :stop] + np.minimum(level, 0) - residual / (2 * ratios[:, None])
-        best[:, stop], starts[stop] = scores.max(axis=1) + np.log(jump_odds), scores[0].argmax()
-    cuts = [starts[-1]]
-    while cuts[-1]:
-        cuts.append(starts[cuts[-1]])
-    return best[:, -1] - len(centered) * np.log(ratios) / 2, cuts[-2::-1]
+        best[:, stop] = scores.max(axis=1) + np.log(jump_odds)
+    return best[:, -1] - len(centered) * np.log(ratios) / 2
 
 
 def _about_the_fit(posterior: Posterior) -> float | None:

@@ -15,6 +15,7 @@ from bnpclass.results.statements.thresholds import CROWDED, MIN_ABRUPT, raises_o
 from bnpclass.results.statements.wording import (
     Finding,
     Profile,
+    abrupt_sentence,
     chance,
     change_phrase,
     describe_largest,
@@ -30,13 +31,13 @@ _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said
 _SMOOTH = "a smooth curve explains the data at least as well as steps do."
 _STAIRCASE = (
     "This prior can follow a slope only with a staircase, so its steps are no evidence of a "
-    "threshold. Fit again with Piecewise() or, on the command line, --prior piecewise."
+    "threshold."
 )
 _PRESUMED = (
-    "This prior fixes in advance whether changes are sharp: a jump may be a step in a trend. To "
-    "test for a threshold, fit again with SmoothStepFunction() or, on the command line, --prior "
-    "smooth-step."
+    "This prior fixes in advance whether changes are sharp: a jump may be a step in a trend."
 )
+_CROWDED = "Values of {} are crowded in places, and on this scale a slope can look abrupt."
+_REMEDY = "To test for a threshold, fit again with the default prior, Piecewise()."
 
 
 def finding(posterior: Posterior, ci_prob: float = CI_PROB) -> Finding:
@@ -81,10 +82,10 @@ def _judge(posterior: Posterior, jumps: Jumps | None, profile: Profile, ci_prob:
     extent = extremes_sentence(data, profile, ci_prob)
     if is_smooth(posterior):
         lead = f"The {rate} changes with {name}, and {_SMOOTH}"
-        return Finding("smooth curve", (lead, extent, _STAIRCASE))
+        return Finding("smooth curve", (lead, extent, f"{_STAIRCASE} {_REMEDY}"))
     lead = f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend."
     windows = _window_sentences(data, table, ci_prob)
-    return Finding("not established", (lead, extent, *windows, _PRESUMED))
+    return Finding("not established", (lead, extent, *windows, f"{_PRESUMED} {_REMEDY}"))
 
 
 def _flat_probabilities(posterior: Posterior) -> tuple[float, float]:
@@ -138,11 +139,7 @@ def _trend_or_undecided(
         return Finding("gradual trend", (lead, extremes_sentence(data, profile, ci_prob), odds))
     remedy = f"More observations at closely spaced values of {name} would tell."
     if (suspects["note"] == CROWDED).any():
-        remedy = (
-            f"Values of {name} are crowded in places, and on this scale a slope can look "
-            "abrupt. To tell the two apart, fit again with scale='rank' or, on the command line, "
-            "--scale rank."
-        )
+        remedy = f"{_CROWDED.format(name)} {_REMEDY}"
     return Finding(
         "not established",
         (
@@ -206,5 +203,4 @@ def _window_sentence(data: Observations, row: Any, ci_prob: float) -> str:
         text += f" The jump lies between {lower} and {upper} ({percent(ci_prob)} interval)."
     if not hasattr(row, "probability_abrupt") or row.note == CROWDED:
         return text
-    abrupt = chance(row.probability * row.probability_abrupt)
-    return f"{text} The probability of an abrupt change there is {abrupt}."
+    return f"{text} {abrupt_sentence(row)}"

@@ -1,7 +1,5 @@
 """Probabilities that follow from the draws of a line plus pieces."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -10,37 +8,39 @@ from scipy.special import softmax
 from bnpclass.additive.recipe import DEGREES
 from bnpclass.inference.posterior import Posterior
 from bnpclass.partitions.family import Outline
+from bnpclass.results.statements.bends import Bend, outline_bends, reaches
 
 FORMS = ("no change", "straight line", "smooth curve", "kink", "jump")
 _UNIT_DENSITY = float(stats.t.pdf(0, DEGREES))
-_MIDPOINTS = (np.arange(200) + 0.5) / 200
+_SMOOTH_PRESENCE = 0.5
 
 
-def form_probabilities(
-    posterior: Posterior, outline: Outline, kinks: Iterable[np.ndarray] = ()
-) -> dict[str, float]:
+def form_probabilities(posterior: Posterior, outline: Outline, bends: list[Bend]) -> pd.Series:
     """Return the probability of each of `FORMS`, over the range of the data and apart from cutoffs.
 
-    A draw goes by its sharpest piece. But a polygon can stand in for any curve, so a kink among
-    other bends counts only in one of the windows `kinks`, each a pair of encoded x. The slope is
-    never exactly zero, so a flat curve enters as a further hypothesis, with the line's prior mass.
+    A draw goes by its sharpest part. But a polygon can stand in for any curve, so a kink counts
+    only as the corner of one of `bends`, or if nothing else bends the draw. The slope is never
+    exactly zero, so a flat curve enters as a further hypothesis, with the line's prior mass.
     """
     data, axis = posterior.observations, posterior.family.require_axis("A finding")
     observed = data.x[data.trials > 0, 0]
-    first, last = axis.to_unit(np.array([observed.min(), observed.max()]))
-    kinds = np.where(_reaches(outline, first, last), outline.kinds, "")
-    stands_out = np.broadcast_to((kinds != "").sum(axis=1, keepdims=True) == 1, kinds.shape)
-    for window in kinks:
-        stands_out = stands_out | _reaches(outline, *axis.to_unit(window))
-    has = [
-        one.any(axis=1) for one in (kinds == "jump", (kinds == "kink") & stands_out, kinds != "")
-    ]
+    ends = axis.to_unit(np.array([observed.min(), observed.max()]))
+    kinds = np.where(reaches(outline, *ends), outline.kinds, "")
+    is_smooth = np.zeros(len(kinds), bool) if outline.is_smooth is None else outline.is_smooth
+    is_kink = (kinds == "kink").any(axis=1) & ((kinds != "").sum(axis=1) == 1) & ~is_smooth
+    if bends:
+        is_kink = np.any([bend.is_corner for bend in bends], axis=0)
+    has = [(kinds == "jump").any(axis=1), is_kink, outline_bends(outline, *ends)]
     weights = np.bincount(np.select(has, [4, 3, 2], 1), minlength=len(FORMS)).astype(float)
+    if outline.is_smooth is not None:
+        # A smooth term can be too slight to see, so it must not cost the line its prior odds.
+        plain = softmax(posterior.log_prior)[0]
+        weights[1] *= 1 + _SMOOTH_PRESENCE / (1 - _SMOOTH_PRESENCE) / max(1 - plain, 0.5)
     if outline.slopes is None:
         weights[:2] = weights[1], 0.0
-    elif len(slopes := outline.slopes[(outline.kinds == "").all(axis=1)]):
+    elif len(slopes := outline.slopes[(outline.kinds == "").all(axis=1) & ~is_smooth]) > 1:
         weights[0] = weights[1] * zero_bayes_factor(slopes, outline.flat_density)
-    return dict(zip(FORMS, (weights / weights.sum()).tolist(), strict=True))
+    return pd.Series(weights / weights.sum(), pd.Index(FORMS, name="form"), name="probability")
 
 
 def zero_bayes_factor(draws: np.ndarray, prior_density: float) -> float:
@@ -50,20 +50,6 @@ def zero_bayes_factor(draws: np.ndarray, prior_density: float) -> float:
     """
     warped = np.arcsinh(draws * prior_density / _UNIT_DENSITY)
     return float(stats.norm.pdf(0, warped.mean(), warped.std() + 1e-12)) / _UNIT_DENSITY
-
-
-def reach_probabilities(
-    outline: Outline, log_prior: np.ndarray, lower: float, upper: float
-) -> tuple[float, float]:
-    """Return the posterior and prior probability that a piece changes or bends f in a window."""
-    halves = np.exp(np.interp(_MIDPOINTS, [0, 1], np.log(outline.width_range))) / 2
-    by_ramp = np.mean(np.minimum(upper + halves, 1) - np.maximum(lower - halves, 0))
-    shares = np.array([float("ramp" in outline.shapes)])
-    if shares[0] and (others := len(outline.shapes) - 1):
-        shares = stats.beta.ppf(_MIDPOINTS, outline.concentration, outline.concentration * others)
-    misses = 1 - shares * by_ramp - (1 - shares) * (upper - lower)
-    prior = 1 - np.polynomial.polynomial.polyval(misses, softmax(log_prior)).mean()
-    return float(_reaches(outline, lower, upper).any(axis=1).mean()), float(prior)
 
 
 def cutoff_rows(
@@ -78,8 +64,3 @@ def cutoff_rows(
         rows.append([jump, 0.5, change.mean(), *np.quantile(change, quantiles), 1.0, kink])
     columns = ["probability", "prior_probability", "change", "change_lower", "change_upper"]
     return pd.DataFrame(rows, columns=[*columns, "probability_abrupt", "probability_kink"])
-
-
-def _reaches(outline: Outline, lower: float, upper: float) -> np.ndarray:
-    starts, ends = (outline.locations + side * outline.widths / 2 for side in (-1, 1))
-    return (outline.kinds != "") & (ends > lower) & (starts <= upper)

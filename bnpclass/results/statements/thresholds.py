@@ -1,4 +1,4 @@
-"""Where the rate probably jumps, by how much, and whether abruptly."""
+"""Where the rate probably jumps or bends, by how much, and whether abruptly."""
 
 from functools import partial
 from numbers import Real
@@ -12,38 +12,45 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilit
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Jumps, Outline, blocks
-from bnpclass.results.checks.dispersion import breaks, overdispersion
-from bnpclass.results.statements.outlines import cutoff_rows, reach_probabilities
+from bnpclass.results.checks.dispersion import overdispersion
+from bnpclass.results.checks.smoothness import is_smooth
+from bnpclass.results.statements.bends import MIN_CORNER, Bend, find_bends
+from bnpclass.results.statements.outlines import cutoff_rows
 from bnpclass.results.statements.windows import PlacedJumps, find_windows
 
 MIN_PROBABILITY = 0.8
 MIN_ABRUPT = 0.75  # the probability of an abrupt change from which it is called a threshold
-# Noisy data seldom rule out a smooth bend, so a lone kink is listed from even odds.
-# Among other bends it must be sure, since a polygon can stand in for any curve.
-_MIN_KINK, _MIN_ALONE, _SURE_KINK = 0.5, 1 / 3, 0.9
+_MIN_JUMP = 2 / 3  # and from which `Piecewise` calls it a probable jump: twice as likely as not
+_MAX_RAMP = 0.25  # of the axis: a wider ramp is only part of a curve
+_WINDOW = (0.005, 0.995)  # the quantiles of a bend's place that its window runs between
 MIN_BAYES_FACTOR = 3.0  # a wide gap is likely to hold a jump before any data are seen
 _MIN_AGREEMENT = 0.95  # of the draws, on the direction of the change
 _MIN_PRIOR_FLAT = 0.01
 _CLEAR_DEVIATIONS = 3.5
 _MAX_CROWDING = 4.0  # the middle of a normal sample stays below this up to a million rows
-CROWDED = "crowded values can make a trend look abrupt: try scale='rank'"
+CROWDED = "crowded values can make a trend look abrupt: use the default prior"
 NO_RAMPS = "without ramps, a smooth curve gives jumps and kinks too"
-OVERDISPERSED = "the counts are overdispersed, so these probabilities are too high: use groups="
+STAIRCASE = "a step in a trend: a smooth curve explains the data as well"
 CUTOFF = "at a given cutoff"
 
 _PLACES = ["lower", "upper", "window_lower", "window_upper"]
 _SIDES = ["events_left", "trials_left", "events_right", "trials_right"]
 _COLUMNS = [*_PLACES, "probability", "prior_probability", *_SIDES]
 _COLUMNS += ["change", "change_lower", "change_upper", "probability_abrupt"]
+SLOPES = [f"slope_{side}{end}" for side in ("before", "after") for end in ("", "_lower", "_upper")]
 
 
 def thresholds(
     posterior: Posterior, *, ci_prob: float = CI_PROB, min_probability: float = MIN_PROBABILITY
 ) -> pd.DataFrame:
-    """Return a row per disjoint window that probably holds a jump, from the left.
+    """Return a row per probable jump or bend, from the left, as docs/thresholds.md defines them."""
+    return find_thresholds(posterior, ci_prob, min_probability)[0]
 
-    docs/thresholds.md defines the columns, and which windows are listed.
-    """
+
+def find_thresholds(
+    posterior: Posterior, ci_prob: float = CI_PROB, min_probability: float = MIN_PROBABILITY
+) -> tuple[pd.DataFrame, list[Bend]]:
+    """Return the table of `thresholds`, and the draws of its bends."""
     jumps = posterior.family.list_jumps(posterior.draws)
     if jumps is None:
         raise ValueError(
@@ -64,41 +71,41 @@ def thresholds(
     windows = sorted(find_windows(levels, posterior.n_draws, prior, min_probability))
     rows = [_describe(posterior, axis, placed, window, quantiles) for window in windows]
     rows = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
-    if outline is not None:
-        rows = _with_kinks(rows, _kink_rows(posterior, axis, outline, placed, quantiles))
     rows = [row for row in rows if row["probability"] >= min_probability]
+    bends: list[Bend] = []
+    if outline is not None:
+        rows = [row for row in rows if row["kind"] == "jump" or row["width"] <= _MAX_RAMP]
+        breaks = [_extent(axis, row) for row in rows]
+        breaks += [(np.nextafter(cutoff, -np.inf), cutoff) for cutoff in outline.cutoffs]
+        found = find_bends(posterior, outline, np.array(breaks))
+        bends = [bend for bend in found if bend.is_bent.mean() >= min_probability]
+        rows += [_bend_row(posterior, outline, bend, quantiles, min_probability) for bend in bends]
+        rows.sort(key=lambda row: row["location"])
+    if rows and overdispersion(posterior):  # such counts give jumps by chance
+        rows, bends = [], []
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=float)
     table[_SIDES] = _count_sides(data, table["lower"].to_numpy(), table["upper"].to_numpy())
-    crowding = [
-        _crowding(data, axis, ends, jumps.min_width) if jumps.min_width else 0.0
-        for ends in table[["lower", "upper"]].to_numpy()
-    ]
-    # The share of sharp jumps is learned, so false ones in one place sway every row.
-    is_crowded = max(crowding, default=0.0) > _MAX_CROWDING
     if outline is not None:
-        table["probability_kink"] = np.array([row["probability_kink"] for row in rows], dtype=float)
-        table["kind"] = pd.Series([row["kind"] for row in rows], dtype=str)
-        table["note"] = CROWDED if is_crowded else "" if "ramp" in outline.shapes else NO_RAMPS
+        for name in ("probability_kink", "kind", "location", *SLOPES):
+            values = [row.get(name, np.nan) for row in rows]
+            table[name] = pd.Series(values, dtype=str if name == "kind" else float)
+        can_curve = "ramp" in outline.shapes or outline.is_smooth is not None
+        table["note"] = "" if can_curve else NO_RAMPS
         table = _with_cutoffs(table, posterior, outline, quantiles)
     elif jumps.sharp_probability < 1:
+        # The share of sharp jumps is learned, so false ones in one place sway every row.
+        is_crowded = jumps.min_width and any(
+            _crowding(data, axis, ends, jumps.min_width) > _MAX_CROWDING
+            for ends in table[["lower", "upper"]].to_numpy()
+        )
         table["note"] = CROWDED if is_crowded else "unless abrupt, a step in a trend"
     else:
-        table = table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
-    if len(table) and (ratio := overdispersion(posterior)):
-        table = _beyond_scatter(table, *breaks(data, ratio))
-    for name in _PLACES:
+        note = STAIRCASE if rows and is_smooth(posterior) else "may be a step in a trend"
+        table = table.drop(columns="probability_abrupt").assign(note=note)
+    for name in table.columns.intersection([*_PLACES, "location"]):
         table[name] = data.covariates.decode(table[name].to_numpy())
     table.attrs["ci_prob"] = ci_prob
-    return table
-
-
-def _beyond_scatter(table: pd.DataFrame, before: np.ndarray, after: np.ndarray) -> pd.DataFrame:
-    """Keep the given cutoffs, and the windows that hold a change too large for overdispersion."""
-    overlaps = (table[["window_lower"]].to_numpy() < after) & (
-        table[["window_upper"]].to_numpy() > before
-    )
-    kept = table[overlaps.any(axis=1) | (table["note"] == CUTOFF)]
-    return kept.assign(note=OVERDISPERSED).reset_index(drop=True)
+    return table, bends
 
 
 def raises_odds(posterior: float, prior: float, factor: float = MIN_BAYES_FACTOR) -> bool:
@@ -162,49 +169,48 @@ def _describe(
         "change_upper": change_upper,
         "probability_abrupt": np.mean(main.width == 0),
         "probability_kink": len(np.unique(inside.draw[inside.width == np.inf])) / len(draws),
-        "kind": "jump" if np.mean(main.width == 0) > 0.5 else "ramp",
+        "kind": "jump" if np.sum(main.width == 0) >= _MIN_JUMP * posterior.n_draws else "ramp",
+        "location": np.median(main.below / 2 + main.above / 2),
+        "width": np.median(main.width),
         "is_clear": abs(change.mean()) > _CLEAR_DEVIATIONS * change.std(),
         "agreement": max(np.mean(change > 0), np.mean(change < 0)),
     }
 
 
-def _kink_rows(
+def _extent(axis: Axis, row: dict[str, Any]) -> tuple[float, float]:
+    """Return the stretch that a jump or a ramp takes up, in which no bend is sought."""
+    ends = np.array([row["window_lower"], row["window_upper"]])
+    wider = axis.from_unit(axis.to_unit(ends) + row["width"] * np.array([-0.5, 0.5]))
+    return min(ends[0], wider[0]), max(ends[1], wider[1])
+
+
+def _bend_row(
     posterior: Posterior,
-    axis: Axis,
     outline: Outline,
-    placed: PlacedJumps,
+    bend: Bend,
     quantiles: tuple[float, float],
-) -> list[dict[str, Any]]:
-    """Describe the windows that probably hold a kink. Its rival is any ramp that reaches there."""
-
-    def prior(lowers: np.ndarray, uppers: np.ndarray) -> np.ndarray:
-        return _prior_probability(posterior.log_prior, axis, lowers, uppers) / len(outline.shapes)
-
-    kinks, rows = placed.take(placed.width == np.inf), []
-    n_bends = np.bincount(placed.draw[placed.width > 0], minlength=posterior.n_draws)
-    for window in find_windows(kinks, posterior.n_draws, prior, _MIN_KINK):
-        row, inside = _describe(posterior, axis, kinks, window, quantiles), kinks.within(*window)
-        turns = np.bincount(inside.draw, inside.size)[np.unique(inside.draw)]
-        is_agreed = max(np.mean(turns > 0), np.mean(turns < 0)) >= _MIN_AGREEMENT
-        kink, ends = row["probability"], np.array(window)[:, None]
-        n_inside = np.bincount(inside.draw, minlength=posterior.n_draws)
-        alone = np.mean(n_inside[n_inside > 0] == n_bends[n_inside > 0])
-        is_likely = kink >= (_MIN_KINK if alone >= _MIN_ALONE else _SURE_KINK)
-        if is_agreed and is_likely and raises_odds(kink, prior(*ends).item()):
-            after, before = reach_probabilities(outline, posterior.log_prior, *axis.to_unit(ends))
-            row |= {"probability": max(after, kink), "prior_probability": before, "kind": "kink"}
-            rows.append(row | {"probability_kink": kink / row["probability"]})
-    return rows
-
-
-def _with_kinks(rows: list[dict[str, Any]], kinks: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Keep the windows disjoint: a jump goes before a kink, and a kink before a ramp."""
-    kept: list[dict[str, Any]] = []
-    for row in sorted(rows + kinks, key=lambda row: ["jump", "kink", "ramp"].index(row["kind"])):
-        lower, upper = row["window_lower"], row["window_upper"]
-        if all(one["window_upper"] <= lower or upper <= one["window_lower"] for one in kept):
-            kept.append(row)
-    return sorted(kept, key=lambda row: row["lower"])
+    min_probability: float,
+) -> dict[str, Any]:
+    """Summarize a bend over the draws that have it. `probability` is that of its kind."""
+    axis, corner = posterior.family.require_axis("A bend"), bend.is_corner.mean()
+    is_kink, places = corner >= max(MIN_CORNER, min_probability), bend.places[bend.is_bent]
+    shares = [*quantiles, min(quantiles[0], _WINDOW[0]), max(quantiles[1], _WINDOW[1]), 0.5]
+    row = dict(zip([*_PLACES, "location"], np.quantile(places, shares), strict=True))
+    ends = np.array([[row["window_lower"]], [row["window_upper"]]])
+    change = np.diff(posterior.evaluate(ends)[bend.is_bent])[:, 0]
+    slopes = np.quantile(bend.slopes[:, bend.is_bent], [0.5, *quantiles], axis=1)
+    straight = softmax(posterior.log_prior)[0] / (1 if outline.is_smooth is None else 2)
+    prior = _prior_probability(posterior.log_prior, axis, *ends).item() / len(outline.shapes)
+    return row | {
+        "kind": "kink" if is_kink else "bend",
+        "probability": corner if is_kink else bend.is_bent.mean(),
+        "prior_probability": (prior if is_kink else 1 - straight) / 2,  # either way is as likely
+        "probability_abrupt": 0.0,
+        "probability_kink": corner,
+        "change": change.mean(),
+        **dict(zip(["change_lower", "change_upper"], np.quantile(change, quantiles), strict=True)),
+        **dict(zip(SLOPES, slopes.T.ravel(), strict=True)),
+    }
 
 
 def _with_cutoffs(
@@ -216,8 +222,11 @@ def _with_cutoffs(
         added[_SIDES] = _count_sides(
             posterior.observations, np.nextafter(cutoffs, -np.inf), cutoffs
         )
-        added = added.assign(**dict.fromkeys(_PLACES, cutoffs), kind="jump", note=CUTOFF)
-        table = pd.concat([added[table.columns], table]).sort_values("lower", ignore_index=True)
+        added = added.assign(
+            **dict.fromkeys([*_PLACES, "location"], cutoffs), kind="jump", note=CUTOFF
+        )
+        table = pd.concat([added.reindex(columns=table.columns), table])
+        table = table.sort_values("location", ignore_index=True)
     return table if posterior.likelihood.has_outcome else table.drop(columns=_SIDES)
 
 
@@ -248,6 +257,7 @@ def _count_sides(data: Observations, lowers: np.ndarray, uppers: np.ndarray) -> 
     """Count events and trials from each interval out to the next, or to the end of the data."""
     # Even bins lie between intervals, ends included, and odd bins strictly inside one.
     edges = np.column_stack([np.nextafter(lowers, np.inf), uppers]).ravel()
+    edges = np.maximum.accumulate(edges)  # the intervals of bends can overlap
     totals = np.zeros((len(edges) + 1, 2), dtype=np.int64)
     for block in blocks(len(data.x) if len(edges) else 0, 4):
         bins = np.searchsorted(edges, data.x[block, 0], side="right")

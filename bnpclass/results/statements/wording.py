@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from bnpclass.likelihoods.table import likelihood_of
 
 _N_POINTS = 300
 _MAX_LISTED = 5
+_TAIL = 0.02  # of the trials, at either end: values so rare are not quoted
+_SURE_ARM = 0.975
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Profile(NamedTuple):
     f: np.ndarray
     start: int  # the earlier of the two extremes
     end: int
+    is_common: np.ndarray  # whether a value is neither wild nor far out in a tail
 
 
 def find_profile(posterior: Posterior) -> Profile:
@@ -40,27 +44,46 @@ def find_profile(posterior: Posterior) -> Profile:
     observed = np.unique(data.x[:, 0][data.trials > 0])
     x = observed[evenly_spaced(len(observed), _N_POINTS)]
     if len(x) < 2:
-        return Profile(x, np.empty((0, 0)), 0, 0)
+        return Profile(x, np.empty((0, 0)), 0, 0, x > 0)
     f = posterior.evaluate(x[:, None])
-    # An extreme counts only as far as it is sure, so a noisy edge is not chosen over the bulk.
+    values, tame = data.x[:, 0], posterior.family.require_axis("A finding").tame
+    trials = data.trials * (values == values.clip(*tame)) if tame else data.trials
+    ends = np.quantile(values, [_TAIL, 1 - _TAIL], weights=trials, method="inverted_cdf")
+    is_common = x == x.clip(*ends)
+    return Profile(x, f, *_extremes(f), is_common | (is_common.sum() < 2))
+
+
+def _extremes(f: np.ndarray) -> tuple[int, int]:
+    """An extreme counts only as far as it is sure, so a noisy edge is not chosen over the bulk."""
     mean, deviation = f.mean(axis=0), f.std(axis=0)
     start, end = sorted((int((mean + deviation).argmin()), int((mean - deviation).argmax())))
-    return Profile(x, f, start, end) if start < end else Profile(x, f, 0, len(x) - 1)
+    return (start, end) if start < end else (0, len(mean) - 1)
 
 
 def extremes_sentence(data: Observations, profile: Profile, ci_prob: float) -> str:
-    name, ends = data.covariates.names[0], [profile.start, profile.end]
-    first, last = profile.f[:, ends].T
-    verb = "rises" if last.mean() > first.mean() else "falls"
-    at_first, at_last = data.covariates.format(profile.x[ends])
-    sentence = (
-        f"It {verb} from {estimate(data, first, ci_prob)} at {name} {at_first} "
-        f"to {estimate(data, last, ci_prob)} at {name} {at_last}."
-    )
-    rising = profile.f.mean(axis=0) * np.sign(last.mean() - first.mean())
-    margin = 2 * profile.f.std(axis=0)
+    """Tell the largest rise or fall, and each arm before and after it that goes the other way."""
+    x, f = profile.x[profile.is_common], profile.f[:, profile.is_common]
+    mean, (start, end) = f.mean(axis=0), _extremes(f)
+    turns = [start, end]
+    for _ in range(2):  # outward from one end, and then from the other
+        while len(turns) <= _MAX_LISTED:
+            inner, last = turns[-2:]
+            beyond = np.arange(last + 1, len(x)) if last > inner else np.arange(last)
+            gaps = (f[:, beyond] - f[:, [last]]) * np.sign(mean[inner] - mean[last])
+            if not (is_sure := (gaps > 0).mean(axis=0) >= _SURE_ARM).any():
+                break
+            turns.append(beyond[is_sure][gaps[:, is_sure].mean(axis=0).argmax()])
+        turns.reverse()
+    points = [
+        f"{estimate(data, f[:, k], ci_prob)} at {data.covariates.names[0]} {label}"
+        for k, label in zip(turns, data.covariates.format(x[turns]), strict=True)
+    ]
+    verb, *verbs = ("rises" if mean[b] > mean[a] else "falls" for a, b in pairwise(turns))
+    arms = "".join(f", then {v} to {point}" for v, point in zip(verbs, points[2:], strict=True))
+    sentence = f"It {verb} from {points[0]} to {points[1]}{arms}."
+    rising, margin = mean[start:end] * np.sign(mean[end] - mean[start]), 2 * f[:, start:end].std(0)
     if (np.maximum.accumulate(rising - margin) > rising + margin).any():
-        return f"{sentence} It also turns: in places it moves the other way."
+        return f"{sentence} On the way it also moves the other way in places."
     return sentence
 
 
@@ -104,6 +127,20 @@ def change_phrase(data: Observations, row: Any, ci_prob: float) -> str:
     size, least, most = (two_digits(factor * value) for value in values)
     interval = f"{percent(ci_prob)} interval {least} to {most}"
     return f"{'rises' if sign > 0 else 'falls'} by {size}{unit} ({interval})"
+
+
+def abrupt_sentence(row: Any) -> str:
+    """Quote a row's two probabilities as they stand in the table of thresholds."""
+    return (
+        f"The probability of a change there is {chance(row.probability)} and, given one, that it "
+        f"is abrupt {chance(row.probability_abrupt)}."
+    )
+
+
+def slope_phrase(row: Any, side: str) -> str:
+    """Write a bend's slope "before" or "after" it, with its interval."""
+    ends = (getattr(row, f"slope_{side}{end}") for end in ("", "_lower", "_upper"))
+    return "{:.3g} ({:.3g} to {:.3g})".format(*ends)
 
 
 def places(data: Observations, *values: Any) -> list[str]:
