@@ -176,15 +176,12 @@ def test_a_label_per_row_widens_the_band_of_overdispersed_counts():
     assert np.log(interval["upper"] / interval["lower"]) > 0.8  # a binomial fit gives 0.25
 
 
-@pytest.mark.filterwarnings("ignore:The (counts vary|posterior of n_pieces)")
-def test_scatter_that_the_pieces_absorb_is_warned_of_until_rows_are_clusters():
+def test_scatter_is_extra_variation_and_takes_no_pieces():
     rng = np.random.default_rng(3)
     x, z, noise = rng.normal(size=(3, 25))
-    y, options = rng.binomial(300, expit(0.5 * x + 0.6 * noise)), TINY | {"trials": 300}
-    with pytest.warns(UserWarning, match="pieces for 25 rows.*groups="):
-        bnp.fit(x, y, adjust=z, **options)
-    remedied = bnp.fit(x, y, adjust=z, groups=np.arange(25), **options | {"tune": 60})
-    assert not [text for text in remedied.warnings if "groups=" in text]
+    y = rng.binomial(300, expit(0.5 * x + 0.6 * noise))
+    result = bnp.fit(x, y, adjust=z, trials=300, **QUICK)
+    assert result.thresholds().empty and "The counts vary more" in repr(result)
 
 
 @pytest.mark.parametrize(

@@ -33,20 +33,20 @@ CASES = {
         StepFunction(base_rate="auto"),
     ),
     "crowded": (
-        "scale='rank'",
+        "axis suits itself",
         AGES,
         5,
         0.2 + 0.2 * (AGES > 50),
         StepFunction(),
-        StepFunction(scale="rank"),
+        Piecewise(),
     ),
     "tenfold doses": (
-        "scale='log'",
+        "axis suits itself",
         DOSES,
         20,
         0.1 + 0.4 * (DOSES > 5e-3),
         StepFunction(),
-        StepFunction(scale="log"),
+        Piecewise(),
     ),
     "wide domain": (
         "narrow the domain",
@@ -131,7 +131,7 @@ def test_ranks_undo_a_wild_value():
 def test_more_draws_and_chains_come_closer_to_the_exact_curve(options, words, steps_fit):
     x, y = steps_fit.observations.x[:, 0], steps_fit.observations.successes
     exact = bnp.fit(x, y, method="exact", draws=1).predict(x)
-    first = bnp.fit(x, y, **QUICK | options)
+    first = bnp.fit(x, y, prior=StepFunction(), **QUICK | options)
     assert warns(first, words) and not steps_fit.warnings
     assert error(steps_fit, x, exact) < 0.5 * error(first, x, exact)
 
@@ -149,17 +149,19 @@ def test_piecewise_is_closer_where_a_smooth_curve_was_found():
     x = np.linspace(0, 1, 50)
     rates = expit(4 * x - 2)
     events = np.random.default_rng(0).binomial(30, rates)
-    first, advised = (bnp.fit(x, events, trials=30, prior=p, **QUICK) for p in (None, Piecewise()))
+    first, advised = (
+        bnp.fit(x, events, trials=30, prior=p, **QUICK) for p in (StepFunction(), None)
+    )
     assert "Piecewise()" in finding(first._posterior).sentences[-1]
     assert error(advised, x, rates) < 0.7 * error(first, x, rates)
 
 
-def test_a_label_per_row_accounts_for_overdispersion():
+def test_the_default_prior_accounts_for_overdispersion():
     rng, days = np.random.default_rng(0), np.arange(60)
     events = rng.binomial(2000, rng.beta(20, 180, 60))
-    first = bnp.fit(days, events, trials=2000, **QUICK)
-    advised = bnp.fit(days, events, trials=2000, groups=days, **QUICK)
-    assert warns(first, "groups=") and not warns(advised, "binomial")
+    first = bnp.fit(days, events, trials=2000, prior=StepFunction(), **QUICK)
+    advised = bnp.fit(days, events, trials=2000, **QUICK | {"draws": 400})
+    assert warns(first, "Piecewise()") and not warns(advised, "binomial")
     assert advised.thresholds().empty
     covered = [
         float(((band["lower"] < 0.1) & (band["upper"] > 0.1)).mean())

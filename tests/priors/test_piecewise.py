@@ -11,7 +11,7 @@ import bnpclass as bnp
 from bnpclass.cli import main
 from bnpclass.results.statements import forms
 from bnpclass.results.statements.finding import finding
-from bnpclass.results.statements.outlines import form_probabilities, zero_bayes_factor
+from bnpclass.results.statements.outlines import zero_bayes_factor
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (chains disagree|effective sample)")
 SHORT = {"chains": 2, "cores": 1, "draws": 200, "tune": 40, "random_seed": 0, "progressbar": False}
@@ -33,7 +33,9 @@ def fit_counts(log_odds, x=DOSES, trials=200, **options):
 
 @pytest.fixture(scope="module")
 def fits():
-    return {form: fit_counts(log_odds) for form, log_odds in LOG_ODDS.items()}
+    """A corner takes far more data to show than the other forms do."""
+    trials = dict.fromkeys(LOG_ODDS, 200) | {"kink": 2000}
+    return {form: fit_counts(f, trials=trials[form]) for form, f in LOG_ODDS.items()}
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +45,11 @@ def discontinuity():
 
 @pytest.mark.parametrize("form", LOG_ODDS)
 def test_the_finding_names_each_form(fits, form):
-    posterior = fits[form]._posterior
-    probabilities = form_probabilities(posterior, posterior.family.outline(posterior.draws))
-    assert finding(posterior).kind == form == max(probabilities, key=probabilities.get)
-    assert sum(probabilities.values()) == pytest.approx(1)
+    probabilities = fits[form].forms()
+    assert finding(fits[form]._posterior).kind == form == probabilities.idxmax()
+    assert probabilities.sum() == pytest.approx(1)
     assert_allclose(fits[form].predict(DOSES), expit(LOG_ODDS[form]), atol=0.02)
-    sharp = fits[form].thresholds().query("kind != 'ramp'")
+    sharp = fits[form].thresholds().query("kind in ['kink', 'jump']")
     assert list(sharp["kind"]) == [form] * (form in ("kink", "jump"))
 
 
@@ -59,6 +60,19 @@ def test_a_kink_and_a_jump_come_with_their_places(fits):
     assert kink["probability"] > kink["prior_probability"] > 0
     assert (jump["lower"], jump["upper"]) == (5.75, 6)
     assert fits["jump"].jump_probabilities(bins=40)["probability"].argmax("bin") == 23
+
+
+def test_a_kink_has_its_slopes_in_the_units_of_x(fits):
+    kink = fits["kink"].thresholds().iloc[0]
+    assert_allclose(
+        kink[["location", "slope_before", "slope_after"]].astype(float), [4, 0, 0.8], atol=0.1
+    )
+    assert kink["slope_after_lower"] < 0.8 < kink["slope_after_upper"]
+
+
+def test_a_sigmoid_bends_twice(fits):
+    bends = fits["smooth curve"].thresholds().query("kind == 'bend'")
+    assert list(np.sign(bends["slope_after"] - bends["slope_before"])) == [1, -1]
 
 
 def test_a_jump_short_of_sure_is_called_probable(fits, monkeypatch):
@@ -89,7 +103,7 @@ def test_without_pieces_it_is_logistic_regression():
     rng = np.random.default_rng(0)
     x = rng.normal(size=5000)  # enough values to be binned
     y = rng.random(5000) < expit(x - 1)
-    fit = bnp.fit(x, y, prior=bnp.Piecewise(n_pieces=0), **SHORT)
+    fit = bnp.fit(x, y, prior=bnp.Piecewise(n_pieces=0, smooth=False), **SHORT)
     peer = LogisticRegression(C=1e6).fit(x[:, None], y)
     points = np.array([-1.0, 0.0, 2.0])
     assert_allclose(logit(fit.predict(points)), peer.decision_function(points[:, None]), atol=0.02)

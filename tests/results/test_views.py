@@ -41,13 +41,7 @@ def derived(family, **methods):
 def as_counts(kind):
     """Read a saved fit's log odds as log rates, and simulate counts that have those rates."""
     posterior = load(kind)._posterior
-    base = type(posterior.family)
-
-    def odds(name):
-        return lambda *arguments: 1 / (1 / getattr(base, name)(*arguments).clip(max=0.97) - 1)
-
-    names = [name for name in ("evaluate", "standardized") if hasattr(base, name)]
-    family = derived(posterior.family, **{name: odds(name) for name in names})
+    family = replace(posterior.family, likelihood_name="poisson")
     rates = family.mean(posterior.draws, posterior.observations.x)
     counts = np.random.default_rng(0).poisson(rates)
     data = replace(posterior.observations, successes=counts, likelihood="poisson", classes=())
@@ -125,12 +119,12 @@ def test_thousands_of_coded_levels_are_capped_and_said_to_be(tmp_path):
     start, stop = np.flatnonzero(data.covariates.sources == index)[[0, -1]] + [0, 1]
     x = np.c_[data.x[:, :start], town.codes(data.x[:, start:stop]), data.x[:, stop:]]
 
-    def evaluate(family, draws, x):
+    def outputs(family, draws, x):
         flags = town.from_codes(x[:, start] % 12)
-        return base.evaluate(family, draws, np.c_[x[:, :start], flags, x[:, start + 1 :]])
+        return base.outputs(family, draws, np.c_[x[:, :start], flags, x[:, start + 1 :]])
 
     coded = replace(data, x=x, covariates=replace(data.covariates, columns=tuple(columns)))
-    family = derived(posterior.family, evaluate=evaluate)
+    family = derived(posterior.family, outputs=outputs)
     fit = bnp.Fit(replace(posterior, family=family, observations=coded))
     with pytest.warns(UserWarning, match="40 commonest of 3,000 levels.*values="):
         table = fit.dependence("town")

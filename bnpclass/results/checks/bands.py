@@ -12,6 +12,7 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.jumps.bands import find_bands
 from bnpclass.partitions.jumps.family import JumpFamily
 from bnpclass.results.checks.dispersion import has_line
+from bnpclass.results.extra import with_own_effects
 
 _MAX_SHARE = 0.1  # of the distinct values: a wider misfit shows in the plot of the curve
 _MIN_LOG_ODDS = 12.0  # the scan's odds leave out the price of two more heights, which is about 6
@@ -26,12 +27,13 @@ def missed_band(posterior: Posterior) -> list[str]:
         return []
     if not (has_line(data) and posterior.likelihood.is_probability):  # the scan is for yes or no
         return []
+    data = with_own_effects(posterior).observations  # a few odd days may be extra variation
     data = data.take((data.trials > 0) & ~np.isnan(data.x[:, 0]))
     if len(data.x) == 0:
         return []
-    axis = Axis(data.x.min(), data.x.max())
-    tallies = axis.tally(data.x, data.successes, data.trials)
-    n_values, positions = len(tallies.positions), axis.to_unit(data.x)
+    axis = Axis(data.x[:, 0].min(), data.x[:, 0].max())
+    tallies = axis.tally(data.x[:, 0], data.successes, data.trials)
+    n_values, positions = len(tallies.positions), axis.to_unit(data.x[:, 0])
     for log_odds, start, stop in find_bands(tallies):
         if log_odds < _MIN_LOG_ODDS or stop - start > _MAX_SHARE * n_values:
             continue

@@ -38,20 +38,18 @@ def ratio():
     )
 
 
-@pytest.mark.parametrize(
-    "prior", [bnp.StepFunction(), bnp.SmoothStepFunction(), bnp.Piecewise()], ids=repr
-)
+@pytest.mark.parametrize("prior", [bnp.StepFunction(), bnp.SmoothStepFunction()], ids=repr)
 def test_days_with_rates_of_their_own_give_a_warning_and_no_threshold(prior):
     fit = posterior(DAYS, daily(), prior, draws=30, trials=2000)
-    assert "times as much as binomial" in advice(fit)[0] and "groups=" in advice(fit)[0]
+    assert "times as much as binomial" in advice(fit)[0] and "Piecewise()" in advice(fit)[0]
     assert thresholds(fit).empty
     assert finding(fit).kind == "not established" and "vary more" in finding(fit).sentences[0]
 
 
-def test_a_step_that_dwarfs_the_scatter_is_listed_with_a_caution():
-    table = thresholds(posterior(DAYS, daily(shift=0.2), trials=2000))
-    assert table[["lower", "upper"]].to_numpy().tolist() == [[29, 30]]
-    assert "overdispersed" in table["note"][0]
+def test_the_default_finds_a_step_among_the_scatter():
+    fit = posterior(DAYS, daily(shift=0.2), bnp.Piecewise(), trials=2000)
+    assert thresholds(fit)[["lower", "upper"]].to_numpy().tolist() == [[29, 30]]
+    assert not advice(fit)
 
 
 def test_counts_rows_and_frequencies_give_the_same_ratio(ratio):
@@ -102,7 +100,9 @@ def test_a_steady_trend_is_not_narrated_as_jumps(prior):
     lead, *rest = finding(fit).sentences
     assert "a smooth curve explains the data" in lead and "Piecewise()" in rest[-1]
     assert not any("Between" in sentence for sentence in rest)
-    assert all("None is listed" in block.text for block in of_curve(fit, 0.9))
+    if isinstance(prior, bnp.StepFunction):
+        [note] = set(thresholds(fit)["note"])
+        assert "a smooth curve explains" in note and note in of_curve(fit, 0.9)[-1].text
 
 
 @pytest.mark.parametrize("rates", [(0.2, 0.7), (0.005, 0.03)])

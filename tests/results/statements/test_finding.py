@@ -44,7 +44,7 @@ def test_each_kind(f, kind):
 def test_a_prior_that_presumes_the_answer_only_describes_the_change(prior):
     result = find(prior, X, outcomes(STEP))
     assert result.kind == "not established"
-    assert "rises from" in result.sentences[1] and "SmoothStepFunction" in result.sentences[-1]
+    assert "rises from" in result.sentences[1] and "Piecewise()" in result.sentences[-1]
 
 
 @pytest.mark.parametrize("prior", [bnp.StepFunction(), bnp.Dyadic()])
@@ -72,8 +72,8 @@ def test_a_prior_without_flat_curves_does_not_make_noise_a_change():
 
 def test_a_turn_is_mentioned():
     hump = " ".join(find(SMOOTH, X, outcomes(0.2 + 0.6 * np.sin(np.pi * X))).sentences)
-    assert "also turns" in hump
-    assert "also turns" not in " ".join(find(SMOOTH, X, outcomes(SLOPE)).sentences)
+    assert "It rises from" in hump and "then falls to" in hump
+    assert "falls" not in " ".join(find(SMOOTH, X, outcomes(SLOPE)).sentences)
 
 
 def test_sentences_use_the_names_labels_and_units_of_the_data():
@@ -89,7 +89,7 @@ def test_sentences_use_the_names_labels_and_units_of_the_data():
 def test_a_slope_among_crowded_values_is_no_threshold():
     doses, cured = 10.0 ** np.arange(-3, 4), [5, 12, 27, 50, 73, 88, 95]
     result = find(SMOOTH, doses, np.multiply(cured, 5), trials=np.full(7, 500))
-    assert result.kind == "not established" and "scale='rank'" in result.sentences[-1]
+    assert result.kind == "not established" and "crowded" in result.sentences[-1]
 
 
 def test_the_wrong_monotone_direction_is_named():
