@@ -1,4 +1,4 @@
-"""How often the checks for overdispersion and for a smooth curve fire, and what they cost.
+"""How often the check for overdispersion fires, and what it costs.
 
 python -m benchmarks.checks [--runs N] [--cost]
 """
@@ -19,7 +19,6 @@ from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import read_observations
 from bnpclass.results.checks.dispersion import overdispersion
-from bnpclass.results.checks.smoothness import is_smooth
 
 Truth = Callable[[np.random.Generator, np.ndarray, int], np.ndarray]
 DESIGNS = [(200, 1), (1000, 1), (8, 50), (20, 200), (60, 2000), (300, 5)]  # values of x, trials
@@ -55,14 +54,14 @@ TRUTHS: dict[str, Truth] = {
 }
 
 
-def fires(rng: np.random.Generator, truth: Truth, n_values: int, trials: int) -> list[float]:
+def fires(rng: np.random.Generator, truth: Truth, n_values: int, trials: int) -> float:
     x = rng.random(n_values) if trials == 1 else np.linspace(0, 1, n_values)
     if (rates := truth(rng, x, trials)) is None:
-        return [np.nan, np.nan]
+        return np.nan
     data = read_observations(x, rng.binomial(trials, rates), trials=trials)
-    # Along one covariate, neither check reads the draws.
+    # Along one covariate, the check does not read the draws.
     posterior = infer(bnp.StepFunction(), data, Settings(chains=1, draws=1, tune=0, random_seed=0))
-    return [bool(overdispersion(posterior)), is_smooth(posterior)]
+    return bool(overdispersion(posterior))
 
 
 def rates(n_runs: int) -> None:
@@ -74,9 +73,7 @@ def rates(n_runs: int) -> None:
         for name, truth in TRUTHS.items()
         for n_values, trials in DESIGNS
     }
-    table = pd.DataFrame(shares, index=["overdispersion", "smooth curve"]).T
-    for check in table:
-        print(check, table[check].unstack(sort=False).round(2).to_string(), sep="\n", end="\n\n")
+    print(pd.Series(shares).unstack(sort=False).round(2).to_string())
 
 
 def cpu_seconds(function: Callable[[], object]) -> float:
@@ -101,7 +98,7 @@ def fit_and_report(x: np.ndarray, events: np.ndarray, trials: int) -> bnp.Fit:
 
 
 def cost() -> None:
-    """Print one call of each check as a share of a default fit with its report."""
+    """Print one call of the check as a share of a step function's fit with its report."""
     rng = np.random.default_rng(0)
     for n_values, trials, truth in [(60, 2000, "variance ratio 11"), (1000, 1, "wave")] * 2:
         x = np.linspace(0, 1, n_values)
@@ -109,8 +106,8 @@ def cost() -> None:
         start = time.process_time()
         posterior = fit_and_report(x, events, trials)._posterior
         whole = time.process_time() - start
-        shares = [cpu_seconds(partial(f, posterior)) / whole for f in (overdispersion, is_smooth)]
-        print(f"{n_values} x {trials}, {truth}: {whole:.1f} s, checks", np.round(shares, 4))
+        share = cpu_seconds(partial(overdispersion, posterior)) / whole
+        print(f"{n_values} x {trials}, {truth}: {whole:.1f} s, check {share:.4f}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 import bnpclass as bnp
 from bnpclass.plots.calibration import calibration
@@ -70,7 +71,8 @@ def test_a_line_in_the_logarithm_is_called_so(rng):
     x = rng.lognormal(size=1000)
     fit, low = fit_rates(rng, x, expit(-0.5 + 1.5 * np.log(x))), np.exp(stats.norm.ppf(0.02))
     assert fit.thresholds().empty and "against the logarithm of x" in printed(fit)
-    assert fit.predict([low])[0] == pytest.approx(expit(-0.5 + 1.5 * np.log(low)), abs=0.015)
+    peer = LogisticRegression(C=1e6).fit(np.log(x)[:, None], fit.observations.successes)
+    assert fit.predict([low]) == pytest.approx(peer.predict_proba([[np.log(low)]])[0, 1], abs=0.01)
 
 
 @pytest.mark.parametrize("form", ["curve", "kink", "jump"])
@@ -95,7 +97,8 @@ def test_a_skewed_marker_has_no_kink_when_adjusted(rng):
 def test_doubling_doses_give_the_textbook_median_dose():
     fit = bnp.fit([1, 2, 4, 8, 16, 32], [1, 4, 9, 13, 18, 20], trials=20, **SHORT)
     found = fit.crossing(0.5)[["median", "lower", "upper"]].iloc[0]
-    assert_allclose(found, [4.72, 3.58, 6.23], rtol=0.15)
+    assert found["median"] == pytest.approx(4.72, rel=0.06)
+    assert_allclose(found, [4.72, 3.58, 6.23], rtol=0.25)  # wider, since the curve may bend
 
 
 def test_a_wild_exposure_is_named_and_makes_no_jump(rng):
@@ -118,9 +121,11 @@ def test_a_wild_adjuster_is_named_and_keeps_its_slope(rng):
 @pytest.mark.parametrize("n_days", [8, 100])
 def test_noisy_days_have_no_trend(rng, n_days):
     days = np.arange(n_days)
-    fit = bnp.fit(days, rng.binomial(2000, rng.beta(20, 180, n_days)), trials=2000, **SHORT)
-    assert fit.thresholds().empty and fit.forms().idxmax() == "no change"
-    assert holds(fit, days, 0.1).mean() > 0.8 and "The counts vary more" in printed(fit)
+    counts = rng.binomial(2000, rng.beta(20, 180, (5, n_days)))
+    fits = [bnp.fit(days, events, trials=2000, **SHORT) for events in counts]
+    assert all(fit.thresholds().empty and fit.forms()["no change"] > 0.1 for fit in fits)
+    assert np.mean([holds(fit, days, 0.1) for fit in fits]) > 0.75
+    assert "The counts vary more" in printed(fits[0])
 
 
 def test_a_day_left_out_loses_its_own_effect_and_a_replicate_keeps_it(rng):

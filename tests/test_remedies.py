@@ -145,7 +145,7 @@ def test_the_geometric_from_zero_can_find_a_flat_curve():
     assert [finding(fit._posterior).kind for fit in fits] == ["not established", "no change"]
 
 
-def test_piecewise_is_closer_where_a_smooth_curve_was_found():
+def test_piecewise_is_closer_where_steps_follow_a_slope():
     x = np.linspace(0, 1, 50)
     rates = expit(4 * x - 2)
     events = np.random.default_rng(0).binomial(30, rates)

@@ -154,20 +154,19 @@ def _ticks(axis: Axis) -> list[float]:
     if not axis.bend:
         candidates = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(first, last).tolist()
     else:
-        points = axis.spaced(200)
-        candidates = [float(f"{x:.{digits}g}") for digits in (1, 2, 4, 8) for x in points]
-        candidates.sort(
-            key=lambda x: (
-                len(lead := f"{abs(x):.8e}"[:10].rstrip("0")),
-                lead[0] not in "125",
-                lead[0] != "1",
-            )
-        )
+        rounded = (float(f"{x:.{digits}g}") for digits in (1, 2, 4, 8) for x in axis.spaced(200))
+        candidates = sorted(rounded, key=_roughness)
     for tick in candidates:
         gaps = abs(axis.extended(np.array(ticks)) - axis.extended(np.array([tick])))
-        if first <= tick <= last and (gaps > _TICK_GAP).all():
+        is_wanted = not axis.bend or len(ticks) < 4 or _roughness(tick)[0] == 1
+        if is_wanted and first <= tick <= last and (gaps > _TICK_GAP).all():
             ticks.append(tick)
     return sorted(ticks)
+
+
+def _roughness(value: float) -> tuple[int, bool, bool]:
+    digits = f"{abs(value):.8e}"[:10].replace(".", "").rstrip("0") or "0"
+    return len(digits), digits not in "0125", digits != "1"
 
 
 def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:

@@ -10,7 +10,8 @@ import bnpclass as bnp
 def test_the_report_is_offline_ordered_and_keeps_text_as_text(tmp_path):
     name = "<script>alert(1)</script> $a$"
     data = bnp.datasets.thornton().rename(columns={"incentive": name})
-    fit = bnp.fit(name, "collected", trials="offered", data=data, random_seed=7, progressbar=False)
+    options = {"prior": bnp.StepFunction(), "random_seed": 7, "progressbar": False}
+    fit = bnp.fit(name, "collected", trials="offered", data=data, **options)
     own = plt.figure()
     fit.report(tmp_path / "report.html")
     page = re.sub(r'base64,[^"]*', "", (tmp_path / "report.html").read_text(encoding="utf-8"))

@@ -86,7 +86,13 @@ def test_counts_are_scored_and_replicated_by_their_likelihood():
 
 
 def test_adjusted_counts_give_rate_ratios_and_integrate_their_clusters_out():
-    fit = as_counts("groups")
+    # Leaving out needs a posterior that was drawn from these very counts.
+    counts = np.random.default_rng(0).poisson(np.exp(FRAME["x"]))
+    options = {"chains": 1, "draws": 200, "tune": 50, "random_seed": 0, "progressbar": False}
+    with pytest.warns(UserWarning):
+        fit = bnp.fit(
+            "x", "y", data=FRAME.assign(y=counts), groups="site", likelihood="poisson", **options
+        )
     assert fit.contrast(0.9, 0.1).index[-1] == "conditional_rate_ratio"
     assert {"rate_ratio", "rate_ratio_lower"} <= set(fit.coefficients())
     assert fit.loo(leave_out="site").elpd == pytest.approx(fit.loo().elpd, rel=0.3)

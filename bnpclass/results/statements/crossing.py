@@ -8,7 +8,6 @@ import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced, interval_probabilities
 from bnpclass.partitions.axis import Axis
-from bnpclass.results.checks.smoothness import has_only_steps
 
 N_POINTS = 1000
 
@@ -34,7 +33,7 @@ def crossing(
         raise ValueError("crossing() needs data with at least one trial.")
     x, weights = _grid(observed, axis)
     f = posterior.evaluate(x[:, None])
-    is_blind = axis.ranks is not None or has_only_steps(posterior)
+    is_blind = axis.ranks is not None or _has_only_steps(posterior)
 
     rows = []
     for level in levels:
@@ -120,3 +119,13 @@ def _summarize(
     chosen = scores[direction][crosses]
     first, last = chosen.argmax(axis=1), chosen.shape[1] - 1 - chosen[:, ::-1].argmax(axis=1)
     return row, np.flatnonzero(crosses), np.where(np.arange(len(chosen)) % 2, first, last)
+
+
+def _has_only_steps(posterior: Posterior) -> bool:
+    """Return whether every curve of the prior is a staircase along one covariate."""
+    family, draw = posterior.family, posterior.thinned(1)
+    if (outline := family.outline(draw)) is not None:
+        return outline.shapes == ("jump",) and outline.slopes is None and not outline.cutoffs
+    if (jumps := family.list_jumps(draw)) is not None:
+        return jumps.sharp_probability == 1
+    return family.is_line and family.marginalized

@@ -9,7 +9,6 @@ from bnpclass.inference.posterior import CI_PROB, Posterior, percent
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Jumps
 from bnpclass.results.checks.dispersion import has_line, overdispersion, overdispersion_warning
-from bnpclass.results.checks.smoothness import is_smooth
 from bnpclass.results.statements.forms import form_finding
 from bnpclass.results.statements.thresholds import CROWDED, MIN_ABRUPT, raises_odds, thresholds
 from bnpclass.results.statements.wording import (
@@ -28,11 +27,6 @@ from bnpclass.results.statements.wording import (
 
 _MAX_SHARP = 0.1  # the probability of a dominant sharp jump up to which a change is called gradual
 _MAX_FLAT = 0.05  # the probability of a flat curve below which the rate is said to change
-_SMOOTH = "a smooth curve explains the data at least as well as steps do."
-_STAIRCASE = (
-    "This prior can follow a slope only with a staircase, so its steps are no evidence of a "
-    "threshold."
-)
 _PRESUMED = (
     "This prior fixes in advance whether changes are sharp: a jump may be a step in a trend."
 )
@@ -80,9 +74,6 @@ def _judge(posterior: Posterior, jumps: Jumps | None, profile: Profile, ci_prob:
     if jumps is not None and can_tell:
         return _trend_or_undecided(data, profile, table, jumps, ci_prob)
     extent = extremes_sentence(data, profile, ci_prob)
-    if is_smooth(posterior):
-        lead = f"The {rate} changes with {name}, and {_SMOOTH}"
-        return Finding("smooth curve", (lead, extent, f"{_STAIRCASE} {_REMEDY}"))
     lead = f"The {rate} changes with {name}, but this fit cannot tell a threshold from a trend."
     windows = _window_sentences(data, table, ci_prob)
     return Finding("not established", (lead, extent, *windows, f"{_PRESUMED} {_REMEDY}"))

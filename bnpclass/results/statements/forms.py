@@ -79,7 +79,8 @@ def forms(posterior: Posterior) -> pd.Series:
             "forms() needs a fit of Piecewise to data with two classes and one covariate of "
             "numbers or dates. Fit again, or compare points with contrast()."
         )
-    return form_probabilities(posterior, outline, find_thresholds(posterior)[1])
+    table, bends = find_thresholds(posterior)
+    return form_probabilities(posterior, outline, table[table["note"] != CUTOFF], bends)
 
 
 def _against(axis: Axis, outline: Outline, x: np.ndarray) -> str:
@@ -111,7 +112,7 @@ def form_finding(
     table, bends = find_thresholds(posterior, ci_prob)
     cutoffs, table = table[table["note"] == CUTOFF], table[table["note"] != CUTOFF]
     abrupt, claimed = table["probability"] * table["probability_abrupt"], table[table["note"] == ""]
-    probabilities = form_probabilities(posterior, outline, bends)
+    probabilities = form_probabilities(posterior, outline, table, bends)
     verdict = _verdict(probabilities, claimed, outline, len(profile.x))
     plain = softmax(posterior.log_prior)[0] / (1 if outline.is_smooth is None else 2)
     if claimed.empty and not _MIN_PRIOR < plain < 1 - _MIN_PRIOR:

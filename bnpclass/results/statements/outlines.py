@@ -1,5 +1,7 @@
 """Probabilities that follow from the draws of a line plus pieces."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -12,10 +14,12 @@ from bnpclass.results.statements.bends import Bend, outline_bends, reaches
 
 FORMS = ("no change", "straight line", "smooth curve", "kink", "jump")
 _UNIT_DENSITY = float(stats.t.pdf(0, DEGREES))
-_SMOOTH_PRESENCE = 0.5
+_LEAST_JUMP = 0.1  # of a draw's range, unless a jump is listed
 
 
-def form_probabilities(posterior: Posterior, outline: Outline, bends: list[Bend]) -> pd.Series:
+def form_probabilities(
+    posterior: Posterior, outline: Outline, table: pd.DataFrame, bends: list[Bend]
+) -> pd.Series:
     """Return the probability of each of `FORMS`, over the range of the data and apart from cutoffs.
 
     A draw goes by its sharpest part. But a polygon can stand in for any curve, so a kink counts
@@ -30,12 +34,17 @@ def form_probabilities(posterior: Posterior, outline: Outline, bends: list[Bend]
     is_kink = (kinds == "kink").any(axis=1) & ((kinds != "").sum(axis=1) == 1) & ~is_smooth
     if bends:
         is_kink = np.any([bend.is_corner for bend in bends], axis=0)
-    has = [(kinds == "jump").any(axis=1), is_kink, outline_bends(outline, *ends)]
+    is_jump = kinds == "jump"
+    if not (table["kind"] == "jump").any():  # stray ones turn up in draws of any curve
+        family: Any = posterior.family
+        extent = np.ptp(family.predictors(posterior.draws, axis.probes(data.x, 20)), axis=1)
+        is_jump &= (abs(outline.sizes) >= _LEAST_JUMP * extent) & ~is_kink[:, None]
+    has = [is_jump.any(axis=1), is_kink, outline_bends(outline, *ends)]
     weights = np.bincount(np.select(has, [4, 3, 2], 1), minlength=len(FORMS)).astype(float)
     if outline.is_smooth is not None:
         # A smooth term can be too slight to see, so it must not cost the line its prior odds.
         plain = softmax(posterior.log_prior)[0]
-        weights[1] *= 1 + _SMOOTH_PRESENCE / (1 - _SMOOTH_PRESENCE) / max(1 - plain, 0.5)
+        weights[1] *= 1 + 1 / max(1 - plain, 0.5)  # the term is absent from half of the prior
     if outline.slopes is None:
         weights[:2] = weights[1], 0.0
     elif len(slopes := outline.slopes[(outline.kinds == "").all(axis=1) & ~is_smooth]) > 1:

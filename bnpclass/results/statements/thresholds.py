@@ -13,7 +13,6 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Jumps, Outline, blocks
 from bnpclass.results.checks.dispersion import overdispersion
-from bnpclass.results.checks.smoothness import is_smooth
 from bnpclass.results.statements.bends import MIN_CORNER, Bend, find_bends
 from bnpclass.results.statements.outlines import cutoff_rows
 from bnpclass.results.statements.windows import PlacedJumps, find_windows
@@ -30,7 +29,6 @@ _CLEAR_DEVIATIONS = 3.5
 _MAX_CROWDING = 4.0  # the middle of a normal sample stays below this up to a million rows
 CROWDED = "crowded values can make a trend look abrupt: use the default prior"
 NO_RAMPS = "without ramps, a smooth curve gives jumps and kinks too"
-STAIRCASE = "a step in a trend: a smooth curve explains the data as well"
 CUTOFF = "at a given cutoff"
 
 _PLACES = ["lower", "upper", "window_lower", "window_upper"]
@@ -100,8 +98,7 @@ def find_thresholds(
         )
         table["note"] = CROWDED if is_crowded else "unless abrupt, a step in a trend"
     else:
-        note = STAIRCASE if rows and is_smooth(posterior) else "may be a step in a trend"
-        table = table.drop(columns="probability_abrupt").assign(note=note)
+        table = table.drop(columns="probability_abrupt").assign(note="may be a step in a trend")
     for name in table.columns.intersection([*_PLACES, "location"]):
         table[name] = data.covariates.decode(table[name].to_numpy())
     table.attrs["ci_prob"] = ci_prob

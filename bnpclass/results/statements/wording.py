@@ -20,7 +20,7 @@ _SURE_ARM = 0.975
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is "no change", "gradual trend", "threshold", "smooth curve" or "not established".
+    """`kind` is "no change", "gradual trend", "threshold" or "not established".
 
     For a piecewise prior it is one of `forms.FORMS`, or "not established".
     """

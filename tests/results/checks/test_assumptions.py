@@ -10,7 +10,6 @@ from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.observations import read_observations
 from bnpclass.report.thresholds import of_curve
-from bnpclass.results.checks import smoothness
 from bnpclass.results.checks.dispersion import overdispersion
 from bnpclass.results.diagnostics import advice
 from bnpclass.results.statements.finding import finding
@@ -93,32 +92,13 @@ def test_binomial_counts_seldom_raise_an_alarm(ratio, trials):
     assert np.mean(alarms) <= 0.05
 
 
-@pytest.mark.parametrize("prior", [bnp.StepFunction(), bnp.Dyadic()], ids=repr)
-def test_a_steady_trend_is_not_narrated_as_jumps(prior):
+def test_steps_on_a_steady_trend_claim_no_threshold_anywhere():
     data = bnp.datasets.nhefs()
-    fit = posterior(data["smokeyrs"], data["death"], prior)
+    fit = posterior(data["smokeyrs"], data["death"])
     lead, *rest = finding(fit).sentences
-    assert "a smooth curve explains the data" in lead and "Piecewise()" in rest[-1]
-    assert not any("Between" in sentence for sentence in rest)
-    if isinstance(prior, bnp.StepFunction):
-        [note] = set(thresholds(fit)["note"])
-        assert "a smooth curve explains" in note and note in of_curve(fit, 0.9)[-1].text
-
-
-@pytest.mark.parametrize("rates", [(0.2, 0.7), (0.005, 0.03)])
-def test_true_steps_are_not_called_smooth(rates):
-    rng, x = np.random.default_rng(0), np.arange(40)
-    events = rng.binomial(300, np.where(x < 17, *rates))
-    assert not smoothness.is_smooth(posterior(x, events, draws=1, trials=300))
-
-
-def test_the_evidence_of_a_curve_matches_simple_monte_carlo():
-    rng, u = np.random.default_rng(0), np.linspace(-1, 1, 6)
-    design, successes = np.column_stack([np.ones(6), u]), np.array([2.0, 5, 9, 11, 15, 16])
-    p = expit(0.2 + rng.normal(size=(200_000, 2)) @ design.T)
-    expected = np.log(np.exp(np.log(p) @ successes + np.log1p(-p) @ (20 - successes)).mean())
-    actual = smoothness.log_evidence(design, 0.2, successes, 20 - successes)
-    assert actual == pytest.approx(expected, abs=0.08)
+    assert "cannot tell a threshold from a trend" in lead and "Piecewise()" in rest[-1]
+    [note] = set(thresholds(fit)["note"])
+    assert "a step in a trend" in note and note in of_curve(fit, 0.9)[-1].text
 
 
 def test_a_curve_that_passes_by_a_band_says_where():
