@@ -118,12 +118,13 @@ def test_a_wild_adjuster_is_named_and_keeps_its_slope(rng):
     assert "'age' is far from its other values in 20 rows, as at 9999" in fit.warnings[0]
 
 
-@pytest.mark.parametrize("n_days", [8, 100])
+@pytest.mark.parametrize("n_days", [8, pytest.param(100, marks=pytest.mark.slow)])
 def test_noisy_days_have_no_trend(rng, n_days):
     days = np.arange(n_days)
     counts = rng.binomial(2000, rng.beta(20, 180, (5, n_days)))
     fits = [bnp.fit(days, events, trials=2000, **SHORT) for events in counts]
-    assert all(fit.thresholds().empty and fit.forms()["no change"] > 0.1 for fit in fits)
+    claims = [len(fit.thresholds()) or fit.forms()["no change"] <= 0.1 for fit in fits]
+    assert np.count_nonzero(claims) <= 1  # a few days line up by chance about one time in ten
     assert np.mean([holds(fit, days, 0.1) for fit in fits]) > 0.75
     assert "The counts vary more" in printed(fits[0])
 
@@ -138,6 +139,43 @@ def test_a_day_left_out_loses_its_own_effect_and_a_replicate_keeps_it(rng):
     assert np.corrcoef(replicates, events)[0, 1] > 0.99
     table = calibration(fit._posterior)
     assert table["observed"].between(table["lower"], table["upper"]).all()
+
+
+@pytest.mark.slow
+def test_a_site_left_out_loses_the_effects_of_its_batches_too(rng):
+    dose, site = np.tile([0, 1, 2], 24), np.arange(12).repeat(6)
+    events = rng.binomial(200, expit(rng.normal(0, 0.5, 12)[site] + rng.normal(0, 0.5, 72)))
+    fit = bnp.fit(dose, events, trials=200, groups=site, **SHORT)
+    logits = logit(events / 200)
+    covariance = (0.25 + 1 / (200 * expit(logits) * expit(-logits))) * np.eye(72)
+    covariance += 0.25 * (site[:, None] == site)
+    jacobian = np.log(200 * expit(logits) * expit(-logits)).sum()
+    expected = stats.multivariate_normal(cov=covariance).logpdf(logits) - jacobian
+    assert fit.loo(leave_out="groups").elpd == pytest.approx(expected, abs=7)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"shapes": "kink", "trend": False}, {"scale": "rank"}, {"scale": "log"}, {"cutoffs": 1.5}],
+    ids=str,
+)
+@pytest.mark.parametrize("n_values", [2, 4, 30])
+@pytest.mark.slow
+def test_every_option_has_a_finding_even_under_separation(options, n_values):
+    x, prior = np.linspace(0, 3, n_values), bnp.Piecewise(**options)
+    events = np.rint(50 * (x - 1).clip(0, 1))
+    fit = bnp.fit(x, events, trials=50, prior=prior, **SHORT | {"draws": 60})
+    assert "nan" not in printed(fit).split("mean sd")[0] and fit.forms().sum() == pytest.approx(1)
+
+
+def test_a_bend_in_time_has_slopes_per_day(rng):
+    days, f = pd.date_range("2024-01-01", periods=100), 0.03 * np.maximum(np.arange(100) - 50, 0)
+    [bend] = (
+        bnp.fit(days, rng.binomial(300, expit(f - 2)), trials=300, **SHORT)
+        .thresholds()
+        .itertuples()
+    )
+    assert abs(bend.location - days[50]).days < 6 and bend.slope_after == pytest.approx(0.03, 0.2)
 
 
 def test_rooms_make_no_thresholds_when_adjusted(rng):
@@ -169,6 +207,7 @@ def test_both_arms_of_a_u_are_told_from_common_values(rng):
     assert 17 < float(arms[1]) < 22 and 40 < float(arms[2]) < 50
 
 
+@pytest.mark.slow
 def test_forms_gain_the_level_of_by_and_smooth_shapes_differ(rng):
     x, arm = rng.lognormal(size=3000), rng.choice(["a", "b", "c"], 3000)
     fit = fit_rates(

@@ -41,12 +41,12 @@ CASES = {
         Piecewise(),
     ),
     "tenfold doses": (
-        "axis suits itself",
+        "scale='log'",
         DOSES,
         20,
         0.1 + 0.4 * (DOSES > 5e-3),
         StepFunction(),
-        Piecewise(),
+        StepFunction(scale="log"),
     ),
     "wide domain": (
         "narrow the domain",

@@ -152,7 +152,7 @@ def _ticks(axis: Axis) -> list[float]:
     first, last = axis.tame or (axis.lower, axis.upper)
     ticks = [end for end in (axis.lower, axis.upper) if not first <= end <= last or end == 0]
     if not axis.bend:
-        candidates = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(first, last).tolist()
+        candidates = list(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(first, last))
     else:
         rounded = (float(f"{x:.{digits}g}") for digits in (1, 2, 4, 8) for x in axis.spaced(200))
         candidates = sorted(rounded, key=_roughness)

@@ -100,6 +100,9 @@ def _crowded_values(options: LineOptions, observations: Observations) -> list[st
     remedy = "narrow the domain"
     if options.domain is None and not isinstance(options, Piecewise):
         remedy = mention("use the default prior, {Piecewise()}, whose axis suits itself to x")
+        if hasattr(options, "scale"):
+            has_logs = scale == "linear" and axis.lower >= 0 and not covariates.is_date
+            remedy += mention(", or {scale='log'}" if has_logs else ", or {scale='rank'}")
     elif options.domain is None:
         remedy = mention("use {scale='auto'}")
     return [

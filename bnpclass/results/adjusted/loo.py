@@ -24,6 +24,7 @@ ROWS = "rows"
 _N_NODES = 11
 _N_NEWTON = 4
 _NO_SD = 1e-6  # stands for zero, by which the quadrature cannot divide
+Effects = Callable[[Draws], tuple[np.ndarray, np.ndarray]]  # by draw and unit, with their prior sd
 _Result: Any = getattr(utils, "ELPDDataLOO", utils.ELPDData)  # ArviZ 1.3 split the class
 
 
@@ -76,22 +77,25 @@ def cross_validate(views: Views, leave_out: str | None) -> Any:
     return ClusteredELPDData(**vars(result), leave_out=ROWS, meaning=meaning)
 
 
-def _leave_out_rows(posterior: Posterior) -> Any:
-    """A row's extra effect is integrated out, unless other rows share it."""
-    known, extra = with_own_effects(posterior), extra_of(posterior)
-    if extra is None or posterior.observations.weights is not None:
-        return loo(known)
-    codes = known.observations.x[:, -1].astype(np.int64)
+def _lone_effects(posterior: Posterior) -> Effects | None:
+    """Return the extra effects that belong to one row alone. Shared ones are conditioned on."""
+    if extra_of(posterior) is None or posterior.observations.weights is not None:
+        return None
+    codes = with_own_effects(posterior).observations.x[:, -1].astype(np.int64)
     is_alone = (codes >= 0) & (np.bincount(codes + 1)[codes + 1] == 1)
-    if not is_alone.any():
-        return loo(known)
 
     def own(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         sd = extra_sd(draws)[:, None] * is_alone
         return draws["extra_effects"][:, codes] * (sd > 0), np.maximum(sd, _NO_SD)
 
+    return own if is_alone.any() else None
+
+
+def _leave_out_rows(posterior: Posterior) -> Any:
+    if (own := _lone_effects(posterior)) is None:
+        return loo(with_own_effects(posterior))
     units = posterior.idata["observed_data"].to_dataset()[posterior.outcome_name]
-    return _leave_out(known, np.arange(units.size), units, own)
+    return _leave_out(posterior, np.arange(units.size), units, own)
 
 
 def _leave_out_clusters(
@@ -103,26 +107,28 @@ def _leave_out_clusters(
     def own(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         return draws["cluster_effects"][:, slots], draws["cluster_sd"][:, [grouping]]
 
-    return _leave_out(with_own_effects(curves.posterior), index, units, own)
+    return _leave_out(curves.posterior, index, units, own, _lone_effects(curves.posterior))
 
 
 def _leave_out(
     posterior: Posterior,
     index: np.ndarray,
     units: xr.DataArray,
-    own: Callable[[Draws], tuple[np.ndarray, np.ndarray]],
+    own: Effects,
+    of_rows: Effects | None = None,
 ) -> Any:
-    """`index` gives each row's place among `units`, and `own` their effects and prior sd."""
+    """`index` gives each row's place among `units`, which have the effects `own`."""
     family: Any = posterior.family
-    data = posterior.observations
+    data, x = posterior.observations, with_own_effects(posterior).observations.x
     members = sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
     values, likelihood = np.empty((posterior.n_draws, units.size)), posterior.likelihood
     [target] = likelihood.targets(data, np.arange(len(index)))
     for block in blocks(posterior.n_draws, 4 * len(index)):
         draws = {name: array[block] for name, array in posterior.draws.items()}
         effects, sd = own(draws)
-        rest = family.predictors(draws, data.x)[:, :, 0] - effects[:, index]
-        values[block] = _integrate(target, members, rest, effects, sd)
+        rest = family.predictors(draws, x)[:, :, 0] - effects[:, index]
+        inner = of_rows(draws) if of_rows else None
+        values[block] = _integrate(target, members, rest, effects, sd, inner)
     # A target leaves out each row's constant, which any one value of f reveals.
     f, copies = np.zeros(len(index)), 1 if data.weights is None else data.weights
     whole = likelihood.log_densities(data.unweighted(), likelihood.mean(f[None, :, None]))[0]
@@ -132,20 +138,36 @@ def _leave_out(
 
 
 def _integrate(
-    target: Target, members: Any, rest: np.ndarray, effects: np.ndarray, sd: np.ndarray
+    target: Target,
+    members: Any,
+    rest: np.ndarray,
+    effects: np.ndarray,
+    sd: np.ndarray,
+    inner: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
-    """Return each cluster's log likelihood by adaptive Gauss-Hermite, starting from its draw."""
+    """Return each cluster's log likelihood by adaptive Gauss-Hermite, starting from its draw.
+
+    `inner` gives effects of single rows within `rest`, which are integrated out at each node.
+    """
     index = members.indices
+    own, own_sd = inner or (np.zeros(1), np.zeros(1))
+    rest = rest - own
     for _ in range(_N_NEWTON):
-        by_draw = map(target.derivatives, np.ascontiguousarray(rest + effects[:, index]))
-        gradients, curvatures = (np.array(each) @ members for each in zip(*by_draw, strict=True))
-        precisions = curvatures + sd**-2
-        step = (gradients - effects / sd**2) / precisions
-        effects = effects + step.clip(-1.5, 1.5)
+        by_draw = map(target.derivatives, np.ascontiguousarray(rest + effects[:, index] + own))
+        gradients, curvatures = map(np.array, zip(*by_draw, strict=True))
+        shrinkage = 1 / (1 + curvatures * own_sd**2)
+        gradients, curvatures = (gradients + curvatures * own) * shrinkage, curvatures * shrinkage
+        precisions = curvatures @ members + sd**-2
+        step = ((gradients @ members - effects / sd**2) / precisions).clip(-1.5, 1.5)
+        effects, own = effects + step, own_sd**2 * (gradients - curvatures * step[:, index])
     terms = []
     for node, weight in zip(*roots_hermitenorm(_N_NODES), strict=True):
         at = effects + node / np.sqrt(precisions)
         f = np.ascontiguousarray(rest + at[:, index])
-        logp = np.array(list(map(target.pointwise, f))) @ members
-        terms.append(logp - 0.5 * (at / sd) ** 2 + 0.5 * node**2 + np.log(weight))
+        if inner:
+            start = own - own_sd**2 * curvatures * (at - effects)[:, index]
+            logp = _integrate(target, sparse.eye_array(len(index), format="csr"), f, start, own_sd)
+        else:
+            logp = np.array(list(map(target.pointwise, f)))
+        terms.append(logp @ members - 0.5 * (at / sd) ** 2 + 0.5 * node**2 + np.log(weight))
     return logsumexp(terms, axis=0) - np.log(sd * np.sqrt(2 * np.pi * precisions))

@@ -47,7 +47,7 @@ def find_profile(posterior: Posterior) -> Profile:
         return Profile(x, np.empty((0, 0)), 0, 0, x > 0)
     f = posterior.evaluate(x[:, None])
     values, tame = data.x[:, 0], posterior.family.require_axis("A finding").tame
-    trials = data.trials * (values == values.clip(*tame)) if tame else data.trials
+    trials = data.trials * (values == values.clip(tame[0], tame[1])) if tame else data.trials
     ends = np.quantile(values, [_TAIL, 1 - _TAIL], weights=trials, method="inverted_cdf")
     is_common = x == x.clip(*ends)
     return Profile(x, f, *_extremes(f), is_common | (is_common.sum() < 2))
