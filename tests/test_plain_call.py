@@ -123,8 +123,7 @@ def test_noisy_days_have_no_trend(rng, n_days):
     days = np.arange(n_days)
     counts = rng.binomial(2000, rng.beta(20, 180, (5, n_days)))
     fits = [bnp.fit(days, events, trials=2000, **SHORT) for events in counts]
-    claims = [len(fit.thresholds()) or fit.forms()["no change"] <= 0.1 for fit in fits]
-    assert np.count_nonzero(claims) <= 1  # a few days line up by chance about one time in ten
+    assert all(fit.thresholds().empty and fit.forms()["no change"] > 0.1 for fit in fits)
     assert np.mean([holds(fit, days, 0.1) for fit in fits]) > 0.75
     assert "The counts vary more" in printed(fits[0])
 

@@ -41,15 +41,30 @@ def form_probabilities(
         is_jump &= (abs(outline.sizes) >= _LEAST_JUMP * extent) & ~is_kink[:, None]
     has = [is_jump.any(axis=1), is_kink, outline_bends(outline, *ends)]
     weights = np.bincount(np.select(has, [4, 3, 2], 1), minlength=len(FORMS)).astype(float)
-    if outline.is_smooth is not None:
-        # A smooth term can be too slight to see, so it must not cost the line its prior odds.
-        plain = softmax(posterior.log_prior)[0]
-        weights[1] *= 1 + 1 / max(1 - plain, 0.5)  # the term is absent from half of the prior
-    if outline.slopes is None:
-        weights[:2] = weights[1], 0.0
-    elif len(slopes := outline.slopes[(outline.kinds == "").all(axis=1) & ~is_smooth]) > 1:
-        weights[0] = weights[1] * zero_bayes_factor(slopes, outline.flat_density)
+    weights[:2] = weights[1] * _line_weights(posterior, outline)
     return pd.Series(weights / weights.sum(), pd.Index(FORMS, name="form"), name="probability")
+
+
+def discount(posterior: Posterior, outline: Outline) -> float:
+    """Return what a share of curved draws is worth, once lines weigh as they do among the forms."""
+    if outline.is_smooth is None:
+        return 1.0
+    lines = np.mean((outline.kinds == "").all(axis=1) & ~outline.is_smooth)
+    return float(1 / (1 + lines * (_line_weights(posterior, outline).sum() - 1)))
+
+
+def _line_weights(posterior: Posterior, outline: Outline) -> np.ndarray:
+    """Return what a straight draw counts for no change, and for a line."""
+    if outline.slopes is None:
+        return np.array([1.0, 0.0])
+    is_line, weight = (outline.kinds == "").all(axis=1), 1.0
+    if outline.is_smooth is not None:
+        # Half of the prior has a smooth term, often too slight to see. Lines keep their odds.
+        is_line &= ~outline.is_smooth
+        weight += 1 / max(1 - softmax(posterior.log_prior)[0], 0.5)
+    slopes = outline.slopes[is_line]
+    flat = zero_bayes_factor(slopes, outline.flat_density) if len(slopes) > 1 else 0.0
+    return weight * np.array([flat, 1.0])
 
 
 def zero_bayes_factor(draws: np.ndarray, prior_density: float) -> float:

@@ -14,7 +14,7 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Jumps, Outline, blocks
 from bnpclass.results.checks.dispersion import overdispersion
 from bnpclass.results.statements.bends import MIN_CORNER, Bend, find_bends
-from bnpclass.results.statements.outlines import cutoff_rows
+from bnpclass.results.statements.outlines import cutoff_rows, discount
 from bnpclass.results.statements.windows import PlacedJumps, find_windows
 
 MIN_PROBABILITY = 0.8
@@ -69,15 +69,17 @@ def find_thresholds(
     windows = sorted(find_windows(levels, posterior.n_draws, prior, min_probability))
     rows = [_describe(posterior, axis, placed, window, quantiles) for window in windows]
     rows = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
-    rows = [row for row in rows if row["probability"] >= min_probability]
+    worth = 1.0 if outline is None else discount(posterior, outline)
+    least = min_probability / worth
+    rows = [row for row in rows if row["probability"] >= least]
     bends: list[Bend] = []
     if outline is not None:
         rows = [row for row in rows if row["kind"] == "jump" or row["width"] <= _MAX_RAMP]
         breaks = [_extent(axis, row) for row in rows]
         breaks += [(np.nextafter(cutoff, -np.inf), cutoff) for cutoff in outline.cutoffs]
         found = find_bends(posterior, outline, np.array(breaks))
-        bends = [bend for bend in found if bend.is_bent.mean() >= min_probability]
-        rows += [_bend_row(posterior, outline, bend, quantiles, min_probability) for bend in bends]
+        bends = [bend for bend in found if bend.is_bent.mean() >= least]
+        rows += [_bend_row(posterior, outline, bend, quantiles, least) for bend in bends]
         rows.sort(key=lambda row: row["location"])
     if rows and overdispersion(posterior):  # such counts give jumps by chance
         rows, bends = [], []
@@ -87,6 +89,8 @@ def find_thresholds(
         for name in ("probability_kink", "kind", "location", *SLOPES):
             values = [row.get(name, np.nan) for row in rows]
             table[name] = pd.Series(values, dtype=str if name == "kind" else float)
+        table["probability"] *= worth
+        table.loc[table["kind"].isin(["bend", "kink"]), "probability_kink"] *= worth
         can_curve = "ramp" in outline.shapes or outline.is_smooth is not None
         table["note"] = "" if can_curve else NO_RAMPS
         table = _with_cutoffs(table, posterior, outline, quantiles)
