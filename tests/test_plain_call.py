@@ -125,7 +125,9 @@ def test_noisy_days_have_no_trend(rng, n_days):
     fits = [bnp.fit(days, events, trials=2000, **SHORT) for events in counts]
     assert all(fit.thresholds().empty and fit.forms()["no change"] > 0.1 for fit in fits)
     assert np.mean([holds(fit, days, 0.1) for fit in fits]) > 0.75
-    assert "The counts vary more" in printed(fits[0])
+    # Among a few days, jumps can explain the scatter too.
+    mentions = ["The counts vary more" in printed(fit) for fit in fits]
+    assert any(mentions) if n_days == 8 else all(mentions)
 
 
 def test_a_day_left_out_loses_its_own_effect_and_a_replicate_keeps_it(rng):
