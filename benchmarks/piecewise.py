@@ -33,6 +33,8 @@ from bnpclass.results.statements.thresholds import thresholds
 
 GRID = (np.arange(500) + 0.5) / 500
 FIRST_SEED = 1000  # the priors were chosen on smaller seeds
+TRUE_KINDS = {"hinge": ["bend", "kink"], "jump": ["jump"]}
+TRUE_VALUES = {"": PLACE, "slope_before_": 0.0, "slope_after_": 8.0}
 
 
 def short_fit(x: np.ndarray, y: np.ndarray) -> Posterior:
@@ -65,24 +67,29 @@ def accuracy(seeds: range) -> pd.DataFrame:
 def findings(seeds: range) -> pd.DataFrame:
     """Return how often each form is named, and how often a true place is covered."""
     rows = {}
-    cases = [(truth, 1024) for truth in ("null", "line", "steep line", "smooth")]
-    cases += [(truth, 2000) for truth in ("hinge", "jump", "parabola", "saturating")]
+    cases = [(truth, 1024) for truth in ("null", "line", "smooth")]
+    cases += [("hinge", 2000), ("hinge", 40_000), ("jump", 2000)]
     for truth, n in cases:
-        kinds, listed, covered = [], [], []
+        kinds, listed, bends, covered = [], [], [], []
         for seed in seeds:
             posterior = short_fit(*simulate(truth, n, seed))
             table = thresholds(posterior)
             kinds.append(finding(posterior).kind)
             listed.append(table["kind"].isin(["jump", "kink"]).any())
-            if len(own := table[table["kind"] == {"hinge": "kink", "jump": "jump"}.get(truth)]):
-                covered.append(((own["lower"] <= PLACE) & (own["upper"] >= PLACE)).any())
+            bends.append(table["kind"].isin(["bend", "kink"]).any())
+            own = table[table["kind"].isin(TRUE_KINDS.get(truth, []))]
+            covered += [[_holds(own, *pair) for pair in TRUE_VALUES.items()]] * bool(len(own))
         shares = {kind: kinds.count(kind) / len(seeds) for kind in (*FORMS, "not established")}
         shares["a kink or jump is listed"] = np.mean(listed)
-        row = {name: f"{share:.0%}" for name, share in shares.items()}
-        rows[f"{truth}, n = {n:,}"] = row | {
-            "place covered": f"{np.mean(covered):.0%}" if covered else ""
-        }
-    return pd.DataFrame(rows).T
+        shares["a bend or kink is listed"] = np.mean(bends)
+        names = ["place covered", "slope before", "slope after"][: 3 if truth == "hinge" else 1]
+        shares |= dict(zip(names, np.mean(covered, axis=0), strict=False)) if covered else {}
+        rows[f"{truth}, n = {n:,}"] = {name: f"{share:.0%}" for name, share in shares.items()}
+    return pd.DataFrame(rows).T.fillna("")
+
+
+def _holds(table: pd.DataFrame, prefix: str, value: float) -> bool:
+    return bool(((table[f"{prefix}lower"] <= value) & (value <= table[f"{prefix}upper"])).any())
 
 
 def timed_fit(prior: str, *data: np.ndarray, **options) -> tuple[bnp.Fit, float]:

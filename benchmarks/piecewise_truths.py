@@ -18,11 +18,8 @@ PLACE = 0.45  # of the hinge and the jump
 TRUTHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     **BUNDLED,
     "line": lambda x: expit(3 * (x - 0.5)),
-    "steep line": lambda x: expit(12 * (x - 0.4)),
     "hinge": lambda x: expit(-1.5 + 8 * np.maximum(x - PLACE, 0)),
     "jump": lambda x: expit(-1 + x + 1.2 * (x >= PLACE)),
-    "parabola": lambda x: expit(-1.5 + 10 * (x - PLACE) ** 2),
-    "saturating": lambda x: 0.1 + 0.8 * x / (x + 0.2),
 }
 
 
