@@ -119,16 +119,16 @@ def test_short_chains_warn_with_a_remedy():
         assert "Warning" in repr(fit(draws=30))
 
 
-def test_a_miscoded_value_names_the_rank_scale():
+def test_a_miscoded_value_is_noticed():
     x = np.append(DATA["x"][:-1], 9999)
-    with pytest.warns(UserWarning, match="scale='rank'"):
+    with pytest.warns(UserWarning, match="miscoded value"):
         fit(x, method="exact", draws=5)
     assert fit(x, prior=bnp.StepFunction(scale="rank")).warnings == []
 
 
 @pytest.mark.parametrize("prior", [bnp.StepFunction(), bnp.Dyadic()])
 def test_a_miscoded_dose_in_a_short_table(prior):
-    with pytest.warns(UserWarning, match="scale='rank'"):
+    with pytest.warns(UserWarning, match="miscoded value"):
         fit([0, 1, 2, 4, 9999], [2, 4, 6, 8, 5], trials=10, prior=prior, method="exact", draws=5)
 
 

@@ -33,17 +33,6 @@ class Chains:
     def run(self, length: int) -> None:
         """Go on to `length` draws after tuning. The kept draws are spread over nearly all."""
         settings, first = self.settings, self.length
-        # Chains that needed longer may also have needed longer to forget their start.
-        wanted = np.linspace(0.1 * (length - settings.draws), length - 1, settings.draws).round()
-        new, n_old = wanted[wanted >= first].astype(np.int64), int(np.sum(wanted < first))
-        candidates = (
-            np.flatnonzero(self.kept >= min(wanted[0], self.kept[-n_old])) if n_old else new[:0]
-        )
-        old = candidates[np.linspace(0, len(candidates) - 1, n_old).round().astype(np.int64)]
-        for array in (*self.states.values(), *self.stats.values()):
-            array[:, :n_old] = array[:, old]
-        self.kept, self.length = np.append(self.kept[old], new), length
-        slots = dict(zip(new.tolist(), range(n_old, settings.draws), strict=True))
         done, stop = [0] * settings.chains, threading.Event()
 
         def advance(chain: int) -> None:
@@ -61,7 +50,8 @@ class Chains:
 
         label = "Sampling further" if self.walks else "Sampling"
         with _progress(label, settings.chains * (length - first), settings.progressbar) as show:
-            self._begin()
+            self._begin()  # which refuses a trace that is too large
+            slots = self._make_room(length)
             with ThreadPoolExecutor(settings.cores) as pool:
                 try:
                     futures = {pool.submit(advance, chain) for chain in range(settings.chains)}
@@ -80,6 +70,21 @@ class Chains:
             self.walks = list(map(self.start, rngs))
             self.states = _allocate(self.walks[0].state, shape)
             self.stats = {name: np.empty(shape) for name in self.walks[0].stat_names}
+
+    def _make_room(self, length: int) -> dict[int, int]:
+        """Thin the draws kept so far. Return the slot of each new draw that will be kept."""
+        settings, first = self.settings, self.length
+        # Chains that needed longer may also have needed longer to forget their start.
+        wanted = np.linspace(0.1 * (length - settings.draws), length - 1, settings.draws).round()
+        new, n_old = wanted[wanted >= first].astype(np.int64), int(np.sum(wanted < first))
+        candidates = (
+            np.flatnonzero(self.kept >= min(wanted[0], self.kept[-n_old])) if n_old else new[:0]
+        )
+        old = candidates[np.linspace(0, len(candidates) - 1, n_old).round().astype(np.int64)]
+        for array in (*self.states.values(), *self.stats.values()):
+            array[:, :n_old] = array[:, old]
+        self.kept, self.length = np.append(self.kept[old], new), length
+        return dict(zip(new.tolist(), range(n_old, settings.draws), strict=True))
 
 
 def _allocate(state: State, shape: tuple[int, int]) -> Draws:

@@ -20,7 +20,7 @@ def find_extra(data: Observations) -> Extra | None:
     if not (likelihood.can_scatter and data.trials.any()):
         return None
     variance = likelihood.variance(data.successes.sum() / data.trials.sum())
-    groups = covariates.features("groups") if isinstance(covariates, Roles) else []
+    groups = covariates.features("groups") if isinstance(covariates, Roles) else np.arange(0)
     groupings = x[:, groups].T.astype(int)
 
     def can_tell(index: np.ndarray, trials: np.ndarray) -> bool:

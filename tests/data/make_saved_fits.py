@@ -41,11 +41,12 @@ def make_fits():
 
 
 def make_later_fits():
-    """Return the kinds of fit that version 2 added."""
+    """Return the kinds of fit that later versions added."""
     rng = np.random.default_rng(0)
     x, piecewise = rng.random((40, 2)), {"prior": bnp.Piecewise()}
     y, holes = rng.random(40) < x[:, 0], np.where(rng.random((40, 2)) < 0.1, np.nan, x)
     frame = pd.DataFrame({"x": x[:, 0], "y": y, "z": x[:, 1], "site": list("abcde") * 8})
+    doses = 0.5 ** np.arange(10).repeat(4)
     embedded = bnp.SmoothVoronoi(metric="cityblock", n_components=2, n_tessellations=2)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -54,6 +55,7 @@ def make_later_fits():
             "adjusted": bnp.fit("x", "y", data=frame, adjust="z", groups="site", **OPTIONS),
             "table": bnp.fit(holes, y, missing="keep", **OPTIONS),
             "classes": bnp.fit(x, np.digitize(x[:, 0], [0.3, 0.6]), **piecewise, **OPTIONS),
+            "skewed_counts": bnp.fit(doses, rng.poisson(4, 40), likelihood="poisson", **OPTIONS),
             "components": bnp.fit(x, y, prior=embedded, **OPTIONS),
         }
 

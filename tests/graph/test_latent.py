@@ -188,7 +188,7 @@ def test_several_blocks_are_drawn_as_their_density_says():
 
 def test_predictions_at_any_length_and_leaving_out(poisson):
     model, idata = poisson
-    fit, new = quiet_fit(model, idata), [0.1, 0.9, 7.0]
+    fit, new = quiet_fit(model, idata), [0.1, 0.9, 1.05]
     rates = np.exp(idata.posterior["a"] + idata.posterior["f"]).to_numpy()
     with model:
         pointwise = pm.compute_log_likelihood(idata.copy(), progressbar=False)

@@ -11,6 +11,7 @@ from bnpclass.additive.family import AdditiveFamily
 from bnpclass.inference import infer
 from bnpclass.inference.chains import Chains
 from bnpclass.inference.settings import Settings
+from bnpclass.partitions.family import Effort
 from tests.additive.problems import COHORT, hurry
 from tests.additive.reference import piecewise
 
@@ -55,7 +56,9 @@ def fit_with(monkeypatch):
         run(self, length)
 
     def fit(shortfalls, **options):
-        found = (SimpleNamespace(shortfall=value) for value in shortfalls)
+        found = (
+            SimpleNamespace(shortfall=lambda *_, value=value, **__: value) for value in shortfalls
+        )
         monkeypatch.setattr(infer, "convergence", lambda _: next(found))
         lengths.clear()
         options |= {"trials": "n", "groups": "ward", "chains": 2, "random_seed": 0}
@@ -66,7 +69,7 @@ def fit_with(monkeypatch):
     hurry(monkeypatch)
     lengths, run = [], Chains.run
     monkeypatch.setattr(Chains, "run", spy)
-    monkeypatch.setattr(AdditiveFamily, "first_draws", lambda *_: 20)
+    monkeypatch.setattr(AdditiveFamily, "effort", lambda *_: Effort(20, 6))
     monkeypatch.setattr(AdditiveFamily, "default_tune", 10)
     return fit
 
@@ -74,9 +77,9 @@ def fit_with(monkeypatch):
 def test_a_fit_stops_when_it_has_converged_or_at_its_budget(fit_with):
     assert fit_with([1.0])[1] == [20]
     posterior, lengths = fit_with([1.01, 0.9])
-    assert lengths == [20, 25] and posterior.thinning == 1.25
+    assert lengths == [20, 20 * infer._GROWTH[0]] and posterior.thinning == infer._GROWTH[0]
     posterior, lengths = fit_with([np.inf] * 10)
-    assert lengths[-1] == 20 * posterior.family.budget and posterior.shape == (2, 20)
+    assert lengths[-1] == 120 and posterior.shape == (2, 20)
     assert len(np.unique(posterior.draws["cluster_sd"])) == 40
 
 

@@ -57,8 +57,7 @@ def test_files_of_every_format_and_pymc_version_open(path):
     curve = fit.curve(POINTS[fit.observations.x.shape[1]])
     np.testing.assert_allclose(curve.to_dataarray(), expected, rtol=1e-5)
     assert fit.summary()["mean"].notna().all()
-    if not path.name.startswith("classes"):  # which have no model
-        assert {"heights", "coefficients"} & set(fit.model.named_vars)
+    assert {"heights", "coefficients"} & set(fit.model.named_vars)
 
 
 def test_a_loaded_fit_is_whole(thornton_fit, saved):

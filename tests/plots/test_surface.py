@@ -33,12 +33,12 @@ def posterior_of(x, prior=None):
 
 @pytest.fixture(scope="module")
 def plane():
-    return posterior_of(TABLE[["noise", COST]])
+    return posterior_of(TABLE[["noise", COST]], bnp.Voronoi())
 
 
 @pytest.fixture(scope="module")
 def many():
-    return posterior_of(TABLE)
+    return posterior_of(TABLE, bnp.Voronoi())
 
 
 def image(ax):
