@@ -24,7 +24,7 @@ from bnpclass.results.statements.finding import finding
 
 # Risks as functions of u, which is x scaled so that nearly all rows lie between 0 and 1.
 TRUTHS = {
-    "U": lambda u: expit(-1.6 + 7 * (u.clip(-0.2, 1.2) - 0.5) ** 2),
+    "U": lambda u: expit(-1.6 + 3.5 * np.tanh(2 * (u - 0.5) ** 2)),
     "J": lambda u: expit(-2 + 1.2 * np.exp(-6 * u) + 2.5 * np.tanh(u**2)),
     "saturating": lambda u: 0.1 + 0.6 * u / (u + 0.25),
     "logarithmic": lambda u: expit(-0.3 + 0.8 * np.log(u + 0.05)),
