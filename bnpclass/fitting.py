@@ -6,7 +6,7 @@ from typing import Any
 
 from bnpclass.base.messages import mention, option
 from bnpclass.inference.infer import infer
-from bnpclass.inference.settings import Settings
+from bnpclass.inference.settings import CI_PROB, Settings
 from bnpclass.inference.storage import load_posterior
 from bnpclass.inference.user_models import sample_with_hyperpriors
 from bnpclass.inputs.columns import listing
@@ -36,6 +36,7 @@ def fit(
     missing: str = "raise",
     likelihood: str | None = None,
     prior: Prior | None = None,
+    ci_prob: float = CI_PROB,
     method: str = "mcmc",
     draws: int | None = None,
     tune: int | None = None,
@@ -85,6 +86,8 @@ def fit(
         curves show their mean, and `offset` takes the log of any exposure time.
     prior : optional
         By default `Piecewise()` or, with ``method="exact"``, `StepFunction()`.
+    ci_prob : float, default 0.9
+        The probability of this fit's intervals, wherever a method is given no other.
     method : {"mcmc", "exact"}
         "exact" serves `StepFunction` and `Dyadic` with no hyperprior. Its draws are independent.
     draws, tune : int, optional
@@ -116,6 +119,7 @@ def fit(
         cores=cores,
         random_seed=random_seed,
         progressbar=progressbar,
+        ci_prob=ci_prob,
     )
     given = {"adjust": adjust, "by": by, "groups": groups, "offset": offset}
     if roles := {role: value for role, value in given.items() if value is not None}:

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -16,30 +15,27 @@ from matplotlib.axes import Axes
 from bnpclass.base.pickling import PickledByName
 from bnpclass.inference.models import rebuild_model
 from bnpclass.inference.pickles import from_state, to_state
-from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.inference.posterior import Posterior
 from bnpclass.inference.storage import save_posterior
 from bnpclass.inference.user_models import read_posterior
 from bnpclass.inputs.observations import Observations
-from bnpclass.plots.kinds import choose_kind, draw
-from bnpclass.priors.prior import Prior
+from bnpclass.plots.kinds import choose_kind, draw, with_ci_prob
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
 from bnpclass.report.subject import Subject
-from bnpclass.results import curves, dependence, diagnostics, figures, importance, predictive
-from bnpclass.results.adjusted.coefficients import coefficients
-from bnpclass.results.adjusted.difference import difference, require_by
+from bnpclass.results import curves, diagnostics, figures, predictive
 from bnpclass.results.adjusted.loo import cross_validate
-from bnpclass.results.adjusted.standardized import require_adjusted, views_of
-from bnpclass.results.statements import counts, crossing, forms, thresholds
+from bnpclass.results.adjusted.standardized import views_of
 from bnpclass.results.views import Views, class_labels
+from bnpclass.statements import Statements
 
 
-class Fit(PickledByName):
+class Fit(Statements, PickledByName):
     """A posterior for f(x), the mean of y given x, from `fit`, `load` or `Fit.from_model`.
 
     Points `x` are given as they were to `fit`: numbers, dates, or a table whose columns are matched
     by name. With ``metric="precomputed"`` they are distances to the training points. Intervals are
-    equal-tailed, with probability `ci_prob`.
+    equal-tailed, with probability `ci_prob`: by default that given to `fit`, or else 0.9.
 
     In an adjusted fit, points are values of the exposure and f is standardized over the rows.
     Several classes, or `by`, add a dimension or an index level to results.
@@ -133,7 +129,7 @@ class Fit(PickledByName):
         return curves.mean(rows, rows.observations.covariates.encode(x))
 
     def curve(
-        self, x: Any = None, ci_prob: float = CI_PROB, *, standardize: bool = True
+        self, x: Any = None, ci_prob: float | None = None, *, standardize: bool = True
     ) -> xr.Dataset:
         """Return `mean`, `lower` and `upper` of f at each point. The band is pointwise.
 
@@ -144,6 +140,7 @@ class Fit(PickledByName):
         --------
         >>> fit.curve(ci_prob=0.95).to_dataframe()
         """
+        ci_prob = self._posterior.ci_prob(ci_prob)
         views = self._views if standardize else self._views.of_rows(x)
         return views.each(curves.curve, views.points(x), ci_prob)
 
@@ -156,213 +153,6 @@ class Fit(PickledByName):
         """
         views = self._views if standardize else self._views.of_rows(x)
         return views.each(curves.curve_draws, views.points(x))
-
-    def count_probabilities(self) -> xr.DataArray:
-        """Return P(count = k | data), indexed by k, with P(count = k) as the coordinate `prior`.
-
-        The count is `n_jumps`, `depth` or `n_cells`. On a smooth truth it grows with the data.
-        """
-        return self._views.each(counts.count_probabilities)
-
-    def log_evidence_by_count(self, *, max_count: int = 30, sizes: Any = None) -> xr.DataArray:
-        """Return the exact log p(y | count = m) for m up to `max_count`, whatever its prior.
-
-        With `sizes`, return the surface over m and n, for the first n rows of the data.
-
-        Examples
-        --------
-        >>> fit.log_evidence_by_count(sizes=[64, 256, 1024])
-        """
-        return counts.log_evidence_by_count(self._posterior, max_count, sizes)
-
-    def decomposition(self, x: Any = None) -> xr.Dataset:
-        r"""Return the `mean` curve given each count, and the count's `probability`, from the draws.
-
-        .. math:: E(f \mid y) = \sum_m P(M = m \mid y) \, E(f \mid y, M = m)
-        """
-        views = self._views.require_curve("decomposition()")
-        return views.each(counts.decomposition, views.points(x))
-
-    def jump_probabilities(self, *, bins: int = 100) -> xr.Dataset:
-        """Return the posterior and prior probability of a jump in each of `bins` equal bins."""
-        return self._views.require_curve("jump_probabilities()").each(
-            counts.jump_probabilities, bins
-        )
-
-    def forms(self) -> pd.Series:
-        """For `Piecewise`, return P(form | data) for each of five forms, which sum to one.
-
-        They are "no change", "straight line", "smooth curve", "kink" and "jump". A drawn curve
-        goes by its sharpest part.
-
-        Examples
-        --------
-        >>> fit.forms()["jump"]
-        """
-        return self._views.require_curve("forms()").each(forms.forms)
-
-    def thresholds(
-        self, *, ci_prob: float = CI_PROB, min_probability: float = thresholds.MIN_PROBABILITY
-    ) -> pd.DataFrame:
-        """Return a row per probable jump or bend.
-
-        `kind` is "jump", "ramp", "bend" or "kink", which is a bend with an established corner. A
-        bend is the place c in :math:`a + b x + d (x - c)_+`, fitted to each drawn curve on the link
-        scale. Step functions list only jumps, and under `StepFunction` a slope gives them too.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The `location` and its interval, the posterior and prior probability, events and trials
-            on either side, the change in rate, and a bend's `slope_before` and `slope_after`.
-        """
-        views = self._views.require_curve("thresholds()")
-        return views.each(thresholds.thresholds, ci_prob=ci_prob, min_probability=min_probability)
-
-    def contrast(
-        self, a: Any, b: Any, *, kind: str | None = None, ci_prob: float = CI_PROB
-    ) -> pd.DataFrame:
-        """Compare the rate at `a` with that at `b`. Over a set of points, the rate is f's average.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row each for "difference" and the likelihood's ratios, such as "odds_ratio", or for
-            `kind` alone, with the `median`, `lower`, `upper` and, for the difference, `mean`.
-            `probability_greater` is P(a > b), and `probability_equal` that of the same rate, as
-            within one cell. An adjusted fit adds the conditional ratio, within like rows.
-
-        Examples
-        --------
-        >>> fit.contrast([1.0, 2.0], 0.0)
-        """
-        return self._views.contrast(a, b, kind, ci_prob)
-
-    def crossing(
-        self,
-        p: Any = 0.5,
-        *,
-        direction: str | None = None,
-        relative: bool = False,
-        ci_prob: float = CI_PROB,
-    ) -> pd.DataFrame:
-        """Return where the curve reaches `p` within the range of the data, as for an ED50.
-
-        A draw may cross several times. Its main crossing is the one that leaves the fewest observed
-        values on the wrong side of `p`. The location is summarized over the draws that cross in
-        `direction`, "increasing" or "decreasing", by default the more probable.
-
-        With `relative`, `p` is the share of the way from the curve's value at the least x to its
-        value at the greatest, as for an EC50 between a baseline and a plateau.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row per `p`: the `median`, an interval from `lower` to `upper`, and the
-            probabilities of no crossing, of several, and of one the opposite way only. Steps and
-            ranks cannot locate between observed values, so their interval is widened to those.
-
-        Examples
-        --------
-        >>> fit.crossing([0.5, 0.75])
-        """
-        views = self._views.require_curve("crossing()")
-        return views.each(crossing.crossing, p, direction, ci_prob, relative)
-
-    def coefficients(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
-        """For a fit with `adjust` or `groups`, return the adjusters' effects and the clusters' sd.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row per term, with the `mean`, `sd`, `lower` and `upper` of its log ratio, and the
-            ratio, such as `odds_ratio`, with its interval. A number's is its average slope per
-            unit, and a category's is against its first level. A `note` marks what needs care.
-
-        Examples
-        --------
-        >>> bnp.fit("dose", "cured", data=frame, adjust="age", groups="clinic").coefficients()
-        """
-        return coefficients(require_adjusted(self._views, "coefficients()"), ci_prob)
-
-    def difference(self, a: Any, b: Any, x: Any = None, *, ci_prob: float = CI_PROB) -> xr.Dataset:
-        """For a fit with `by`, return the curve of level `a` minus that of level `b`.
-
-        Both are standardized over all rows, so the adjusters do not confound their difference.
-
-        Returns
-        -------
-        xarray.Dataset
-            `mean`, `lower`, `upper` and `probability_greater` at each point, and one number,
-            `probability_shapes_differ`: that the log odds are not parallel, from even prior odds.
-
-        Examples
-        --------
-        >>> bnp.fit("dose", "cured", data=frame, by="sex").difference("female", "male")
-        """
-        views = require_by(self._views, "difference()")
-        return difference(views, a, b, views.points(x), ci_prob)
-
-    def importance(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
-        r"""Return how much each covariate matters, and each pair among the eight that matter most.
-
-        A covariate's importance is the mean change in a row's probability when it takes that
-        covariate from another row, :math:`x'`:
-
-        .. math:: I_j = E\,|f(x) - f(x'_j, x_{-j})|
-
-        A pair's is the mean error that comes of adding their two effects on the log odds. With
-        several classes, a change is the probability that passes from some classes to others.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row per covariate (`order` 1) and per pair (`order` 2), with the `mean`, `lower` and
-            `upper`. Importance cannot be negative, so judge whether there is an effect at all by
-            `probability`: that the changes go the way of their posterior mean.
-
-        Examples
-        --------
-        >>> fit.importance().query("probability > 0.975")
-        """
-        return importance.importance(self._posterior, ci_prob)
-
-    def dependence(
-        self, column: Any, *, values: Any = None, ci_prob: float = CI_PROB
-    ) -> pd.DataFrame:
-        r"""Return the mean rate if a covariate, or a list of two, had each value in every row.
-
-        .. math:: \bar f_j(v) = \frac{1}{n} \sum_i f(v, x_{i,-j})
-
-        By default `values` are the levels or some quantiles, and "missing" if it occurred. For a
-        pair, give a list for each. The average is estimated from a sample of rows and of draws.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The `mean`, `lower` and `upper`, indexed by value and, if there are several, by class.
-
-        Examples
-        --------
-        >>> fit.dependence(["age", "sex"], values=[[20, 40, 60], None])
-        """
-        return dependence.dependence(self._posterior, column, values, ci_prob)
-
-    def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
-        """Fit again under other priors, and return how far the answer moves.
-
-        By default these have a lighter and a heavier prior on the count, centered heights and the
-        other scale. Or give your own `priors`, by label.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row per prior: the mean and largest absolute change of the mean curve at observed
-            points, the mean count, the log evidence where it can be computed exactly, and whether
-            the fit converged.
-        """
-        results = self._views.sensitivity(priors)
-        return self._views.stack({label: result.table for label, result in results.items()})
 
     def posterior_predictive(self, *, random_seed: Any = None) -> xr.DataTree:
         """Add `posterior_predictive` and `log_likelihood` to `idata`, and return it.
@@ -392,8 +182,9 @@ class Fit(PickledByName):
         """
         return cross_validate(self._views, leave_out)
 
-    def summary(self, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+    def summary(self, *, ci_prob: float | None = None) -> pd.DataFrame:
         """Return ArviZ's summary of the count, the log likelihood and f at fixed points."""
+        ci_prob = self._posterior.ci_prob(ci_prob)
         return diagnostics.summary(self._posterior, ci_prob)
 
     def plot(
@@ -424,18 +215,23 @@ class Fit(PickledByName):
         """
         views = self._views if label is None else self._views.select(label)
         kind = choose_kind(views, kind, ax)
+        options = with_ci_prob(kind, options, self._posterior.ci_prob())
         return draw(views, kind, ax, figures.prepare(views, kind, **options))
 
     def report(
-        self, path: str | os.PathLike[str], *, ci_prob: float = CI_PROB, sensitivity: bool = True
+        self,
+        path: str | os.PathLike[str],
+        *,
+        ci_prob: float | None = None,
+        sensitivity: bool = True,
     ) -> None:
         """Write one HTML file that needs no network: finding, figures, checks and settings.
 
         Parameters
         ----------
         path : str or path
-        ci_prob : float, default 0.9
-            The probability of every interval and band.
+        ci_prob : float, optional
+            The probability of every interval and band. By default it is that of the fit.
         sensitivity : bool, default True
             Whether to fit again under other priors, which takes most of the time.
 
@@ -443,6 +239,7 @@ class Fit(PickledByName):
         --------
         >>> fit.report("report.html", ci_prob=0.95, sensitivity=False)
         """
+        ci_prob = self._posterior.ci_prob(ci_prob)
         write_report(Subject(self._views, self.warnings, ci_prob, sensitivity), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:

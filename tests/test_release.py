@@ -15,7 +15,10 @@ from tests.data.record_release import FOLDER, flags, signatures
 
 REQUIRED = "<class 'inspect._empty'>"
 # Defaults that were changed on purpose. CHANGELOG.md gives the upgrade step for each.
-NEW_DEFAULTS = {"Piecewise": {"scale": "'auto'"}}
+NEW_DEFAULTS = {"Piecewise": {"scale": "'auto'"}} | {
+    f"Fit.{name}": {"ci_prob": "None"}
+    for name in ("contrast", "crossing", "curve", "summary", "thresholds")
+}
 # scikit-learn warns about any pickle from another of its versions.
 pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 
@@ -47,6 +50,7 @@ def test_changed_defaults_are_as_listed():
 
 def test_released_flags_stand():
     current, promised = flags(), released("flags")
+    promised["predict --ci-prob"]["default"] = "None"  # that of the fit
     for flag, old in promised.items():
         new = current[flag]
         assert set(old.pop("choices")) <= set(new.pop("choices")), flag

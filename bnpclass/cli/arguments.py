@@ -87,7 +87,7 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
         "file", type=Path, metavar="FILE", help="a CSV, TSV, xlsx, Stata, SAS or Parquet table"
     )
     _add_folder(parser, "bnpclass-fit")
-    _add_interval(parser, "the report and curve.csv")
+    _add_interval(parser, "the report, curve.csv and the saved fit", 0.9)
     parser.add_argument(
         "--sensitivity",
         action=argparse.BooleanOptionalAction,
@@ -119,7 +119,7 @@ def _predict(commands: Any) -> argparse.ArgumentParser:
     add("fit", type=Path, metavar="FIT", help="a saved fit, or the folder that holds fit.nc")
     add("file", type=Path, metavar="FILE", help="a table with the fit's covariates as columns")
     add("--out", type=Path, metavar="CSV", help="the file to write (default: standard output)")
-    _add_interval(parser, "the output")
+    _add_interval(parser, "the output", None)
     _add_reading(parser.add_argument_group("reading the table").add_argument)
     return parser
 
@@ -129,9 +129,9 @@ def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--out", type=Path, default=Path(default), metavar="DIR", help=text)
 
 
-def _add_interval(parser: argparse.ArgumentParser, where: str) -> None:
-    text = f"probability of the credible interval in {where} (default: %(default)s)"
-    parser.add_argument("--ci-prob", type=_probability, default=0.9, metavar="P", help=text)
+def _add_interval(parser: argparse.ArgumentParser, where: str, default: float | None) -> None:
+    text = f"probability of the credible interval in {where} (default: {default or 'as fitted'})"
+    parser.add_argument("--ci-prob", type=_probability, default=default, metavar="P", help=text)
 
 
 def _add_columns(add: Callable[..., Any]) -> None:

@@ -43,7 +43,7 @@ def demo(options: Namespace) -> None:
         random_seed=_DEMO_SEED,
         progressbar=not options.quiet,
     )
-    _write_results(result, options, ci_prob=0.9)
+    _write_results(result, options)
 
 
 def fit(options: Namespace) -> None:
@@ -71,11 +71,12 @@ def fit(options: Namespace) -> None:
         **roles,
         **_given(options, ("likelihood", "method", "draws", "tune", "chains", "cores")),
         prior=prior,
+        ci_prob=options.ci_prob,
         random_seed=options.seed,
         progressbar=not options.quiet,
     )
     remember(result.idata, options, data["data"])
-    _write_results(result, options, ci_prob=options.ci_prob, sensitivity=options.sensitivity)
+    _write_results(result, options, sensitivity=options.sensitivity)
 
 
 def predict(options: Namespace) -> None:
@@ -174,18 +175,16 @@ def _read_places(flag: str, kind: str, texts: list[str], covariates: Covariates)
         raise ValueError(f"{flag} takes {kind}, not {' and '.join(map(repr, texts))}.") from error
 
 
-def _write_results(
-    result: "Fit", options: Namespace, ci_prob: float, sensitivity: bool = True
-) -> None:
+def _write_results(result: "Fit", options: Namespace, sensitivity: bool = True) -> None:
     folder, covariates = options.out, result.observations.covariates
     result.save(folder / _FIT)
     written = [_FIT]
     try:
         if _is_line(covariates) or isinstance(covariates, Roles):
-            write_csv(_curve_table(result, ci_prob), folder / _CURVE)
+            write_csv(_curve_table(result), folder / _CURVE)
             written.append(_CURVE)
         _note(options, "Writing the report.")
-        result.report(folder / _REPORT, ci_prob=ci_prob, sensitivity=sensitivity)
+        result.report(folder / _REPORT, sensitivity=sensitivity)
         written.append(_REPORT)
     finally:
         for name in (_CURVE, _REPORT):
@@ -196,15 +195,15 @@ def _write_results(
     _note(options, f"Wrote {', '.join(str(folder / name) for name in written)}.")
 
 
-def _curve_table(result: "Fit", ci_prob: float) -> pd.DataFrame:
-    covariates, curve = result.observations.covariates, result.curve(ci_prob=ci_prob)
+def _curve_table(result: "Fit") -> pd.DataFrame:
+    covariates, curve = result.observations.covariates, result.curve()
     grid = pd.Index(curve["x"].to_numpy())
     if covariates.columns[0].kind == "date":
         # Write no finer times than the data have: whole days for daily data.
         dates = pd.DatetimeIndex(covariates.decode(result.observations.x[:, 0]))
         unit = next(unit for unit in ("D", "s", "us", "ns") if dates.equals(dates.round(unit)))
         grid = pd.DatetimeIndex(grid).round(unit).unique()
-        curve = result.curve(grid, ci_prob=ci_prob)
+        curve = result.curve(grid)
     if not (isinstance(covariates, Roles) and covariates.levels):
         return with_curve(pd.DataFrame({covariates.names[0]: grid}), curve)
     rows = pd.MultiIndex.from_product([covariates.levels, grid], names=covariates.names[1::-1])

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,12 @@ import xarray as xr
 
 from bnpclass.base.records import Record
 from bnpclass.graph.counts import CountTable
-from bnpclass.inference.settings import Settings
+from bnpclass.inference.settings import CI_PROB, Settings, check_ci_prob
 from bnpclass.inputs.observations import Observations
 from bnpclass.likelihoods.likelihood import Likelihood
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import Draws, Family, Solution, blocks
 from bnpclass.priors.prior import Prior
-
-CI_PROB = 0.9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,6 +52,11 @@ class Posterior(Record):
     def can_rebuild_model(self) -> bool:
         """Whether the PyMC model follows from these fields, as that of a plain `fit` does."""
         return self.settings is not None and not self.has_hyperprior
+
+    def ci_prob(self, given: float | None = None) -> float:
+        """Return the probability of an interval: the one given, or else the fit's own."""
+        own = CI_PROB if self.settings is None else self.settings.ci_prob
+        return own if given is None else given
 
     def require_outcome(self, purpose: str, remedy: str) -> None:
         """Refuse `purpose` for a latent term."""
@@ -139,8 +141,7 @@ def evenly_spaced(length: int, at_most: int) -> np.ndarray:
 
 def interval_probabilities(ci_prob: float) -> tuple[float, float]:
     """Return the two quantiles of an equal-tailed interval."""
-    if not (isinstance(ci_prob, Real) and 0 < ci_prob < 1):
-        raise ValueError(f"ci_prob must be between 0 and 1, such as 0.9, not {ci_prob!r}.")
+    check_ci_prob(ci_prob)
     return (1 - ci_prob) / 2, (1 + ci_prob) / 2
 
 

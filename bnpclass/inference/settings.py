@@ -1,8 +1,8 @@
-"""How a posterior is computed."""
+"""How a posterior is computed and summarized."""
 
 import os
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ import numpy as np
 from bnpclass.base.records import Record
 from bnpclass.partitions.family import Family
 
+CI_PROB = 0.9
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Record):
-    """The arguments of `fit` that concern computation. None stands for the family's default."""
+    """The arguments of `fit` beside the data and the prior. None is the family's default."""
 
     method: str = "mcmc"
     draws: Any = None
@@ -22,8 +24,10 @@ class Settings(Record):
     cores: Any = None
     random_seed: Any = None
     progressbar: bool = False
+    ci_prob: float = CI_PROB
 
     def __post_init__(self) -> None:
+        check_ci_prob(self.ci_prob)
         if self.method not in ("mcmc", "exact"):
             raise ValueError(f"method must be 'mcmc' or 'exact', not {self.method!r}.")
         for name, least in [("draws", 1), ("tune", 0), ("chains", 1), ("cores", 1)]:
@@ -47,3 +51,9 @@ class Settings(Record):
             cores=min(self.cores or os.cpu_count() or 1, self.chains),
             random_seed=int(seed),
         )
+
+
+def check_ci_prob(ci_prob: Any) -> None:
+    """Refuse what cannot be the probability of an interval."""
+    if not (isinstance(ci_prob, Real) and 0 < float(ci_prob) < 1):
+        raise ValueError(f"ci_prob must be between 0 and 1, such as 0.9, not {ci_prob!r}.")

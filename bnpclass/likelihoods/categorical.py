@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from bnpclass.base.vectors import allocating, copy, softplus
 from bnpclass.inputs.observations import Observations
@@ -32,6 +32,11 @@ class Categorical(Likelihood):
 
     def link(self, mean: np.ndarray) -> np.ndarray:
         return np.log(mean)
+
+    def compared(self, f: np.ndarray) -> np.ndarray:
+        """Return each class's log odds against the rest."""
+        rest = [logsumexp(np.delete(f, k, axis=-1), axis=-1) for k in range(f.shape[-1])]
+        return f - np.stack(rest, axis=-1)
 
     def log_densities(self, data: Observations, mean: np.ndarray) -> np.ndarray:
         seen = np.take_along_axis(mean, data.outcomes[None, :, None], axis=2)[:, :, 0]

@@ -105,6 +105,10 @@ class Likelihood:
         """Invert `mean`, up to a constant for each row if there are several outputs."""
         raise NotImplementedError
 
+    def compared(self, f: np.ndarray) -> np.ndarray:
+        """Turn predictors into the values whose differences between points are effects."""
+        return f
+
     def average(self, f: np.ndarray, nodes: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Average the mean at f + node, given f by draw and point, and each draw's nodes."""
         rule = zip(nodes.T[..., None], shares.T[..., None], strict=True)

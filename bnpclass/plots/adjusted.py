@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from bnpclass.inference.posterior import CI_PROB, percent
+from bnpclass.inference.posterior import percent
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.plots import curve
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.text import mean_label, plain

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
+from bnpclass.inference.posterior import Posterior, interval_probabilities
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.plots.axes import in_panels, new_axes
 from bnpclass.results.extra import with_own_effects
 from bnpclass.results.views import Views

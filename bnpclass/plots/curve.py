@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, percent
+from bnpclass.inference.posterior import Posterior, evenly_spaced, percent
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.partitions.axis import Axis
 from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import mean_label, plain

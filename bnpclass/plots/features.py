@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
+from bnpclass.inference.posterior import Posterior, interval_probabilities
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.plots.axes import new_panels
 from bnpclass.plots.dependence import named_covariates, ranked_covariates, relevance_shares
 from bnpclass.plots.text import mean_label, plain

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, percent
+from bnpclass.inference.posterior import Posterior, percent
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.plots.text import plain
 from bnpclass.results.importance import MIN_PROBABILITY, importance
 

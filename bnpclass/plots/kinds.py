@@ -1,6 +1,7 @@
 """The figures that `Fit.plot` offers, by name."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,13 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
         if kind == "curve" and len(posterior.observations.covariates.names) == 1:
             return "partial_dependence"
     return kind or main_kind(posterior)
+
+
+def with_ci_prob(kind: str, options: dict[str, Any], ci_prob: float) -> dict[str, Any]:
+    """Give a figure that has intervals the fit's probability, unless the user chose one."""
+    has_intervals = "ci_prob" in signature((KINDS | _JOINT_KINDS)[kind]).parameters
+    is_open = has_intervals and options.get("ci_prob") is None
+    return options | {"ci_prob": ci_prob} if is_open else options
 
 
 def draw(views: Views, kind: str, ax: Any, options: dict[str, Any]) -> Any:

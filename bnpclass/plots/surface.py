@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
 from sklearn.decomposition import KernelPCA
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, evenly_spaced, interval_probabilities
+from bnpclass.inference.posterior import Posterior, evenly_spaced, interval_probabilities
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.partitions.family import Draws
 from bnpclass.plots.axes import new_axes, new_panels
 from bnpclass.plots.dependence import named_covariates, numeric_covariates

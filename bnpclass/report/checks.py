@@ -137,7 +137,7 @@ def settings(subject: Subject) -> Section:
         rows["sampling"] = "by the user, with pm.sample()"
     else:
         rows |= asdict(posterior.settings)
-        for name in ("cores", "progressbar", *(["tune"] if posterior.solution else [])):
+        for name in ("cores", "progressbar", "ci_prob", *(["tune"] if posterior.solution else [])):
             del rows[name]  # these do not affect the result
     rows |= posterior.versions
     table = pd.DataFrame(list(rows.items()), columns=["setting", "value"])

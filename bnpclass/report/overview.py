@@ -5,7 +5,7 @@ from textwrap import fill
 
 import pandas as pd
 
-from bnpclass.inference.posterior import CI_PROB, Posterior
+from bnpclass.inference.posterior import Posterior
 from bnpclass.report.blocks import Text
 from bnpclass.report.findings import stated
 from bnpclass.report.subject import Subject
@@ -21,8 +21,9 @@ def method_line(posterior: Posterior) -> str:
     return f"MCMC, {posterior.shape[0]} chains of {posterior.shape[1]:,} draws."
 
 
-def summary_table(posterior: Posterior, ci_prob: float = CI_PROB) -> pd.DataFrame:
+def summary_table(posterior: Posterior, ci_prob: float | None = None) -> pd.DataFrame:
     """Return the summary's main columns as text."""
+    ci_prob = posterior.ci_prob(ci_prob)
     table = summary(posterior, ci_prob).iloc[:, :7]
     tail = 50 * (1 - ci_prob)
     table.columns = ["mean", "sd", f"{tail:g}%", f"{100 - tail:g}%", *table.columns[4:]]
@@ -49,7 +50,7 @@ def overview_html(views: Views, warnings: list[str]) -> str:
 
 def _finding(views: Views) -> list[str]:
     """Return the report's finding. That of a table takes too long to work out for a printout."""
-    subject = Subject(views, [], CI_PROB, sensitivity=False)
+    subject = Subject(views, [], views.posterior.ci_prob(), sensitivity=False)
     blocks = stated(subject) if views.is_curved or subject.adjusted else []
     return [block.text for block in blocks if isinstance(block, Text)]
 

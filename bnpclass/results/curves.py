@@ -68,7 +68,7 @@ def curve_draws(posterior: Posterior, x: np.ndarray) -> xr.DataArray:
 def labelled(posterior: Posterior, x: np.ndarray, values: Any, **leading: Any) -> xr.DataArray:
     """Label an array over the `leading` dimensions, points and outputs."""
     dims, coords = [*leading, "point"], leading | _point_coords(posterior, x)
-    if n_outputs(posterior) == 1:
+    if values.shape[-1] == 1:
         return xr.DataArray(values[..., 0], coords, dims)
     classes = list(posterior.observations.classes)
     return xr.DataArray(values, coords | {"class": classes}, [*dims, "class"])
@@ -84,7 +84,7 @@ def _point_coords(posterior: Posterior, x: np.ndarray) -> dict[str, Any]:
         if len(covariates.names) == 1:
             labels = {"x": labels[covariates.names[0]]}
         # A label may not take the name of a dimension or of a result.
-        free = labels.keys() - {"chain", "draw", "point", "mean", "lower", "upper", "f"}
+        free = labels.keys() - {"chain", "draw", "point", "mean", "lower", "upper", "f", "median"}
         return {"point": range(len(x))} | {n: ("point", labels[n]) for n in labels if n in free}
     values = ("point", covariates.decode(x[:, 0]), {"long_name": covariates.names[0]})
     return {"point": range(len(x)), "x": values}

@@ -9,7 +9,8 @@ import pandas as pd
 from bnpclass.base.limits import MAX_EXACT_VALUES
 from bnpclass.base.messages import mention
 from bnpclass.inference.convergence import LEAST_DRAWS, SAMPLE_DIMS, convergence, label_free
-from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
+from bnpclass.inference.posterior import Posterior, interval_probabilities
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.priors.advice import advise, better_mixing
 from bnpclass.results.checks.bands import missed_band
 from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning

@@ -38,6 +38,10 @@ class Views:
     def first(self) -> Posterior:
         return next(iter(self.views.values()))
 
+    def pooled(self) -> Posterior:
+        """Return the first curve with the rows of all views."""
+        return self.first
+
     def split(self) -> "Views":
         """Return views that have one output each."""
         if curves.n_outputs(self.posterior) == 1:

@@ -56,7 +56,7 @@ def side(posterior: Posterior, points: Any) -> np.ndarray:
     """Check and encode one side of a contrast."""
     x = posterior.observations.covariates.encode(points)
     if len(x) == 0:
-        raise ValueError("Each side of a contrast needs at least one point.")
+        raise ValueError("Each side of a comparison needs at least one point.")
     if _is_outside(posterior, x):
         warnings.warn(
             "Some points lie outside the domain, where f just continues from its edge. The data "

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, percent
+from bnpclass.inference.posterior import Posterior, percent
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.family import Jumps
 from bnpclass.results.checks.dispersion import has_line, overdispersion, overdispersion_warning

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bnpclass.inference.posterior import CI_PROB, Posterior, interval_probabilities
+from bnpclass.inference.posterior import Posterior, interval_probabilities
+from bnpclass.inference.settings import CI_PROB
 from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Jumps, Outline, blocks
