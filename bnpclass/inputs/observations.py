@@ -43,6 +43,8 @@ class Observations(Record):
     # The rows of a term in a user's model: `outcome` is its name, and each is one empty trial.
     is_latent: bool = False
     likelihood: str = "binomial"  # unless `labels` or `is_latent` say otherwise
+    # The names of the columns that were given as `trials` and `weights`, for reading new rows.
+    count_names: tuple[tuple[str, str], ...] = ()
 
     @property
     def has_labels(self) -> bool:
@@ -244,6 +246,7 @@ def read_observations(
             sets = matrix[:, covariates.features_of(grouping)[0]]
             check_unmatched(grouping.name, sets, successes, totals)
 
+    counts = ["trials"] * (trials is not None) + ["weights"] * (weights is not None)
     n_dropped = int(is_used.sum()) - len(successes)
     if n_dropped:
         warnings.warn(
@@ -264,6 +267,7 @@ def read_observations(
         classes=classes,
         labels=codes,
         weights=frequencies,
+        count_names=tuple(zip(counts, (column.name for column in outputs[1:]), strict=False)),
         likelihood="binomial" if numbers is None else likelihood.name,
     )
 

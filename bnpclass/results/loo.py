@@ -52,7 +52,7 @@ def loo_in_blocks(
     """
     elpds, shapes, weights, fitted = [], [], [], []
     for log_likelihood, log_density in parts:
-        log_weights, shape = _importance_weights(log_likelihood)
+        log_weights, shape = importance_weights(log_likelihood)
         elpds.append(log_mean_exp(log_weights + log_likelihood) + np.log(posterior.n_draws))
         shapes.append(shape)
         fitted.append(log_density)
@@ -141,7 +141,7 @@ def _beta_binomial(
     return result
 
 
-def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return normalized log weights and Pareto k.
 
     Partitions are discrete, so weights tie, and a Pareto fit to tied tails is meaningless. Rows
