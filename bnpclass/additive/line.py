@@ -11,7 +11,7 @@ from scipy import stats
 from bnpclass.additive.extra import Extra
 from bnpclass.additive.recipe import DEGREES, INTERCEPT, Recipe
 from bnpclass.partitions.axis import Axis
-from bnpclass.partitions.family import Draws, Outline
+from bnpclass.partitions.family import Draws, Outline, cutoff_gaps
 from bnpclass.terms.linear import Linear, ones
 from bnpclass.terms.pieces.prior import Block, Covariate
 from bnpclass.terms.pieces.term import Pieces
@@ -45,6 +45,7 @@ class Line(Recipe):
     raw: tuple[float, ...] = ()
     extends: bool = False  # whether the curve goes on beyond the domain, and does not stay level
     extra: Extra | None = None
+    cutoff_side: str = "above"  # of a value exactly at a cutoff
 
     def list_terms(self) -> Sequence[Term]:
         first, scales = int(not self.is_centered), self.scales
@@ -153,6 +154,7 @@ class Line(Recipe):
             concentration=_SHAPE_CONCENTRATION,
             width_range=self.width_range,
             cutoffs=self.cutoffs,
+            cutoff_side=self.cutoff_side,
             cutoff_sizes=at_cutoffs.reshape(len(fixed), len(self.cutoffs), 2),
             slopes=slopes,
             is_smooth=draws["smooth_coefficients"].any(axis=1) if self.smooth else None,
@@ -174,7 +176,7 @@ class Line(Recipe):
     def _uncentered(self, x: np.ndarray) -> np.ndarray:
         [positions] = self.positions(x)
         columns = [positions] if self.trend else []
-        for cutoff in self.cutoffs:
+        for cutoff in cutoff_gaps(self.cutoffs, self.cutoff_side)[:, 1]:
             past = positions - self.axis.to_unit(np.array([cutoff]))
             columns += [x[:, 0] >= cutoff, np.maximum(past, 0)]
         return np.array(columns, dtype=float).reshape(len(columns), len(x)).T

@@ -19,6 +19,7 @@ PRIOR_OPTIONS = (
     "monotone",
     "max_jumps",
     "cutoffs",
+    "cutoff_side",
     "max_pieces",
     "smooth",
     "centers",
@@ -210,6 +211,11 @@ def _add_line_prior(add: Callable[..., Any]) -> None:
         action="append",
         metavar="X",
         help="piecewise only: a known place of a jump, as a number or YYYY-MM-DD; may be repeated",
+    )
+    add(
+        "--cutoff-side",
+        choices=["above", "below"],
+        help="the side that a value exactly at a cutoff is on (default: above)",
     )
     add("--max-pieces", type=_at_least(1), metavar="N", help="piecewise only: like --max-jumps")
     add(

@@ -70,6 +70,18 @@ class Outline(NamedTuple):
     flat_density: float  # the prior density of that slope at zero
     is_smooth: np.ndarray | None = None  # by draw, whether it has a smooth term, if it may
     is_raw: np.ndarray | None = None  # and whether its line is in x itself, and not on the axis
+    cutoff_side: str = "above"
+
+    @property
+    def cutoff_gaps(self) -> np.ndarray:
+        return cutoff_gaps(self.cutoffs, self.cutoff_side)
+
+
+def cutoff_gaps(cutoffs: tuple[float, ...], side: str) -> np.ndarray:
+    """Return a row per cutoff, with the last value of x before it and the first after it."""
+    at = np.array(cutoffs, dtype=float)
+    beside = np.nextafter(at, -np.inf if side == "above" else np.inf)
+    return np.sort(np.column_stack([at, beside]))
 
 
 class Chain(Protocol):

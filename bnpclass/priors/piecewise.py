@@ -18,6 +18,7 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.axis import Axis, rounding_error
+from bnpclass.partitions.family import cutoff_gaps
 from bnpclass.priors.adjusted import freeze_adjusted
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
@@ -67,7 +68,9 @@ class Piecewise(LineOptions, TermPrior):
         identity link, give the outcome's standard deviation.
     cutoffs : value or sequence of values of x, optional
         Known places at which f has a jump and a kink, as in a regression discontinuity design.
-        A row exactly at a cutoff counts as past it.
+    cutoff_side : {"above", "below"}, default "above"
+        The side to which a value exactly at a cutoff belongs: "above" suits a rule such as "60 or
+        older", and "below" one such as "over 60".
     domain
         As for `StepFunction`.
     scale : {"auto", "linear", "log", "rank"}, default "auto"
@@ -91,6 +94,7 @@ class Piecewise(LineOptions, TermPrior):
     scale: str = "auto"
     max_pieces: int | None = None
     smooth: bool = True
+    cutoff_side: str = "above"
 
     family_class = AdditiveFamily
 
@@ -105,6 +109,8 @@ class Piecewise(LineOptions, TermPrior):
                 raise ValueError(f"{name} must be True or False, not {value!r}.")
         if not (isinstance(self.sigma, Real) and 1e-100 < self.sigma < 1e100):
             raise ValueError(f"sigma must be a positive number, not {self.sigma!r}.")
+        if self.cutoff_side not in ("above", "below"):
+            raise ValueError(f"cutoff_side must be 'above' or 'below', not {self.cutoff_side!r}.")
         object.__setattr__(self, "shapes", _read_shapes(self.shapes))
         if self.cutoffs is not None:
             object.__setattr__(self, "cutoffs", _read_cutoffs(self.cutoffs, self.scale))
@@ -142,13 +148,15 @@ def freeze_line(prior: Piecewise, data: Observations) -> tuple[int, Line]:
         values, masses = np.unique(data.x[:, 0], return_counts=True)
         anchors = values[:, None]
     else:
-        anchors, masses = find_anchors(axis, cutoffs, data.x, data.trials)
+        starts = tuple(cutoff_gaps(cutoffs, prior.cutoff_side)[:, 1])
+        anchors, masses = find_anchors(axis, starts, data.x, data.trials)
     return choose_capacity(prior, min(usual_headroom(data), _MAX_HEADROOM)), Line(
         axis=axis,
         shapes=prior.shapes,
         trend=bool(prior.trend),
         sigma=float(prior.sigma),
         cutoffs=cutoffs,
+        cutoff_side=prior.cutoff_side,
         width_range=width_range(data.trials.sum()),
         anchors=anchors,
         masses=masses / masses.sum(),
@@ -186,7 +194,8 @@ def freeze_cutoffs(prior: Piecewise, data: Observations, axis: Axis) -> tuple[fl
     covariates, observed = data.covariates, data.x[data.trials > 0, 0]
     cutoffs = np.unique(covariates.encode(list(prior.cutoffs))[:, 0])
     ends = [observed.min(), observed.max()] if len(observed) else [axis.lower, axis.upper]
-    if len(outside := cutoffs[(cutoffs <= ends[0]) | (cutoffs > ends[1])]):
+    before, after = cutoff_gaps(tuple(cutoffs), prior.cutoff_side).T
+    if len(outside := cutoffs[(before < ends[0]) | (after > ends[1])]):
         cutoff, first, last = covariates.format([outside[0], *ends])
         raise ValueError(
             f"The cutoff {cutoff} needs data on both sides, but {covariates.names[0]!r} runs from "
@@ -194,11 +203,12 @@ def freeze_cutoffs(prior: Piecewise, data: Observations, axis: Axis) -> tuple[fl
         )
     if covariates.is_date:
         return tuple(cutoffs.tolist())
-    # A row meant to be at a cutoff counts as past it, even if rounding left it just below.
-    x, margins = data.x[:, 0], rounding_error(cutoffs, 1e-3 * (ends[1] - ends[0]))
+    # A row meant to be at a cutoff stays on its side, even if rounding left it just across.
+    sign = 1 if prior.cutoff_side == "above" else -1
+    x, margins = sign * data.x[:, 0], rounding_error(cutoffs, 1e-3 * (ends[1] - ends[0]))
     return tuple(
-        float(x[x >= cutoff - margin].min(initial=cutoff))
-        for cutoff, margin in zip(cutoffs, margins, strict=True)
+        sign * float(x[x >= cutoff - margin].min(initial=cutoff))
+        for cutoff, margin in zip(sign * cutoffs, margins, strict=True)
     )
 
 

@@ -150,3 +150,19 @@ def test_the_command_line_takes_a_date_as_a_cutoff(tmp_path):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         fit_counts(LOG_ODDS["jump"], **options)
+
+
+@pytest.mark.parametrize(("side", "n_before"), [("above", 4), ("below", 5)])
+def test_a_value_at_a_cutoff_is_on_the_side_given(side, n_before):
+    x = 0.1 * np.arange(-4, 5) + (0.1 + 0.2 - 0.3) * (1 if side == "below" else -1)
+    events = np.where(np.arange(9) < n_before, 100, 400)
+    prior = bnp.Piecewise(cutoffs=0, cutoff_side=side, n_pieces=0, smooth=False)
+    with pytest.warns(UserWarning, match="One chain|effective sample"):
+        fit = bnp.fit(x, events, trials=500, prior=prior, chains=1, draws=100, random_seed=0)
+    np.testing.assert_allclose(fit.predict(x), events / 500, atol=0.02)
+    row = fit.thresholds().squeeze()
+    assert (row["trials_left"], row["trials_right"]) == (500 * n_before, 500 * (9 - n_before))
+    assert (row["location"], row["change"]) == pytest.approx((0, 0.6), abs=0.05)
+    with pytest.raises(ValueError, match="data on both sides"):
+        edge = bnp.Piecewise(cutoffs=x[0 if side == "above" else -1], cutoff_side=side)
+        bnp.fit(x, events, trials=500, prior=edge)

@@ -33,7 +33,7 @@ def coefficients(
     aliased = {name for names in find_aliased(data, roles) for name in names}
     rows = []
     for column in roles.playing("adjust"):
-        for term, values, note in _terms(curves, column, max_levels or len(column.categories)):
+        for term, values, note in log_ratios(curves, column, max_levels):
             ends = np.quantile(values, quantiles)
             with np.errstate(over="ignore"):
                 numbers = [values.mean(), values.std(), *ends[1:], *np.exp(ends)]
@@ -59,8 +59,8 @@ def shown_ratios(curves: Standardized, ci_prob: float) -> tuple[pd.DataFrame, li
     return table.set_axis(columns, axis=1), [name_as_shown(one, _N_SHOWN) for one in cut]
 
 
-def _terms(
-    curves: Standardized, column: Covariate, max_levels: int
+def log_ratios(
+    curves: Standardized, column: Covariate, max_levels: int | None = None
 ) -> Iterator[tuple[str, np.ndarray, str]]:
     """Yield the name, draws of the log ratio, and note of each of an adjuster's terms."""
     data, index = curves.posterior.observations, curves.roles.names.index(column.name)
@@ -73,7 +73,8 @@ def _terms(
         else:
             yield column.feature_names[0], slope, note
         return
-    reference, codes = column.categories[0], common_levels(data, index, max_levels)
+    reference = column.categories[0]
+    codes = common_levels(data, index, max_levels or len(column.categories))
     codes = codes[codes > 0]
     for block in blocks(len(codes), curves.posterior.n_draws):
         f = _predictor(curves, column, column.from_codes(np.append(0, codes[block])))

@@ -81,9 +81,10 @@ def cutoff_rows(
 ) -> pd.DataFrame:
     """Return the change exactly at each cutoff, and the probabilities of a jump and of a kink."""
     rows = []
-    for cutoff, sizes in zip(outline.cutoffs, outline.cutoff_sizes.transpose(1, 2, 0), strict=True):
-        sides = np.array([[np.nextafter(cutoff, -np.inf)], [cutoff]])
-        change = np.diff(posterior.evaluate(sides))[:, 0]
+    for gap, sizes in zip(
+        outline.cutoff_gaps, outline.cutoff_sizes.transpose(1, 2, 0), strict=True
+    ):
+        change = np.diff(posterior.evaluate(gap[:, None]))[:, 0]
         jump, kink = (1 / (1 + zero_bayes_factor(draws, _UNIT_DENSITY)) for draws in sizes)
         rows.append([jump, 0.5, change.mean(), *np.quantile(change, quantiles), 1.0, kink])
     columns = ["probability", "prior_probability", "change", "change_lower", "change_upper"]

@@ -77,7 +77,7 @@ def find_thresholds(
     if outline is not None:
         rows = [row for row in rows if row["kind"] == "jump" or row["width"] <= _MAX_RAMP]
         breaks = [_extent(axis, row) for row in rows]
-        breaks += [(np.nextafter(cutoff, -np.inf), cutoff) for cutoff in outline.cutoffs]
+        breaks += map(tuple, outline.cutoff_gaps)
         found = find_bends(posterior, outline, np.array(breaks))
         bends = [bend for bend in found if bend.is_bent.mean() >= least]
         rows += [_bend_row(posterior, outline, bend, quantiles, least) for bend in bends]
@@ -221,9 +221,7 @@ def _with_cutoffs(
     """Add a row per cutoff. A latent term has no events to count."""
     if outline.cutoffs:
         cutoffs, added = np.array(outline.cutoffs), cutoff_rows(posterior, outline, quantiles)
-        added[_SIDES] = _count_sides(
-            posterior.observations, np.nextafter(cutoffs, -np.inf), cutoffs
-        )
+        added[_SIDES] = _count_sides(posterior.observations, *outline.cutoff_gaps.T)
         added = added.assign(
             **dict.fromkeys([*_PLACES, "location"], cutoffs), kind="jump", note=CUTOFF
         )
