@@ -20,6 +20,8 @@ from bnpclass.inference.storage import save_posterior
 from bnpclass.inference.user_models import read_posterior
 from bnpclass.inputs.observations import Observations
 from bnpclass.plots.kinds import choose_kind, draw, with_ci_prob
+from bnpclass.plots.prediction import is_of_predictions, plot_predictions
+from bnpclass.predictions import Predictions
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
 from bnpclass.report.subject import Subject
@@ -30,7 +32,7 @@ from bnpclass.results.views import Views, class_labels
 from bnpclass.statements import Statements
 
 
-class Fit(Statements, PickledByName):
+class Fit(Statements, Predictions, PickledByName):
     """A posterior for f(x), the mean of y given x, from `fit`, `load` or `Fit.from_model`.
 
     Points `x` are given as they were to `fit`: numbers, dates, or a table whose columns are matched
@@ -203,7 +205,8 @@ class Fit(Statements, PickledByName):
             "count", "calibration" or "sensitivity" for any fit; "curve", "draws", "decomposition",
             "jumps", "evidence" or "evidence_surface" for one covariate; "surface", "partitions",
             "relevance", "importance" or "partial_dependence" for several; "embedding" for
-            distances; "coefficients" or "difference" for an adjusted fit.
+            distances; "coefficients" or "difference" for an adjusted fit. "roc", "reliability" and
+            "decision" take `data` as `validate` does, and "explanation" takes a `row`.
         label : optional
             One class, or one level of `by`, to draw alone. A surface of classes needs one.
         **options
@@ -213,6 +216,8 @@ class Fit(Statements, PickledByName):
         --------
         >>> fit.plot(ci_prob=0.95).set_title("Uptake")
         """
+        if is_of_predictions(kind, options):
+            return plot_predictions(self._views, kind, ax, label, **options)
         views = self._views if label is None else self._views.select(label)
         kind = choose_kind(views, kind, ax)
         options = with_ci_prob(kind, options, self._posterior.ci_prob())

@@ -11,7 +11,7 @@ PACKAGE = Path(bnpclass.__file__).parent
 ORDER = [
     *["old_paths", "base", "datasets", "inputs", "likelihoods", "engine", "terms"],
     *["partitions", "additive", "graph", "priors", "inference"],
-    *["results", "plots", "report", "statements", "result", "fitting"],
+    *["results", "plots", "report", "statements", "predictions", "result", "fitting"],
     *["estimator", "cli", "__main__"],
 ]
 TREES = {

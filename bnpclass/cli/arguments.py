@@ -59,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"bnpclass {bnpclass.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
-    for command in (_demo(commands), _fit(commands), _predict(commands)):
+    for command in (_demo(commands), _fit(commands), _predict(commands), _validate(commands)):
         command.add_argument("--quiet", action="store_true", help="print only warnings and errors")
         command.add_argument("--traceback", action="store_true", help="show where an error arose")
     return parser
@@ -121,6 +121,30 @@ def _predict(commands: Any) -> argparse.ArgumentParser:
     add("file", type=Path, metavar="FILE", help="a table with the fit's covariates as columns")
     add("--out", type=Path, metavar="CSV", help="the file to write (default: standard output)")
     _add_interval(parser, "the output", None)
+    _add_reading(parser.add_argument_group("reading the table").add_argument)
+    return parser
+
+
+def _validate(commands: Any) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        "validate",
+        help="judge a saved fit's predictions, on a new table or by leaving rows out",
+        usage="%(prog)s FIT [FILE] [--risk P ...] [--out CSV] [options]",
+        description="Write the AUC, Brier score, log loss and calibration as CSV, with intervals.\n"
+        "With --risk, write sensitivity, specificity, predictive values and net benefit instead.",
+        epilog="example:\n  bnpclass validate titanic/fit.nc passengers.csv --risk 0.2 --risk 0.5",
+    )
+    add = parser.add_argument
+    add("fit", type=Path, metavar="FIT", help="a saved fit, or the folder that holds fit.nc")
+    add("file", type=Path, nargs="?", metavar="FILE", help="new rows, with the fit's columns")
+    text = "a risk from which one would act; may be repeated"
+    add("--risk", type=_probability, action="append", metavar="P", help=text)
+    add("--out", type=Path, metavar="CSV", help="the file to write (default: standard output)")
+    _add_interval(parser, "the output", None)
+    add = parser.add_argument_group("columns, if they differ from the fit's").add_argument
+    add("--y", metavar="COLUMN", help="the outcome or class, or the count of successes")
+    add("--trials", metavar="COLUMN", help="the count of trials, or 1")
+    add("--weights", metavar="COLUMN", help="how many identical rows each row stands for, or 1")
     _add_reading(parser.add_argument_group("reading the table").add_argument)
     return parser
 

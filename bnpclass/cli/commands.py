@@ -5,6 +5,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from bnpclass.cli.messages import flag_for, with_flags_in_warnings
 from bnpclass.cli.writing import make_folder, with_curve, write_csv
 from bnpclass.inputs.columns import counted
 from bnpclass.inputs.covariates import Covariates
+from bnpclass.inputs.new_rows import column_roles
 from bnpclass.inputs.observations import read_observations
 from bnpclass.inputs.roles import ROLES, Roles
 from bnpclass.likelihoods.table import LIKELIHOODS
@@ -81,20 +83,8 @@ def fit(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     """Add a saved fit's predictions to a table."""
-    saved = options.fit / _FIT if options.fit.is_dir() else options.fit
-    for source in (saved, options.file):
-        source.stat()  # report a wrong path before the slow import
-        _check_not_input(options.out, source)
-    result = bnp.load(saved)
-    covariates = result.observations.covariates
-    if covariates.is_pairwise:
-        raise ValueError("This fit is on a distance matrix. Predict from it in Python.")
-    # A column that also labels clusters is read for its first role.
-    kinds = {column.name: column.kind for column in reversed(covariates.columns)}
-    known = [label for column in covariates.columns for label in column.categories]
-    options.not_missing = [*options.not_missing, *known]
-    if covariates.keeps_missing and options.missing == "raise":
-        options.missing = "keep"
+    result = _load(options)
+    kinds = _expect_covariates(options, result.observations.covariates)
     frame = read_like_fit(result.idata, options, kinds)
     complete = frame[list(kinds)].notna().all(axis="columns") | (options.missing == "keep")
     if not complete.any():
@@ -109,6 +99,47 @@ def predict(options: Namespace) -> None:
     write_csv(with_curve(frame, curve), options.out)
     if options.out is not None:
         _note(options, f"Wrote {counted(len(frame), 'row')} to {options.out}.")
+
+
+def validate(options: Namespace) -> None:
+    """Judge a saved fit's predictions."""
+    result, frame = _load(options), None
+    given = _given(options, ("y", "trials", "weights"))
+    given |= {role: 1 for role in ("trials", "weights") if given.get(role) == "1"}
+    if options.file is not None:
+        fitted = result.observations
+        roles = {r: name for r, name in (column_roles(fitted) | given).items() if name != 1}
+        kinds = {name: "count" for name in roles.values()}
+        kinds[roles["y"]] = "count" if "trials" in roles else "outcome"
+        kinds = _expect_covariates(options, fitted.covariates) | kinds
+        frame = read_like_fit(result.idata, options, kinds)
+        given["missing"] = "drop" if options.missing == "drop" else "raise"
+    elif given:
+        raise ValueError(f"{flag_for(next(iter(given)))} names a column of FILE. Give that file.")
+    judge = partial(result.decide, options.risk) if options.risk else result.validate
+    table = judge(frame, ci_prob=options.ci_prob, **given)
+    write_csv(table.reset_index(), options.out)
+    _note(options, f"Judged {table.attrs['basis']}.")
+
+
+def _load(options: Namespace) -> "Fit":
+    saved = options.fit / _FIT if options.fit.is_dir() else options.fit
+    for source in filter(None, (saved, options.file)):
+        source.stat()  # report a wrong path before the slow import
+        _check_not_input(options.out, source)
+    return bnp.load(saved)
+
+
+def _expect_covariates(options: Namespace, covariates: Covariates) -> dict[str, Any]:
+    """Return the kind of each of a fit's columns, and set the flags to read them as it did."""
+    if covariates.is_pairwise:
+        raise ValueError("This fit is on a distance matrix. Predict from it in Python.")
+    known = [label for column in covariates.columns for label in column.categories]
+    options.not_missing = [*options.not_missing, *known]
+    if covariates.keeps_missing and options.missing == "raise":
+        options.missing = "keep"
+    # A column that also labels clusters is read for its first role.
+    return {column.name: column.kind for column in reversed(covariates.columns)}
 
 
 def _column_kinds(options: Namespace) -> dict[str, str | None]:

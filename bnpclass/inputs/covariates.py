@@ -227,7 +227,7 @@ class Covariates(Record):
         """Return new points as a float matrix with a row per point."""
         if self.kept_points is not None:
             return as_distances(x, self.kept_points, self.point_labels)
-        columns = self._match(x)
+        columns = self.match(x)
         check_pairing(columns)
         self.check_complete(columns)
         return self.matrix(columns)
@@ -260,7 +260,8 @@ class Covariates(Record):
                 break
         return labels
 
-    def _match(self, x: Any) -> list[Column]:
+    def match(self, x: Any) -> list[Column]:
+        """Return the columns of new points in the order of `names`."""
         width = len(self.columns)
         x = self._as_row(x)
         names = column_names(x)

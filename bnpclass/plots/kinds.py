@@ -10,6 +10,7 @@ from bnpclass.inference.posterior import Posterior
 from bnpclass.plots import adjusted, calibration, counts, curve, features, importance, surface
 from bnpclass.plots.axes import in_panels
 from bnpclass.plots.dependence import is_two_valued, named_covariates, numeric_covariates
+from bnpclass.plots.prediction import PREDICTION_KINDS
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.curves import n_outputs
 from bnpclass.results.dependence import is_additive_table
@@ -64,7 +65,8 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
     posterior, is_adjusted = views.posterior, isinstance(views, Standardized)
     own = ["curve", "sensitivity", *_OF_EACH_CURVE, *_OF_THE_WHOLE] if is_adjusted else KINDS
     if kind not in (None, *own, *_JOINT_KINDS):
-        raise ValueError(f"For this fit, kind must be one of {', '.join(own)}, not {kind!r}.")
+        names = ", ".join([*own, *PREDICTION_KINDS])
+        raise ValueError(f"For this fit, kind must be one of {names}, not {kind!r}.")
     if kind in _OF_THE_WHOLE and views.name is not None and len(views.views) == 1:
         raise ValueError(f"kind={kind!r} is about all levels of {views.name}. Leave out label=.")
     if kind in _OF_EACH_CURVE:

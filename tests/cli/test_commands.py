@@ -292,3 +292,19 @@ def test_a_likelihood_is_passed_on_only_if_given_and_says_how_to_read_y(monkeypa
     assert calls[0]["likelihood"] == "poisson" and isinstance(calls[0]["prior"], bnp.Piecewise)
     assert calls[0]["data"]["n"].tolist() == [0, 7, 2, 3, 30, 1]
     assert "likelihood" not in calls[1]
+
+
+@pytest.mark.usefixtures("quick_report")
+def test_validate_writes_what_python_returns(table, capsys):
+    assert run(FIT + " --quiet") == 0
+    fit = bnp.load("out/fit.nc")
+    table.rename(columns={"state": "later"})[20:].to_csv("new.csv")
+    for arguments, expected in [
+        ("", fit.validate()),
+        ("new.csv --y later --ci-prob 0.8", fit.validate(table[20:], ci_prob=0.8)),
+        ("table.csv --risk 0.2 --risk 0.6", fit.decide([0.2, 0.6], table)),
+    ]:
+        assert run(f"validate out {arguments} --out scores.csv") == 0
+        pd.testing.assert_frame_equal(pd.read_csv("scores.csv", index_col=0), expected)
+    assert run("validate out new.csv") == 1
+    assert "'state'" in capsys.readouterr().err.splitlines()[-1]
