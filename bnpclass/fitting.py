@@ -11,6 +11,7 @@ from bnpclass.inference.storage import load_posterior
 from bnpclass.inference.user_models import sample_with_hyperpriors
 from bnpclass.inputs.columns import listing
 from bnpclass.inputs.observations import read_observations
+from bnpclass.likelihoods.survival import until
 from bnpclass.likelihoods.table import LIKELIHOODS
 from bnpclass.priors.default import default_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors
@@ -32,6 +33,10 @@ def fit(
     by: Any = None,
     groups: Any = None,
     offset: Any = None,
+    time: Any = None,
+    entry: Any = None,
+    censored: Any = None,
+    horizon: float | None = None,
     positive: Any = None,
     missing: str = "raise",
     likelihood: str | None = None,
@@ -75,15 +80,24 @@ def fit(
         Labels of clusters, nested or crossed, each with a random intercept. For counts, a label
         per row models overdispersion.
     offset : str or array_like, optional
-        A known part of each row's log odds.
+        A known part of each row's predictor, such as its log odds.
+    time : str or array_like, optional
+        The end of each row's follow-up, which makes y a survival outcome: how it ended. With
+        ``likelihood="poisson"`` it is person-time, and curves show the rate per unit of it.
+    entry : str or array_like, optional
+        The time at which a row came under observation, if that is later than zero.
+    censored : optional
+        The label of censored rows, by default 0. Labels besides this and `positive` compete.
+    horizon : float, optional
+        The time by which risks are meant, unless a method is given its own. By default it is a
+        round time within follow-up.
     positive : optional
-        The label that counts as 1.
+        The label that counts as 1. For an ordinal outcome, statements are of it or a higher level.
     missing : {"raise", "drop", "keep"}
         What to do about rows with missing values. "keep" uses those that lack only covariates,
         in fitting and predicting, and needs `Piecewise`.
-    likelihood : {"binomial", "categorical", "poisson"}, optional
-        The kind of outcome. Any but "binomial" needs `Piecewise`. With "poisson", y holds counts,
-        curves show their mean, and `offset` takes the log of any exposure time.
+    likelihood : {"binomial", "categorical", "ordinal", "poisson", "normal", "survival"}, optional
+        The kind of outcome. Any but "binomial" needs `Piecewise`. See docs/outcomes.md.
     prior : optional
         By default `Piecewise()` or, with ``method="exact"``, `StepFunction()`.
     ci_prob : float, default 0.9
@@ -126,6 +140,10 @@ def fit(
         _require_additive(prior, mention("{" + next(iter(roles)) + "=}"))
     if likelihood not in (None, *LIKELIHOODS):
         raise ValueError(f"likelihood must be one of {listing(LIKELIHOODS)}, not {likelihood!r}.")
+    columns = {name: v for name, v in {"time": time, "entry": entry}.items() if v is not None}
+    if likelihood is None and (columns or censored is not None):
+        _require_additive(prior, mention("{time=}"))
+        likelihood = "survival"
     if likelihood not in (None, "binomial"):
         _require_additive(prior, option("likelihood", likelihood))
     is_default = prior is None
@@ -146,7 +164,10 @@ def fit(
         any_table=isinstance(prior, Piecewise) and not roles,
         roles=roles,
         likelihood=LIKELIHOODS[likelihood] if likelihood else None,
+        columns=columns,
+        censored=censored,
     )
+    observations = until(observations, horizon)
     if is_default and method == "exact" and not roles and is_table(observations):
         raise ValueError(
             mention(
@@ -154,10 +175,10 @@ def fit(
                 "dates. Use {method='mcmc'}."
             )
         )
-    if find_hyperpriors(prior) and roles:
+    if find_hyperpriors(prior) and (roles or observations.coding is not None):
         raise ValueError(
-            "An adjusted fit takes no hyperprior. Fix the prior's options, or write the model in "
-            "PyMC with Piecewise().prior()."
+            f"{'An adjusted fit' if roles else 'This likelihood'} takes no hyperprior. Fix the "
+            "prior's options, or write the model in PyMC with Piecewise().prior()."
         )
     if find_hyperpriors(prior):
         result = Fit(*sample_with_hyperpriors(prior, observations, settings))

@@ -13,6 +13,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bnpclass.base.pickling import PickledByName
+from bnpclass.horizons import with_horizon
 from bnpclass.inference.models import rebuild_model
 from bnpclass.inference.pickles import from_state, to_state
 from bnpclass.inference.posterior import Posterior
@@ -41,6 +42,9 @@ class Fit(Statements, Predictions, PickledByName):
 
     In an adjusted fit, points are values of the exposure and f is standardized over the rows.
     Several classes, or `by`, add a dimension or an index level to results.
+
+    In a survival fit, f is the risk by a time. Its methods take that as `horizon`, in the units of
+    `time`, and by default use the one that the printed fit names.
     """
 
     def __init__(self, posterior: Posterior, model: pm.Model | None = None) -> None:
@@ -116,6 +120,7 @@ class Fit(Statements, Predictions, PickledByName):
             raise ValueError("Only exact fits have a log evidence. Fit again with method='exact'.")
         return self._posterior.solution.log_evidence
 
+    @with_horizon
     def predict(self, x: Any) -> np.ndarray:
         r"""Return the posterior mean of f.
 
@@ -127,9 +132,10 @@ class Fit(Statements, Predictions, PickledByName):
         --------
         >>> fit.predict([0.0, 1.0])
         """
-        rows = self._views.of_rows(x).posterior
+        rows = self._views.of_rows(x).by_level().first
         return curves.mean(rows, rows.observations.covariates.encode(x))
 
+    @with_horizon
     def curve(
         self, x: Any = None, ci_prob: float | None = None, *, standardize: bool = True
     ) -> xr.Dataset:
@@ -144,8 +150,9 @@ class Fit(Statements, Predictions, PickledByName):
         """
         ci_prob = self._posterior.ci_prob(ci_prob)
         views = self._views if standardize else self._views.of_rows(x)
-        return views.each(curves.curve, views.points(x), ci_prob)
+        return views.by_level().each(curves.curve, views.points(x), ci_prob)
 
+    @with_horizon
     def draws(self, x: Any = None, *, standardize: bool = True) -> xr.DataArray:
         """Return sampled curves: f over `chain`, `draw` and `point`, with points as in `curve`.
 
@@ -154,7 +161,7 @@ class Fit(Statements, Predictions, PickledByName):
         >>> (fit.draws([0.5]) > 0.7).mean()
         """
         views = self._views if standardize else self._views.of_rows(x)
-        return views.each(curves.curve_draws, views.points(x))
+        return views.by_level().each(curves.curve_draws, views.points(x))
 
     def posterior_predictive(self, *, random_seed: Any = None) -> xr.DataTree:
         """Add `posterior_predictive` and `log_likelihood` to `idata`, and return it.
@@ -184,11 +191,13 @@ class Fit(Statements, Predictions, PickledByName):
         """
         return cross_validate(self._views, leave_out)
 
+    @with_horizon
     def summary(self, *, ci_prob: float | None = None) -> pd.DataFrame:
         """Return ArviZ's summary of the count, the log likelihood and f at fixed points."""
         ci_prob = self._posterior.ci_prob(ci_prob)
         return diagnostics.summary(self._posterior, ci_prob)
 
+    @with_horizon
     def plot(
         self, ax: Axes | None = None, *, kind: str | None = None, label: Any = None, **options: Any
     ) -> Any:
@@ -223,6 +232,7 @@ class Fit(Statements, Predictions, PickledByName):
         options = with_ci_prob(kind, options, self._posterior.ci_prob())
         return draw(views, kind, ax, figures.prepare(views, kind, **options))
 
+    @with_horizon
     def report(
         self,
         path: str | os.PathLike[str],

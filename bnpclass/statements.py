@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from bnpclass.horizons import with_horizon
 from bnpclass.inference.posterior import Posterior
 from bnpclass.priors.prior import Prior
 from bnpclass.results import dependence, importance
@@ -42,6 +43,7 @@ class Statements:
         """
         return counts.log_evidence_by_count(self._posterior, max_count, sizes)
 
+    @with_horizon
     def decomposition(self, x: Any = None) -> xr.Dataset:
         r"""Return the `mean` curve given each count, and the count's `probability`, from the draws.
 
@@ -68,6 +70,7 @@ class Statements:
         """
         return self._views.require_curve("forms()").each(forms.forms)
 
+    @with_horizon
     def thresholds(
         self, *, ci_prob: float | None = None, min_probability: float = thresholds.MIN_PROBABILITY
     ) -> pd.DataFrame:
@@ -87,6 +90,7 @@ class Statements:
         views = self._views.require_curve("thresholds()")
         return views.each(thresholds.thresholds, ci_prob=ci_prob, min_probability=min_probability)
 
+    @with_horizon
     def contrast(
         self, a: Any, b: Any, *, kind: str | None = None, ci_prob: float | None = None
     ) -> pd.DataFrame:
@@ -133,6 +137,7 @@ class Statements:
         """
         return effects(self._views, x, reference, self._posterior.ci_prob(ci_prob))
 
+    @with_horizon
     def minimum(self, *, ci_prob: float | None = None) -> pd.DataFrame:
         r"""Return where the curve is lowest within the range of the data, wild values apart.
 
@@ -151,10 +156,12 @@ class Statements:
         """
         return self._views.split().each(extreme, "minimum", self._posterior.ci_prob(ci_prob))
 
+    @with_horizon
     def maximum(self, *, ci_prob: float | None = None) -> pd.DataFrame:
         """Return where the curve is highest, in the form of `minimum`."""
         return self._views.split().each(extreme, "maximum", self._posterior.ci_prob(ci_prob))
 
+    @with_horizon
     def crossing(
         self,
         p: Any = 0.5,
@@ -204,6 +211,7 @@ class Statements:
         ci_prob = self._posterior.ci_prob(ci_prob)
         return coefficients(require_adjusted(self._views, "coefficients()"), ci_prob)
 
+    @with_horizon
     def difference(
         self, a: Any, b: Any, x: Any = None, *, ci_prob: float | None = None
     ) -> xr.Dataset:
@@ -225,6 +233,7 @@ class Statements:
         views = require_by(self._views, "difference()")
         return difference(views, a, b, views.points(x), ci_prob)
 
+    @with_horizon
     def importance(self, *, ci_prob: float | None = None) -> pd.DataFrame:
         r"""Return how much each covariate matters, and each pair among the eight that matter most.
 
@@ -250,6 +259,7 @@ class Statements:
         ci_prob = self._posterior.ci_prob(ci_prob)
         return importance.importance(self._posterior, ci_prob)
 
+    @with_horizon
     def dependence(
         self, column: Any, *, values: Any = None, ci_prob: float | None = None
     ) -> pd.DataFrame:
@@ -272,6 +282,7 @@ class Statements:
         ci_prob = self._posterior.ci_prob(ci_prob)
         return dependence.dependence(self._posterior, column, values, ci_prob)
 
+    @with_horizon
     def sensitivity(self, *, priors: Mapping[str, Prior] | None = None) -> pd.DataFrame:
         """Fit again under other priors, and return how far the answer moves.
 

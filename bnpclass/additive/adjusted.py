@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from bnpclass.additive.adjusters import WIDE, Adjusters
-from bnpclass.additive.baselines import condense, normal_rule
+from bnpclass.additive.baselines import FAR, condense, normal_rule
 from bnpclass.additive.extra import Extra
 from bnpclass.additive.line import Line
 from bnpclass.additive.recipe import DEGREES, INTERCEPT, Recipe
@@ -32,7 +32,7 @@ from bnpclass.terms.pieces.term import Pieces
 from bnpclass.terms.pieces.values import JUMP, KINK, NO_MASK, RAMP
 from bnpclass.terms.smooth import Smooth, find_centers
 from bnpclass.terms.sum import Sum
-from bnpclass.terms.term import LearnedScale, Term
+from bnpclass.terms.term import LearnedScale, StandingTerm, Term
 
 LEVEL_RATIO = 0.25  # P(M + 1) / P(M) for the pieces that one level of `by` adds to the shared ones
 _LEVEL_SHARE = 0.4  # of the exposure's prior scales, for a level's departure from the shared curve
@@ -55,8 +55,8 @@ class Adjusted(Recipe):
     anchors: np.ndarray
     masses: np.ndarray
     extra: Extra | None = None
-
-    sigma = 1.0
+    sigma: float = 1.0  # the factor on all prior scales but those of `line`, which has its own
+    center: float = 0.0
 
     def list_terms(self) -> Sequence[Term]:
         roles, terms, scales = self.roles, list(self._exposure_terms), self.adjusters.fixed_scales
@@ -87,7 +87,11 @@ class Adjusted(Recipe):
                 (self.n_curves + j, self.n_curves, NO_MASK),
             )
             terms.append(Smooth.number(n_own + j, position, centers, place=place))
-        return [*terms, self._pieces()]
+        n_scaled = len(self._exposure_terms)
+        others = (
+            t.scaled(self.sigma) if isinstance(t, StandingTerm) else t for t in terms[n_scaled:]
+        )
+        return [*terms[:n_scaled], *others, self._pieces()]
 
     @cached_property
     def is_curved(self) -> bool:
@@ -98,7 +102,8 @@ class Adjusted(Recipe):
     def exposure_scales(self) -> np.ndarray:
         """The prior scales of the intercept and the exposure's fixed coefficients."""
         if self.line is None:
-            return np.append(INTERCEPT, np.full(len(self.roles.columns[0].categories), WIDE))
+            n_levels = len(self.roles.columns[0].categories)
+            return self.sigma * np.append(INTERCEPT, np.full(n_levels, WIDE))
         scales = np.append(INTERCEPT * self.line.sigma, self.line.scales)
         if self.line.trend:
             [positions] = self.line.positions(self.anchors)
@@ -108,23 +113,25 @@ class Adjusted(Recipe):
     @property
     def level_scales(self) -> np.ndarray:
         """The same for a level's departure from the shared curve."""
-        return np.append(WIDE, _LEVEL_SHARE * self.exposure_scales[1:])
+        return np.append(self.sigma * WIDE, _LEVEL_SHARE * self.exposure_scales[1:])
 
     @property
     def n_curves(self) -> int:
         """The number of the exposure's blocks, which is also the index of the adjusters'."""
         return 1 + len(self.roles.levels)
 
+    def rest(self, kernel: Sum, state: State, f: np.ndarray) -> np.ndarray:
+        return f - kernel.part(state, self._is_own, self.n_curves)
+
     def derive(self, kernel: Sum, state: State, f: np.ndarray) -> State:
         """Condense the rows' f less the exposure's part, with new extra effects for their own."""
-        nodes, shares = condense(
-            f - kernel.part(state, self._is_own, self.n_curves), kernel.parts.masses
-        )
+        far = FAR if self.sigma == 1 and not self.center else np.inf  # f may have any units
+        nodes, shares = condense(self.rest(kernel, state, f), kernel.parts.masses, far)
         variables = self.coefficients.scatter(state) if self.extra else {}
         if np.any(variables.get("has_extra")):
             [effects], [weights] = normal_rule(variables["extra_sd"])
             nodes, shares = condense(
-                np.add.outer(nodes, effects).ravel(), np.outer(shares, weights).ravel()
+                np.add.outer(nodes, effects).ravel(), np.outer(shares, weights).ravel(), far
             )
         return {"baselines": nodes, "baseline_shares": shares}
 
@@ -159,7 +166,7 @@ class Adjusted(Recipe):
                 ] * line.smooth
             return terms
         kind: Any = (_levels, "codes") if self.roles.columns[0].is_coded else (_linear, "columns")
-        terms.append(kind[0](slots=slots[0, 1:], scales=WIDE, **{kind[1]: self._categories}))
+        terms.append(kind[0](slots=slots[0, 1:], scales=shared[1], **{kind[1]: self._categories}))
         cells = kind[0](slots=slots[1:, 1:].ravel(), scales=own[1], **{kind[1]: self._cells})
         return terms + [cells] * bool(len(flags))
 
@@ -172,7 +179,7 @@ class Adjusted(Recipe):
         adjusters = Block(
             _geometric(_ADJUSTER_RATIO) if n_curved else _NO_PIECES,
             {self.n_curves + j: 1.0 for j in range(n_curved)} or {0: 1.0},
-            scales=_ADJUSTER_SCALES,
+            scales=(self.sigma * _ADJUSTER_SCALES[0], self.sigma * _ADJUSTER_SCALES[1]),
         )
         levels = [level._replace(mask=mask) for mask in range(1, self.n_curves)]
         return Pieces(

@@ -14,23 +14,25 @@ from scipy.special import roots_hermitenorm
 from bnpclass.base.compiling import kernel
 
 N_BINS = 24
-_FAR = 40.0  # log odds past which a risk is 0 or 1, so that a wild row cannot widen every bin
+FAR = 40.0  # log odds past which a risk is 0 or 1, so that a wild row cannot widen every bin
 _NARROW_RULE, _WIDE_RULE = roots_hermitenorm(9), roots_hermitenorm(41)
 
 
 def normal_rule(sds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a row of Gauss-Hermite nodes and shares for each standard deviation."""
     nodes, weights = _NARROW_RULE if sds.max(initial=0) <= 1 else _WIDE_RULE
-    return np.outer(sds, nodes).clip(-100, 100), np.tile(weights / weights.sum(), (len(sds), 1))
+    return np.outer(sds, nodes), np.tile(weights / weights.sum(), (len(sds), 1))
 
 
 @kernel
-def condense(baselines: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return nodes and their shares of the masses."""
-    lower, upper = _FAR, -_FAR
+def condense(
+    baselines: np.ndarray, masses: np.ndarray, far: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return nodes and their shares of the masses. Baselines count as no larger than `far`."""
+    lower, upper = far, -far
     for value in baselines:
-        lower, upper = max(min(lower, value), -_FAR), min(max(upper, value), _FAR)
-    width = max(upper - lower, 1e-9) / N_BINS
+        lower, upper = max(min(lower, value), -far), min(max(upper, value), far)
+    width = max(upper - lower, 1e-100) / N_BINS
     moments, total = np.zeros((N_BINS, 4)), 0.0
     for i in range(len(baselines)):
         place = (min(max(baselines[i], lower), upper) - lower) * (1.0 / width)

@@ -1,12 +1,13 @@
 """The one `Family` of every sum of terms under a likelihood."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bnpclass.additive.baselines import normal_rule
 from bnpclass.additive.recipe import Recipe
-from bnpclass.likelihoods.likelihood import Likelihood
+from bnpclass.likelihoods.likelihood import RIVAL, Likelihood
 from bnpclass.likelihoods.table import ALL_LIKELIHOODS
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Draws, Effort, Family, Jumps, Outline, blocks
@@ -23,13 +24,20 @@ class AdditiveFamily(Family):
 
     recipe: Recipe
     likelihood_name: str
+    coding: Any = None  # as in `Observations`
 
     count_name = "n_pieces"
     capacity_option = "max_pieces"
     moves = Sum.moves
     marginalized = False
     learns_baseline = True
-    derived_names = ("centers", "baselines", "baseline_shares")
+    derived_names = (
+        "centers",
+        "baselines",
+        "baseline_shares",
+        RIVAL + "centers",
+        RIVAL + "baselines",
+    )
     default_tune = 100
     max_r_hat = 1.03
     min_ess = 150
@@ -40,7 +48,7 @@ class AdditiveFamily(Family):
 
     @property
     def likelihood(self) -> Likelihood:
-        return ALL_LIKELIHOODS[self.likelihood_name]
+        return ALL_LIKELIHOODS[self.likelihood_name](self.coding)
 
     @property
     def sigma(self) -> float:
@@ -89,19 +97,34 @@ class AdditiveFamily(Family):
             means = self.outputs(draws, np.where(is_missing[:, None], anchors[0], x))
             means[:, is_missing] = (masses @ self.outputs(draws, anchors))[:, None]
             return means
-        f, clusters = self.predictors(draws, x), self.recipe.clusters
+        f, (is_new, variances) = self.predictors(draws, x), self._unknown_effects(draws, x)
+        means, patterns = self.given(draws, x).mean(f), np.transpose(is_new)
+        for pattern in np.unique(patterns[patterns.any(axis=1)], axis=0) if is_new else ():
+            sd, points = np.sqrt(pattern @ np.array(variances)), (patterns == pattern).all(axis=1)
+            spread, varies = None, (sd > 0) | bool(self.likelihood.variables)
+            if self.likelihood.has_rival:
+                others = self._unknown_effects(rival_draws(draws), x)[1]
+                spread = 0.0, np.sqrt(pattern @ np.array(others))[:, None]
+            cells, rule = (*np.ix_(varies, points), 0), normal_rule(sd[varies])
+            means[cells] = self.given(draws, x[points], spread).average(f[cells], *rule)
+        return means
+
+    def given(self, draws: Draws, x: np.ndarray, spread: Any = None) -> Likelihood:
+        """Return the likelihood at some draws, with any rival's predictor at some points."""
+        if not self.likelihood.has_rival:
+            return self.likelihood.given(draws)
+        f = self.predictors(rival_draws(draws), x)[:, :, 0]
+        return self.likelihood.given(draws | {RIVAL + "f": f, RIVAL + "spread": spread})
+
+    def _unknown_effects(self, draws: Draws, x: np.ndarray) -> tuple[list[Any], list[Any]]:
+        """Return for each kind of effect which points lack theirs, and its variance by draw."""
+        clusters = self.recipe.clusters
         is_new = [term.index(x) == len(term.slots) for term in clusters]
         variances = [*draws["cluster_sd"].T ** 2] if clusters else []
         if (extra := self.recipe.extra) and draws["has_extra"].any():
             is_new.append(extra.term().index(x) == len(extra.values))
             variances.append((draws["has_extra"] * draws["extra_sd"])[:, 0] ** 2)
-        means, patterns = self.likelihood.mean(f), np.transpose(is_new)
-        for pattern in np.unique(patterns[patterns.any(axis=1)], axis=0) if is_new else ():
-            sd = np.sqrt(pattern @ np.array(variances))
-            cells = np.ix_(sd > 0, (patterns == pattern).all(axis=1))
-            nodes, weights = normal_rule(sd[sd > 0])
-            means[(*cells, 0)] = self.likelihood.average(f[(*cells, 0)], nodes, weights)
-        return means
+        return is_new, variances
 
     def evaluate(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         return self.outputs(draws, x)[:, :, 0]
@@ -112,6 +135,9 @@ class AdditiveFamily(Family):
         for block in blocks(len(x), len(draws["n_pieces"])):
             result[block] = self.evaluate(draws, x[block]).mean(axis=0)
         return result[inverse]
+
+    def label_free(self, draws: Draws) -> Draws:
+        return {name: draws[name] for name in self.likelihood.variables if draws[name].ndim == 1}
 
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
         return self.recipe.grid(x, n_points)
@@ -137,6 +163,11 @@ class AdditiveFamily(Family):
         arrays = (np.take_along_axis(one, order, 1) for one in (locations, outline.sizes, widths))
         sharp = ("jump" in outline.shapes) / len(outline.shapes)
         return Jumps(next(arrays), next(arrays), next(arrays), sharp, outline.width_range[0])
+
+
+def rival_draws(draws: Draws) -> Draws:
+    """Return the draws of a second predictor, under the first one's names."""
+    return {name.removeprefix(RIVAL): draws[name] for name in draws if name.startswith(RIVAL)}
 
 
 def merge_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

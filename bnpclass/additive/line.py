@@ -45,6 +45,7 @@ class Line(Recipe):
     raw: tuple[float, ...] = ()
     extends: bool = False  # whether the curve goes on beyond the domain, and does not stay level
     extra: Extra | None = None
+    center: float = 0.0
     cutoff_side: str = "above"  # of a value exactly at a cutoff
 
     def list_terms(self) -> Sequence[Term]:

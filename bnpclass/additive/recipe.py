@@ -13,6 +13,7 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Draws, Outline
 from bnpclass.terms.coefficients import Coefficients
 from bnpclass.terms.levels import Levels
+from bnpclass.terms.linear import Offset
 from bnpclass.terms.pieces.term import Pieces
 from bnpclass.terms.sum import Sum
 from bnpclass.terms.term import Term
@@ -28,6 +29,7 @@ class Recipe(Record, ABC):
     masses: np.ndarray  # and their weights, with a sum of one
     sigma: float  # the size of a large change in f
     extra: Extra | None = None
+    center: float = 0.0  # of the intercept's prior
 
     @abstractmethod
     def list_terms(self) -> Sequence[Term]:
@@ -35,7 +37,8 @@ class Recipe(Record, ABC):
 
     @cached_property
     def terms(self) -> Sequence[Term]:
-        return [*self.list_terms(), *([self.extra.term()] if self.extra else [])]
+        extra, center = [self.extra.term()] if self.extra else [], [Offset(None, -self.center)]
+        return [*self.list_terms(), *extra, *center * bool(self.center)]
 
     @cached_property
     def coefficients(self) -> Coefficients:
@@ -74,6 +77,10 @@ class Recipe(Record, ABC):
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
         """Return the default points for a curve, given the training data."""
         return x
+
+    def rest(self, kernel: Sum, state: State, f: np.ndarray) -> np.ndarray:
+        """Return what a standardized curve averages over, at the kernel's rows."""
+        raise NotImplementedError
 
     def derive(self, kernel: Sum, state: State, f: np.ndarray) -> State:
         """Return what a draw keeps beside its variables, given the one output's f."""

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import stats
 
 from bnpclass.additive.adjusted import Adjusted
-from bnpclass.additive.family import AdditiveFamily
+from bnpclass.additive.family import AdditiveFamily, rival_draws
 from bnpclass.additive.recipe import DEGREES
+from bnpclass.likelihoods.likelihood import RIVAL
 from bnpclass.partitions.family import Draws, Family, Outline
 from bnpclass.terms.pieces.values import BLOCK
 from bnpclass.terms.smooth import N_COLUMNS
@@ -32,7 +33,13 @@ class StandardizedFamily(AdditiveFamily):
         whole = family.recipe
         name, recipe = family.likelihood_name, whole.line or whole
         capacity = family.capacity if whole.line else 0
-        return cls(capacity=capacity, recipe=recipe, likelihood_name=name, whole=whole)
+        return cls(
+            capacity=capacity,
+            recipe=recipe,
+            likelihood_name=name,
+            coding=family.coding,
+            whole=whole,
+        )
 
     @property
     def is_line(self) -> bool:
@@ -49,7 +56,8 @@ class StandardizedFamily(AdditiveFamily):
     def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return the mean over all training rows if they had each value of the exposure."""
         f, rule = self.predictors(draws, x)[:, :, 0], (draws["baselines"], draws["baseline_shares"])
-        return self.likelihood.average(f, *rule)[:, :, None]
+        spread = draws[RIVAL + "baselines"].swapaxes(0, 1) if self.likelihood.has_rival else None
+        return self.given(draws, x, spread).average(f, *rule)[:, :, None]
 
     def grid(self, x: np.ndarray, n_points: int) -> np.ndarray:
         exposure = self.whole.roles.columns[0]
@@ -77,6 +85,13 @@ class StandardizedFamily(AdditiveFamily):
 
     def curve_draws(self, draws: Draws, level: int | None) -> Draws:
         """Return the exposure's part in one level of `by`, laid out as in an unadjusted fit."""
+        result = self._own_part(draws, level)
+        if self.likelihood.has_rival:
+            rival = self._own_part(rival_draws(draws), level)
+            result |= {RIVAL + name: values for name, values in rival.items()}
+        return result
+
+    def _own_part(self, draws: Draws, level: int | None) -> Draws:
         blocks_of, slots = draws["pieces"][:, :, 0, BLOCK], np.arange(draws["pieces"].shape[1])
         own = 0 if level is None else level + 1
         is_kept = np.isin(blocks_of, [0, own]) & (slots < draws["n_pieces"][:, None])
@@ -87,6 +102,7 @@ class StandardizedFamily(AdditiveFamily):
         pieces = draws["pieces"][kept] * is_used[..., None, None]
         pieces[..., BLOCK] = 0
         line, more = self.whole.line, {}
+        shared = "baselines", "baseline_shares", *self.likelihood.variables
         if line and line.smooth:
             more["smooth_coefficients"] = _summed(draws["smooth_coefficients"], N_COLUMNS, own)
         if line and line.raw:
@@ -99,7 +115,7 @@ class StandardizedFamily(AdditiveFamily):
             "pieces": pieces,
             **{name: draws[name][kept] * is_used for name in ("coefficients", "centers")},
             "fixed_coefficients": _summed(draws["fixed_coefficients"], width, own),
-            **{name: draws[name] for name in ("baselines", "baseline_shares")},
+            **{name: draws[name] for name in shared if name in draws},
         }
 
 

@@ -37,6 +37,7 @@ class Table(Recipe):
     masses: np.ndarray
     n_classes: int = 2  # three or more have a predictor each
     is_centered: bool = False  # if so, there is no intercept, and every term averages zero
+    center: float = 0.0
 
     def list_terms(self) -> Sequence[Term]:
         design, first = self.design, int(not self.is_centered)

@@ -26,7 +26,8 @@ def arrange(family: AdditiveFamily, data: Observations) -> tuple[Sum, Outcome]:
         data, masses = data.take(masses > 0), masses[masses > 0]
     x, index = merge_rows(data.x)
     kernel = family.kernel(x, np.bincount(index, masses) if is_anchors else None)
-    return kernel, Outcome(family.likelihood, family.likelihood.targets(data, index))
+    likelihood = type(family.likelihood)(data.coding)
+    return kernel, Outcome(likelihood, likelihood.targets(data, index))
 
 
 @dataclass
@@ -51,14 +52,21 @@ class AdditiveWalk:
         return self.chain.draw(tune)
 
     @property
+    def place(self) -> tuple[Sum, State, np.ndarray]:
+        """The kernel, its state and the first output's f."""
+        return self.kernel, self.chain.state, self.chain.f[0]
+
+    @property
     def state(self) -> State:
-        state, f = self.chain.state, self.chain.f
-        if len(f) > 1:
+        return self.variables | self.family.recipe.derive(*self.place)
+
+    @property
+    def variables(self) -> State:
+        state = self.chain.state
+        if len(self.chain.f) > 1:
             slots = np.argsort(np.repeat(self.order, state["counts"]), kind="stable")
             state = state | {
                 name: state[name][slots] for name in ("pieces", "coefficients", "centers")
             }
             state |= {name: state[name][self.order.argsort()] for name in ("values", "counts")}
-        return self.kernel.leave(self.rng, state) | self.family.recipe.derive(
-            self.kernel, state, f[0]
-        )
+        return self.kernel.leave(self.rng, state) | dict(self.chain.outcome.targets[0].parameters)

@@ -159,7 +159,7 @@ def _column_kinds(options: Namespace) -> dict[str, str | None]:
             )
     kinds = {name: "category" if name in options.categorical else None for name in measured}
     kinds |= dict.fromkeys(labels, "category") | dict.fromkeys(offsets, "number")
-    is_label = LIKELIHOODS[options.likelihood or "binomial"].is_probability
+    is_label = LIKELIHOODS[options.likelihood or "binomial"]().is_probability
     outcome = "outcome" if is_label and options.trials is None else "count"
     return {**kinds, options.y: outcome, **dict.fromkeys(counts, "count")}
 

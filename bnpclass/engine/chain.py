@@ -1,8 +1,9 @@
 """One chain of any kernel under any likelihood, and the one rule for the effort of a draw.
 
-A *sweep* updates the prior scales, makes a run for each output and sometimes a direct one, and then
-moves the levels' effects. Tuning measures the sweeps' autocorrelation, and sets how many make a
-draw. All effort is counted in work and never in time, so a seed fixes the result.
+A *sweep* updates the likelihood's own variables and the prior scales, makes a run for each output
+and sometimes a direct one, and then moves the levels' effects. Tuning measures the sweeps'
+autocorrelation, and sets how many make a draw. All effort is counted in work and never in time, so
+a seed fixes the result.
 """
 
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from bnpclass.likelihoods.likelihood import Likelihood, Target
 
 MAX_RUNS = 8  # in a draw, for all outputs together
 _MEMORY = 6.0  # in draws: the autocorrelation time that is aimed for
+_N_CLIMBS = 3  # in turn with the likelihood's variables, which f must first let settle
 _REVIEW = 20  # draws of tuning between looks at it
 _DIRECT_SHARE, _LEAST_DIRECT = 0.25, 30  # of the sweeps, and proposals
 _DIRECT_WORK, _MORE_DIRECT_WORK = 8_000, 180_000  # proposals times rows, in a sweep
@@ -101,10 +103,13 @@ class Chain:
         """Go to where the posterior has mass, and forget the surrogates."""
         length = self.kernel.n_proposals(self.tuning.typical_count)
         with np.errstate(all="ignore"):
-            for output in range(len(self.f)):
-                given = self._given(output)
-                point = climb(self.rng, given, given.locate(self.state, self.f[output]), length)
-                self._keep(given, point.state, point.f)
+            for _ in range(_N_CLIMBS if self.outcome.likelihood.variables else 1):
+                for output in range(len(self.f)):
+                    given = self._given(output)
+                    point = climb(self.rng, given, given.locate(self.state, self.f[output]), length)
+                    self._keep(given, point.state, point.f)
+                for _ in range(_N_CLIMBS):
+                    self._update_targets()
         self.tuning.surrogates = []
 
     def draw(self, tune: bool) -> list[float]:
@@ -140,6 +145,7 @@ class Chain:
 
     def _sweep(self, tally: np.ndarray, tune: bool) -> float:
         rng, kernel, surrogates, total = self.rng, self.kernel, self.tuning.surrogates, 0.0
+        self._update_targets()
         logp = self.logp(self.state, self.f) if len(self.f) == 1 else None
         self.state = kernel.refresh(rng, self.state)
         length = kernel.n_proposals(self.tuning.typical_count)
@@ -148,7 +154,7 @@ class Chain:
             start = self.state, self.f[output]
             point = given.locate(*start) if logp is None else Point(*start, logp)
             point, moved, rate = step(rng, given, point, surrogate, length, tune)
-            if n_direct := self._n_direct(surrogate):
+            if given.target.has_flat_tails and (n_direct := self._n_direct(surrogate)):
                 point = step_directly(rng, given, point, surrogate, n_direct)
             state, f = kernel.move_levels(
                 rng, point.state, output, point.f, given.target, surrogate.gaussian
@@ -163,6 +169,12 @@ class Chain:
         weights = [surrogate.gaussian.weights for surrogate in surrogates]
         self.state, self.f = kernel.stretch(rng, self.state, self.f, self.logp, weights)
         return total / len(surrogates)
+
+    def _update_targets(self) -> None:
+        likelihood, targets = self.outcome
+        if likelihood.variables:
+            targets = [one.updated(self.rng, f) for one, f in zip(targets, self.f, strict=True)]
+            self.outcome, self.known = Outcome(likelihood, targets), []
 
     def _n_direct(self, surrogate: Surrogate) -> int:
         """Draw the length of a direct run, which is often zero unless Gaussians fit badly."""

@@ -17,6 +17,7 @@ from bnpclass.graph.latent_terms import Predictor
 from bnpclass.graph.ops import Probability
 from bnpclass.graph.pieces import table_of
 from bnpclass.inputs.observations import Observations
+from bnpclass.likelihoods.likelihood import RIVAL
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import Family
 
@@ -47,10 +48,16 @@ def add_likelihood(
         f = _add_probability(prior, family, observations, variables, heights_prior, x)
         outcome = outcome_dist(n, f)
     else:
-        f = add_predictor(name, prior, family, observations, variables, x, is_latent=False)
-        outcome = likelihood_of(observations).distribution(
-            pm, f, n if np.isscalar(n) else whole_trials(n)
-        )
+        likelihood, term = likelihood_of(observations), (prior, family, observations)
+        # Under another name than the outcome's, f is sampled given the model's other variables.
+        label = "predictor" if likelihood.variables else name
+        f = add_predictor(label, *term, variables, x, is_latent=False)
+        own = {key: model.register_rv(dist, key) for key, dist in likelihood.declare(pm).items()}
+        if likelihood.has_rival:
+            again = prior.declare(family)  # type: ignore[attr-defined]
+            own[RIVAL + "f"] = add_predictor(RIVAL + label, *term, again, x, False, RIVAL)
+        n = n if np.isscalar(n) else whole_trials(n)
+        outcome = likelihood.given(own).distribution(pm, f, n, observations)
     observed = as_tensor(y, observations.outcomes)
     return model.register_rv(
         outcome, name, observed=observed, dims=(dims,) if isinstance(dims, str) else dims
@@ -64,14 +71,14 @@ def add_predictor(
     observations: Observations,
     variables: Variables,
     x: Any,
-    *,
     is_latent: bool,
+    prefix: str = "",
 ) -> TensorVariable:
     """Register a term's variables, and return f on the link scale.
 
     A latent term's variables are prefixed by its name. Otherwise `name` is the outcome's.
     """
-    model, prefix = pm.modelcontext(None), f"{name}_" if is_latent else ""
+    model, prefix = pm.modelcontext(None), f"{name}_" if is_latent else prefix
     op = Predictor(prior, family, observations, tuple(variables))
     op.label = model.name_for(name)
     op.prefix = op.label.removesuffix(name) + prefix

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpclass.additive.competing import CompetingWalk
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.walk import AdditiveWalk, arrange
 from bnpclass.base.limits import MAX_COUNT, check_array_size
@@ -97,7 +98,11 @@ def _starter(
     check_connected(family, parameters.log_prior)
     if isinstance(family, AdditiveFamily):
         kernel, outcome = arrange(family, data)
-        return partial(AdditiveWalk, family, kernel.given(parameters.log_prior), outcome)
+        start = partial(AdditiveWalk, family, kernel.given(parameters.log_prior))
+        if not family.likelihood.has_rival:
+            return partial(start, outcome)
+        rival = arrange(family, family.likelihood.rival(data))[1]
+        return partial(CompetingWalk, partial(start, outcome), partial(start, rival))
     sampler = family.sampler(data.x, data.successes, data.trials)
     return partial(TransitionWalk, family, sampler, parameters)
 

@@ -1,8 +1,8 @@
 """A computed posterior: what every statement, plot and report is made from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -12,6 +12,7 @@ from bnpclass.graph.counts import CountTable
 from bnpclass.inference.settings import CI_PROB, Settings, check_ci_prob
 from bnpclass.inputs.observations import Observations
 from bnpclass.likelihoods.likelihood import Likelihood
+from bnpclass.likelihoods.survival import until
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.family import Draws, Family, Solution, blocks
 from bnpclass.priors.prior import Prior
@@ -107,6 +108,27 @@ class Posterior(Record):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         """Return draws of f, with shape (draws, points)."""
         return self.family.evaluate(self.draws, x)
+
+    def predictive(
+        self, x: np.ndarray, draws: Draws | None = None
+    ) -> tuple[Likelihood, np.ndarray]:
+        """Return the likelihood at some draws, and what its densities and simulations read."""
+        draws, family = draws or self.draws, cast(Any, self.family)
+        if self.likelihood.variables:
+            return family.given(draws, x), family.predictors(draws, x)
+        return self.likelihood, self.likelihood.inside(family.outputs(draws, x))
+
+    def log_densities(self, rows: Observations, draws: Draws | None = None) -> np.ndarray:
+        """Return the log probability of some rows' outcomes, by draw and row."""
+        likelihood, values = self.predictive(rows.x, draws)
+        return likelihood.log_densities(rows, values)
+
+    def until(self, horizon: Any) -> "Posterior":
+        """Return a survival fit with risks meant by another time. None changes nothing."""
+        if (data := until(self.observations, horizon)) is self.observations:
+            return self
+        family = replace(cast(Any, self.family), coding=data.coding)
+        return replace(self, observations=data, family=family)
 
     def band(self, x: np.ndarray, ci_prob: float) -> np.ndarray:
         """Return the lower and upper ends of the pointwise equal-tailed interval."""

@@ -14,12 +14,13 @@ from bnpclass.base.records import Record
 from bnpclass.inputs.columns import Column, check_pairing, counted, one_column, select, split
 from bnpclass.inputs.covariates import Covariate, Covariates, learn_covariates
 from bnpclass.inputs.distances import as_square_distances
-from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, read_classes, read_counts, read_labels
+from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, Reading, read_classes, read_counts, read_labels
 from bnpclass.inputs.roles import ROLES, Grouping, Roles, cast_roles, learn_roles
 from bnpclass.inputs.sampling import check_frequencies, check_unmatched
 from bnpclass.inputs.text import check_labels, warn_of_twins
 from bnpclass.inputs.weights import multiply, read_weights, warn_of_frequencies
 
+_BY_ROW = ("successes", "trials", "labels", "weights", "values", "time", "entry")
 _DECLARE = "declare them with .astype('category')"
 
 
@@ -43,8 +44,18 @@ class Observations(Record):
     # The rows of a term in a user's model: `outcome` is its name, and each is one empty trial.
     is_latent: bool = False
     likelihood: str = "binomial"  # unless `labels` or `is_latent` say otherwise
-    # The names of the columns that were given as `trials` and `weights`, for reading new rows.
+    coding: Any = None  # a record of what the likelihood has learned of the outcome
+    values: np.ndarray | None = None  # the outcome, if it is a number, a level or a cause
+    time: np.ndarray | None = None  # the end of follow-up or, for counts, its length
+    entry: np.ndarray | None = None
+    # The names of the columns that were given as `trials`, `time` and so on, for reading new rows.
     count_names: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def exposures(self) -> np.ndarray:
+        """What successes are counted among: trials, or person-time."""
+        is_timed = self.time is not None and self.values is None
+        return self.trials * self.time if is_timed else self.trials
 
     @property
     def has_labels(self) -> bool:
@@ -55,19 +66,16 @@ class Observations(Record):
 
     @property
     def outcomes(self) -> np.ndarray:
-        """Each row's successes or, with several classes, its label."""
+        """Each row's value, its label among several classes, or else its successes."""
+        if self.values is not None:
+            return self.values
         return self.successes if self.labels is None else self.labels
 
     def take(self, rows: Any) -> "Observations":
         """Return some rows under the same encoding. A distance matrix keeps all its columns."""
-        return replace(
-            self,
-            x=np.ascontiguousarray(self.x[rows]),
-            successes=self.successes[rows],
-            trials=self.trials[rows],
-            labels=None if self.labels is None else self.labels[rows],
-            weights=None if self.weights is None else self.weights[rows],
-        )
+        columns = {name: getattr(self, name) for name in _BY_ROW}
+        taken = {name: column[rows] for name, column in columns.items() if column is not None}
+        return replace(self, x=np.ascontiguousarray(self.x[rows]), **taken)
 
     def with_outcomes(self, x: np.ndarray, y: np.ndarray, trials: Any) -> "Observations":
         """Return other encoded rows, given what `outcomes` is to be."""
@@ -116,8 +124,11 @@ class Observations(Record):
             sizes = np.bincount(self.labels, self.trials, len(self.classes))
             shown = (f"{label!r}: {n:,.0f}" for n, label in zip(sizes, self.classes, strict=True))
             text = f"{rows}, {len(sizes)} classes of {self.outcome} ({', '.join(shown)})"
+        elif self.coding is not None:
+            text = f"{rows}, {self.coding.describe(self)}"
         elif self.likelihood != "binomial":
-            text = f"{rows}, {events} ({self.outcome!r} counts them)"
+            during = "" if self.time is None else f" in a time of {self.exposures.sum():,.6g}"
+            text = f"{rows}, {events}{during} ({self.outcome!r} counts them)"
         elif not self.has_labels:
             trials = counted(int(self.trials.sum()), "trial")
             text = f"{rows}, {events} in {trials} ({self.outcome!r} counts the events)"
@@ -149,6 +160,8 @@ def read_observations(
     roles: Mapping[str, Any] | None = None,
     likelihood: Any = None,
     can_drop: bool = True,
+    columns: Mapping[str, Any] | None = None,
+    censored: Any = None,
 ) -> Observations:
     """Check and encode the data arguments of `fit`.
 
@@ -156,7 +169,8 @@ def read_observations(
     for a model that is sampled from its prior. `any_table` admits missing covariates, several
     classes and, in new points, unseen categories. `roles` holds those of `adjust`, `by`, `groups`
     and `offset` that were given. With either, a category of many levels is coded. `likelihood` is
-    the user's choice, if there was one. Without `can_drop`, the user has no `missing` to pass.
+    the user's choice, if there was one, and `columns` are the further arguments that it reads,
+    such as `time`. Without `can_drop`, the user has no `missing` to pass.
     """
     if missing not in ("keep", "raise", "drop"):
         raise ValueError(f"missing must be 'keep', 'raise' or 'drop', not {missing!r}.")
@@ -172,6 +186,8 @@ def read_observations(
     distances, labels = as_square_distances(x) if pairwise else (None, ())
     inputs = _covariate_columns(x, data) if distances is None else [_matrix_rows(x)]
     outputs = _outcome_columns(y, trials, data)
+    for argument, values in (columns := columns or {}).items():
+        outputs.append(_per_row(values, argument, len(outputs[0].values), data))
     if weights is not None:
         outputs.append(_per_row(weights, "weights", len(outputs[0].values), data))
     if roles:
@@ -211,18 +227,23 @@ def read_observations(
         matrix = np.ascontiguousarray(distances[np.ix_(complete, complete)])
     codes: np.ndarray | None = None
     classes: tuple[Any, ...] = ()
-    numbers = likelihood.read(outputs[0]) if likelihood else None
+    is_own = bool(likelihood) and likelihood.name not in ("binomial", "categorical")
     is_declared = bool(likelihood) and likelihood.name == "categorical"
     if is_declared and trials is not None:
         template = "{likelihood='categorical'} takes a label in each row, and no {trials=}. "
         raise ValueError(mention(template) + WEIGHTS_REMEDY)
     if any_table and trials is None and (is_declared or not likelihood):
         codes, classes = read_classes(outputs[0], positive, is_declared)
-    if numbers is not None:
-        if trials is not None or positive is not None:
-            template = "{likelihood} takes neither {trials=} nor {positive=}. Leave them out."
+    further = dict(zip(columns, outputs[1 + (trials is not None) :], strict=False))
+    reading = Reading(outputs[0], further, positive, censored)
+    if not is_own:
+        reading.refuse(likelihood.name if likelihood else "binomial", "time", "entry", "censored")
+    if is_own:
+        if trials is not None:
+            template = "{likelihood} takes no {trials=}. For identical rows, use {weights=}."
             raise ValueError(mention(template, likelihood=likelihood.name))
-        successes, totals, label = numbers, np.broadcast_to(np.int64(1), numbers.shape), "1"
+        successes, label = np.zeros(len(matrix), np.int64), "1"
+        totals = np.broadcast_to(np.int64(1), successes.shape)
     elif codes is not None:
         if outputs[0].values.dtype != "category":
             warn_of_twins(outputs[0], _DECLARE)
@@ -235,18 +256,18 @@ def read_observations(
         (successes, totals), label = read_counts(*outputs[:2]), "1"
     if frequencies is not None:
         frequencies = frequencies[complete]
-        if trials is None and numbers is None:
+        if trials is None and not is_own:
             outcomes = successes if codes is None else codes
             check_frequencies(outputs[-1].name, matrix, outcomes, frequencies)
         successes, totals = multiply(successes, totals, frequencies)
     elif trials is not None:
         warn_of_frequencies(outputs[0].name, matrix, successes, totals)
-    if isinstance(covariates, Roles) and numbers is None:
+    if isinstance(covariates, Roles) and not is_own:
         for grouping in covariates.playing("groups"):
             sets = matrix[:, covariates.features_of(grouping)[0]]
             check_unmatched(grouping.name, sets, successes, totals)
 
-    counts = ["trials"] * (trials is not None) + ["weights"] * (weights is not None)
+    counts = ["trials"] * (trials is not None) + [*columns] + ["weights"] * (weights is not None)
     n_dropped = int(is_used.sum()) - len(successes)
     if n_dropped:
         warnings.warn(
@@ -254,7 +275,7 @@ def read_observations(
             f"({_by_column(missing_counts)}).",
             stacklevel=3,
         )
-    return Observations(
+    result = Observations(
         x=matrix,
         successes=successes,
         trials=totals,
@@ -268,8 +289,9 @@ def read_observations(
         labels=codes,
         weights=frequencies,
         count_names=tuple(zip(counts, (column.name for column in outputs[1:]), strict=False)),
-        likelihood="binomial" if numbers is None else likelihood.name,
+        likelihood=likelihood.name if is_own else "binomial",
     )
+    return likelihood().read(result, reading) if is_own else result
 
 
 def _check_outcome_apart(inputs: list[Column], outcome: Column) -> None:

@@ -1,5 +1,7 @@
 """Turning an outcome column into successes and trials."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 from bnpclass.base import limits
 from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import Column, counted, listing
-from bnpclass.inputs.labels import find_labels, in_order, label_text
+from bnpclass.inputs.labels import find_labels, in_order, label_text, label_value
 
 WEIGHTS_REMEDY = mention(
     "If each row is one outcome with its frequency, pass the frequency as {weights=} in place of "
@@ -16,10 +18,28 @@ WEIGHTS_REMEDY = mention(
 )
 _COUNTS_REMEDY = mention(
     "If it counts successes, pass {trials=}, and for counts with no upper limit, "
-    "{likelihood='poisson'}."
+    "{likelihood='poisson'}. For a measurement pass {likelihood='normal'}, and for ordered levels "
+    "{likelihood='ordinal'}."
 )
 _OPPOSITES = {"0": "1", "no": "yes", "false": "True"}
 _MEANINGS = {"0": "0", "no": "0", "false": "0", "1": "1", "yes": "1", "true": "1"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The complete columns and the options from which a likelihood reads its outcome."""
+
+    outcome: Column
+    columns: Mapping[str, Column]  # by argument, such as "time"
+    positive: Any = None
+    censored: Any = None
+
+    def refuse(self, likelihood: str, *arguments: str) -> None:
+        """Raise an error if any of these arguments, which have no meaning here, was given."""
+        for name in arguments:
+            if name in self.columns or getattr(self, name, None) is not None:
+                template = "{" + name + "=} has no meaning with {likelihood}. Leave it out."
+                raise ValueError(mention(template, likelihood=likelihood))
 
 
 def read_labels(column: Column, positive: Any, default: Any = None) -> tuple[np.ndarray, str]:
@@ -38,13 +58,13 @@ def read_labels(column: Column, positive: Any, default: Any = None) -> tuple[np.
     texts = [label_text(label) for label in distinct]
     labels: dict[str, str] = {}
     for text in texts:
-        labels.setdefault(_meaning(text), text)
+        labels.setdefault(meaning(text), text)
     if len(labels) > 2:
         raise ValueError(_too_many_labels(column, list(labels.values())))
     if positive is None and not labels.keys() <= {"0", "1"}:
         positive = default
     chosen = _choose(column.name, labels, positive)
-    is_one = np.array([_meaning(text) == _meaning(chosen) for text in texts], dtype=np.int64)
+    is_one = np.array([meaning(text) == meaning(chosen) for text in texts], dtype=np.int64)
     return is_one[codes], chosen
 
 
@@ -57,7 +77,7 @@ def read_classes(
     """
     name, values = column.name, column.values
     distinct = in_order(values)
-    index, meanings = pd.factorize(pd.Index([_meaning(label_text(label)) for label in distinct]))
+    index, meanings = pd.factorize(pd.Index([meaning(label_text(label)) for label in distinct]))
     firsts = [distinct[first] for first in np.unique(index, return_index=True)[1]]
     classes = tuple(map(_class_label, firsts))
     if len(meanings) < 3:
@@ -86,6 +106,43 @@ def read_classes(
             )
         )
     return index[pd.Index(distinct).get_indexer(values)].astype(np.int64), classes
+
+
+def read_levels(
+    column: Column, positive: Any, weights: np.ndarray
+) -> tuple[np.ndarray, tuple[Any, ...], int]:
+    """Return each row's index into ordered levels, the levels, and the first to count as an event.
+
+    That is `positive`, or else the level that splits the rows most evenly.
+    """
+    name, values, distinct = column.name, column.values, in_order(column.values)
+    levels = tuple(map(_class_label, distinct))
+    if not 2 <= len(levels) <= limits.MAX_CLASSES:
+        raise ValueError(
+            f"{name!r} has {counted(len(levels), 'level')}: {listing(levels)}. An ordinal outcome "
+            f"needs from 2 to {limits.MAX_CLASSES}. "
+            + mention("For a measurement, pass {likelihood='normal'}.")
+        )
+    is_declared = isinstance(values.dtype, pd.CategoricalDtype) and (
+        values.cat.ordered or distinct != sorted(distinct, key=str)
+    )
+    if not is_declared and any(label_value(level)[0] for level in levels):
+        raise ValueError(
+            f"The levels of {name!r} are text with no order: {listing(levels)}. Number them, or "
+            "give their order with pd.Categorical(..., categories=[...], ordered=True) or, on the "
+            "command line, with --order."
+        )
+    codes = pd.Index(distinct).get_indexer(values).astype(np.int64)
+    below = np.bincount(codes, weights).cumsum()
+    split = 1 + int(abs(below[:-1] - below[-1] / 2).argmin())
+    if positive is not None and (split := int(find_labels([positive], levels)[0])) < 1:
+        raise ValueError(
+            mention(
+                "{positive} must be a level of {!r} above the lowest: ", name, positive=positive
+            )
+            + f"{listing(levels[1:])}. Results then speak of that level or a higher one."
+        )
+    return codes, levels, split
 
 
 def _class_label(label: Any) -> Any:
@@ -122,7 +179,7 @@ def read_counts(successes: Column, trials: Column) -> tuple[np.ndarray, np.ndarr
     return ones, totals
 
 
-def _meaning(text: str) -> str:
+def meaning(text: str) -> str:
     """Return "0" or "1" for the usual spellings of no and yes, and any other label unchanged."""
     return _MEANINGS.get(text.lower().removesuffix(".0"), text)
 
@@ -140,8 +197,8 @@ def _choose(name: str, labels: dict[str, str], positive: Any) -> str:
             )
         return labels.get("1") or _OPPOSITES.get(labels.get("0", "0").lower(), "1")
     wanted = label_text(positive)
-    if _meaning(wanted) in labels:
-        return labels[_meaning(wanted)]
+    if meaning(wanted) in labels:
+        return labels[meaning(wanted)]
     if (place := find_labels([wanted], labels.values())[0]) >= 0:
         return list(labels.values())[place]
     # With one class only, the positive label may rightly be absent, unless it looks mistyped.
@@ -164,9 +221,9 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
             return f"{column.name!r} has infinite values. {remedy}"
         remedy += " " + _COUNTS_REMEDY
     remedy += mention(
-        " To fit several classes, pass {likelihood='categorical'}. Adjusted fits, other priors "
-        "than {Piecewise()} and a prior's likelihood take only two, so there compare one class "
-        "with the rest."
+        " To fit several classes, pass {likelihood='categorical'} or, if they have an order, "
+        "{likelihood='ordinal'}. Adjusted fits and other priors than {Piecewise()} take no "
+        "unordered classes, so there compare one class with the rest."
     )
     return (
         f"{column.name!r} must have at most two labels, but it has {len(labels):,}: "
@@ -174,19 +231,25 @@ def _too_many_labels(column: Column, labels: list[str]) -> str:
     )
 
 
-def whole_numbers(column: Column, option: str, remedy: str) -> np.ndarray:
-    """Return the counts in a complete column that `option` asks for. `remedy` is for fractions."""
+def real_numbers(column: Column, option: str, what: str = "numbers") -> np.ndarray:
+    """Return the finite numbers in a complete column that `option` asks for."""
     name, values = column.name, column.values
     if values.dtype.kind not in "biuf":
         values = pd.Series(values.tolist())  # numbers may be held as categories or objects
     if len(values) and values.dtype.kind not in "biuf":
         raise ValueError(
-            mention("With {}, {!r} must hold counts, but it has values such as ", option, name)
+            mention("With {}, {!r} must hold {}, but it has values such as ", option, name, what)
             + f"{listing(values.unique()[:3])}."
         )
-    numbers = values.to_numpy(dtype=float)
+    numbers = values.to_numpy(dtype=float, copy=True)
     if np.isinf(numbers).any():
-        raise ValueError(f"{name!r} has infinite values, but it must hold counts.")
+        raise ValueError(f"{name!r} has infinite values, but it must hold {what}.")
+    return numbers
+
+
+def whole_numbers(column: Column, option: str, remedy: str) -> np.ndarray:
+    """Return the counts in a complete column that `option` asks for. `remedy` is for fractions."""
+    name, numbers = column.name, real_numbers(column, option, "counts")
     if numbers.min(initial=0) < 0:
         raise ValueError(f"{name!r} holds {numbers.min():g}, but counts cannot be negative.")
     if numbers.max(initial=0) > limits.MAX_TRIALS:

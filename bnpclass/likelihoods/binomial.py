@@ -34,7 +34,9 @@ class Binomial(Likelihood):
 
     def average(self, f: np.ndarray, nodes: np.ndarray, shares: np.ndarray) -> np.ndarray:
         against = np.exp(-np.clip(f, -600, 600), order="C")
-        return _average(against, np.exp(-nodes, order="C"), np.array(shares, order="C"))
+        return _average(
+            against, np.exp(-nodes.clip(-100, 100), order="C"), np.array(shares, order="C")
+        )
 
     def log_densities(self, data: Observations, mean: np.ndarray) -> np.ndarray:
         p, failures = self.inside(mean[..., 0]), _failures(data)
@@ -51,7 +53,7 @@ class Binomial(Likelihood):
     def stabilize(self, events: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.arcsin(np.sqrt((events + 3 / 8) / (trials + 3 / 4))), 4 * trials + 2  # Anscombe
 
-    def distribution(self, pm: Any, f: Any, trials: Any) -> Any:
+    def distribution(self, pm: Any, f: Any, trials: Any, data: Observations) -> Any:
         return pm.Binomial.dist(trials, logit_p=f)
 
     def targets(self, data: Observations, index: np.ndarray) -> list[Target]:

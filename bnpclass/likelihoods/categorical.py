@@ -13,7 +13,7 @@ from scipy.special import logsumexp, softmax
 from bnpclass.base.vectors import allocating, copy, softplus
 from bnpclass.inputs.observations import Observations
 from bnpclass.likelihoods.binomial import Binomial, LogOdds
-from bnpclass.likelihoods.likelihood import Likelihood, Target
+from bnpclass.likelihoods.likelihood import Likelihood, Target, weighted
 
 
 class Categorical(Likelihood):
@@ -47,18 +47,11 @@ class Categorical(Likelihood):
     ) -> np.ndarray:
         return (rng.random((*mean.shape[:-1], 1)) >= mean[..., :-1].cumsum(axis=-1)).sum(axis=-1)
 
-    def distribution(self, pm: Any, f: Any, trials: Any) -> Any:
-        if np.isscalar(trials):
-            return pm.Categorical.dist(logit_p=f)
-        # A row with a weight is so many identical rows.
-        return pm.CustomDist.dist(
-            f,
-            trials,
-            dist=lambda f, trials, size: pm.Categorical.dist(logit_p=f, size=size),
-            logp=lambda y, f, trials: trials * pm.logp(pm.Categorical.dist(logit_p=f), y),
-            signature="(class),()->()",
-            dtype="int64",
-        )
+    def distribution(self, pm: Any, f: Any, trials: Any, data: Observations) -> Any:
+        def dist(f: Any, **options: Any) -> Any:
+            return pm.Categorical.dist(logit_p=f, **options)
+
+        return weighted(pm, dist, (f,), trials, "(class)", "int64")
 
     def targets(self, data: Observations, index: np.ndarray) -> list[Target]:
         trials, classes = np.bincount(index, data.trials), range(len(data.classes))

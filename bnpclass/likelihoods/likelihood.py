@@ -1,14 +1,17 @@
 """What the engine and the results need to know about a kind of outcome."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bnpclass.inputs.columns import Column
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.outcomes import Reading
 
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
+RIVAL = "competing_"  # begins the names of the variables of a second, independent predictor
 
 
 class Target:
@@ -19,12 +22,29 @@ class Target:
     # The rows that `augment` can serve, or None if there is no such method.
     augmentable: np.ndarray | None = None
 
+    has_flat_tails = True
+    parameters: Mapping[str, Any] = MappingProxyType({})  # the values of the likelihood's variables
+
     def given(self, state: dict[str, Any]) -> "Target":
-        """Return the target at a chain's state, which holds any parameters of its own."""
+        """Return the target at a chain's state, if that holds more than f."""
+        return self
+
+    def at(self, parameters: dict[str, Any]) -> Self:
+        """Return the target at other `parameters`. Chains share targets, so none is changed."""
+        result = copy(self)
+        result.take(parameters)
+        return result
+
+    def take(self, parameters: dict[str, Any]) -> None:
+        """Set the parameters of a new target, and all that follows from them."""
+        self.parameters = parameters
+
+    def updated(self, rng: np.random.Generator, f: np.ndarray) -> "Target":
+        """Return the target after a move that keeps the posterior of `parameters` given f."""
         return self
 
     def pointwise(self, f: np.ndarray) -> np.ndarray:
-        """Return each row's share of `logp`. Only the many levels of a category need this."""
+        """Return each row's share of `logp`, less any part that does not depend on f."""
         raise NotImplementedError
 
     def logp(self, f: np.ndarray) -> float:
@@ -58,6 +78,37 @@ class Likelihood:
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     can_scatter: ClassVar[bool] = False  # whether outcomes can vary more than their mean allows
     has_outcome: ClassVar[bool] = True  # if not, the outcome is in a model that we do not know
+    has_events: ClassVar[bool] = True  # whether `Observations.successes` counts anything
+    # Its own parameters. If it has some, `log_densities` and `simulate` take f and not the mean.
+    variables: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, coding: Any = None) -> None:
+        self.coding = coding  # a record of what `read` has learned
+        self.draws: Mapping[str, Any] = {}
+
+    def given(self, draws: Mapping[str, Any]) -> Self:
+        """Return the likelihood at draws of its `variables`, for arrays with the same draws."""
+        result = copy(self)
+        result.draws = draws
+        return result
+
+    @property
+    def has_rival(self) -> bool:
+        """Whether a mean also needs a second predictor.
+
+        `given` then takes its values as `competing_f`. For `average`, `competing_spread` has the
+        mean and sd of what is added to them at each node.
+        """
+        return False
+
+    def rival(self, data: Observations) -> Observations:
+        """Return the data as the second predictor's targets read them."""
+        raise NotImplementedError
+
+    def event(self, data: Observations, is_spelled: bool = False) -> str:
+        """Name what a mean is of, with the label that counts as 1 unless that is plain."""
+        is_plain = data.positive in ("1", "True") and not is_spelled
+        return data.outcome if is_plain else f"{data.outcome} = {data.positive}"
 
     @property
     def is_probability(self) -> bool:
@@ -77,7 +128,7 @@ class Likelihood:
     @property
     def ratio_words(self) -> str:
         """`ratio_name` as it stands in a sentence."""
-        return (self.ratio_name or "ratio").replace("_", " ")
+        return (self.ratio_name or "difference").replace("_", " ")
 
     @property
     def unit_name(self) -> str:
@@ -89,9 +140,22 @@ class Likelihood:
         lower, upper = self.mean_range
         return np.clip(mean, lower + np.finfo(float).tiny, np.nextafter(upper, 0))
 
-    def read(self, column: Column) -> np.ndarray | None:
-        """Return a complete column's outcomes, or None if they are labels or events in trials."""
-        return None
+    def read(self, data: Observations, reading: Reading) -> Observations:
+        """Add the outcome to rows whose `trials` are their weights. Labels are read elsewhere."""
+        raise NotImplementedError
+
+    def units(self, data: Observations) -> tuple[float, float]:
+        """Return the center of the intercept's prior, and the factor on all prior scales."""
+        return 0.0, 1.0
+
+    def totals(self, data: Observations) -> tuple[np.ndarray, np.ndarray]:
+        """Return two columns, the ratio of whose sums over some rows is their observed mean."""
+        return data.successes, data.exposures
+
+    def observed(self, data: Observations, index: np.ndarray) -> np.ndarray:
+        """Return the observed mean of each set of rows, or NaN where they do not show one."""
+        sums, sizes = (np.bincount(index, column) for column in self.totals(data))
+        return sums / np.where(sizes > 0, sizes, np.nan)
 
     def n_outputs(self, data: Observations) -> int:
         """Return the number of predictors, and so of means, that a row has."""
@@ -124,16 +188,30 @@ class Likelihood:
         """Draw outcomes by draw and row."""
         raise NotImplementedError
 
+    def replicate(
+        self, rng: np.random.Generator, data: Observations, mean: np.ndarray
+    ) -> np.ndarray:
+        """Draw the first column of `totals`."""
+        return self.simulate(rng, data, mean)
+
     def variance(self, mean: np.ndarray) -> np.ndarray:
         """Return the variance of one trial. Only a likelihood that `can_scatter` needs this."""
         raise NotImplementedError
+
+    def curvature(self, mean: np.ndarray) -> np.ndarray | float:
+        """Return about how much information on f one trial holds."""
+        return self.variance(mean) if self.can_scatter else 1.0
 
     def stabilize(self, events: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return rates on a scale where the trials alone fix their precisions, and those."""
         raise NotImplementedError
 
-    def distribution(self, pm: Any, f: Any, trials: Any) -> Any:
-        """Return the outcome's `.dist()`, given PyMC itself, which this folder does not import."""
+    def declare(self, pm: Any) -> dict[str, Any]:
+        """Return a `.dist()` for each variable, given PyMC, which this folder does not import."""
+        return {}
+
+    def distribution(self, pm: Any, f: Any, trials: Any, data: Observations) -> Any:
+        """Return the outcome's `.dist()`."""
         raise NotImplementedError
 
     def targets(self, data: Observations, index: np.ndarray) -> list[Target]:
@@ -151,3 +229,19 @@ class Likelihood:
     def constant(self, data: Observations) -> float:
         """Return the part of the log likelihood that does not depend on f."""
         return 0.0
+
+
+def weighted(
+    pm: Any, dist: Callable[..., Any], arguments: tuple, trials: Any, shapes: str, dtype: str
+) -> Any:
+    """Return a `.dist()` in which a row with a weight counts as so many identical rows."""
+    if np.isscalar(trials):
+        return dist(*arguments)
+    return pm.CustomDist.dist(
+        *arguments,
+        trials,
+        dist=lambda *given: dist(*given[:-2], size=given[-1]),
+        logp=lambda y, *given: given[-1] * pm.logp(dist(*given[:-1]), y),
+        signature=f"{shapes},()->()",
+        dtype=dtype,
+    )

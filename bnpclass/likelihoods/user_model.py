@@ -13,7 +13,7 @@ class UserModel(Likelihood):
     link_name = "term"
     regression_name = "a model of your own"
     mean_name = "f"
-    has_outcome = False
+    has_outcome = has_events = False
 
     def mean(self, f: np.ndarray) -> np.ndarray:
         return f

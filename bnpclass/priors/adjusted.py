@@ -66,6 +66,11 @@ def _check_identified(data: Observations, roles: Roles) -> None:
         # The copies that a weight stands for all have one outcome, so they count once.
         trials = data.unweighted().trials
         is_single = np.bincount(data.x[:, feature].astype(np.int64), trials).max() <= 1
+        if is_single and likelihood_of(data).variables:
+            raise ValueError(
+                f"Each cluster of {column.name!r} holds a single row, which cannot show how "
+                + mention("clusters differ. Leave it out of {groups=}.")
+            )
         if is_single and likelihood_of(data).is_probability:
             raise ValueError(
                 f"Each cluster of {column.name!r} holds a single yes or no, which cannot show how "

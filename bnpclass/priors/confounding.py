@@ -1,5 +1,6 @@
 """What an adjusted fit's data cannot show: aliased columns, separation and lack of overlap."""
 
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -67,13 +68,16 @@ def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
 
 def find_separated(data: Observations, roles: Roles, column: Covariate) -> list[str]:
     """Return the levels of a category or a binary column whose rows all have one outcome."""
-    if (levels := _levels(data, roles, column)) is None:
+    if not likelihood_of(data).has_events or (levels := _levels(data, roles, column)) is None:
         return []
     codes, labels = levels
+    if likelihood_of(data).name == "ordinal":  # only all at the lowest or highest level separates
+        top = data.trials * (len(data.coding.levels) - 1)
+        data = replace(data, successes=data.trials * data.outcomes, trials=top)
     events, trials = (
         np.bincount(codes, counts, len(labels)) for counts in (data.successes, data.trials)
     )
-    is_bounded = np.isfinite(likelihood_of(data).mean_range[1])
+    is_bounded = likelihood_of(data).link_name == "log odds"
     is_separated = (events == 0) | (is_bounded & (events == trials))
     return [label for k, label in enumerate(labels) if is_separated[k]]
 

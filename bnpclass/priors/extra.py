@@ -19,7 +19,7 @@ def find_extra(data: Observations) -> Extra | None:
     likelihood, covariates, x = likelihood_of(data), data.covariates, data.x
     if not (likelihood.can_scatter and data.trials.any()):
         return None
-    variance = likelihood.variance(data.successes.sum() / data.trials.sum())
+    variance = likelihood.variance(data.successes.sum() / data.exposures.sum())
     groups = covariates.features("groups") if isinstance(covariates, Roles) else np.arange(0)
     groupings = x[:, groups].T.astype(int)
 
@@ -32,11 +32,11 @@ def find_extra(data: Observations) -> Extra | None:
     is_counts = not (data.has_labels and likelihood.is_probability) and data.weights is None
     is_numeric = covariates.columns[0].kind != "category"
     values, index = np.unique(x[:, 0], return_inverse=True)
-    if is_counts and can_tell(np.arange(len(x)), data.trials):
+    if is_counts and can_tell(np.arange(len(x)), data.exposures):
         n_points = len(merge_rows(x[data.trials > 0])[0])
         if n_points <= (1 - _LEAST_REPEATS) * np.count_nonzero(data.trials):
             return Extra(values=x[:, 0].copy(), is_by_row=True, width=x.shape[1])
     values = values[np.bincount(index, data.trials) > 0]
-    if is_numeric and len(values) >= _LEAST_VALUES and can_tell(index, data.trials):
+    if is_numeric and len(values) >= _LEAST_VALUES and can_tell(index, data.exposures):
         return Extra(values=values, is_by_row=False, width=x.shape[1])
     return None

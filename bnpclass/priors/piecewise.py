@@ -64,8 +64,9 @@ class Piecewise(LineOptions, TermPrior):
     max_order : {1, 2, 3}, default 3
         With several covariates, the most that one piece multiplies together. With 1, f is additive.
     sigma : float, default 1
-        The size of a sizeable change in f. The default suits the logit and log links. With an
-        identity link, give the outcome's standard deviation.
+        The size of a sizeable change in f. The default suits the logit and log links. For a term
+        under an identity link, give the outcome's standard deviation. `fit` multiplies by that
+        itself.
     cutoffs : value or sequence of values of x, optional
         Known places at which f has a jump and a kink, as in a regression discontinuity design.
     cutoff_side : {"above", "below"}, default "above"
@@ -124,15 +125,22 @@ class Piecewise(LineOptions, TermPrior):
 
     def freeze(self, observations: Observations) -> AdditiveFamily:
         recipe: Any
+        center, unit = (likelihood := likelihood_of(observations)).units(observations)
+        prior = self if unit == 1 else replace(self, sigma=self.sigma * unit)
         if isinstance(roles := observations.covariates, Roles):
-            capacity, recipe = freeze_adjusted(self, observations, roles, freeze_line)
+            capacity, recipe = freeze_adjusted(prior, observations, roles, freeze_line)
+            recipe = replace(recipe, sigma=unit)
         else:
             freeze = freeze_table if is_table(observations) else freeze_line
-            capacity, recipe = freeze(self, observations)
+            capacity, recipe = freeze(prior, observations)
         if not isinstance(recipe, Table):
             recipe = replace(recipe, extra=find_extra(observations))
-        name = likelihood_of(observations).name
-        return AdditiveFamily(capacity=capacity, recipe=recipe, likelihood_name=name)
+        return AdditiveFamily(
+            capacity=capacity,
+            recipe=replace(recipe, center=center),
+            likelihood_name=likelihood.name,
+            coding=observations.coding,
+        )
 
     freeze_term = freeze
 

@@ -17,7 +17,7 @@ from bnpclass.graph.ops import count_by_cell
 from bnpclass.inference.posterior import Posterior
 from bnpclass.likelihoods.binomial import log_coefficients
 from bnpclass.partitions.family import blocks
-from bnpclass.results.curves import in_blocks
+from bnpclass.results.curves import n_outputs
 
 MAX_KEPT_WEIGHTS = 2**24  # draws times rows: past this, the result has no `log_weights`
 MAX_KEPT_UNITS = 10**7  # rows with their weights: past this, it has nothing pointwise
@@ -31,8 +31,8 @@ def loo(posterior: Posterior) -> Any:
     if posterior.family.marginalized:
         parts = _marginal_parts(posterior)
     else:
-        single, densities = data.unweighted(), posterior.likelihood.log_densities
-        logps = (densities(single.take(block), f) for block, f in in_blocks(posterior, data.x))
+        single, size = data.unweighted(), posterior.n_draws * n_outputs(posterior)
+        logps = (posterior.log_densities(single.take(block)) for block in blocks(len(data.x), size))
         parts = ((logp, log_mean_exp(logp)) for logp in logps)
     observed = posterior.idata["observed_data"].dataset[posterior.outcome_name]
     return loo_in_blocks(posterior, parts, observed, data.weights)

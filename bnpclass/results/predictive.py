@@ -10,7 +10,8 @@ import xarray as xr
 from bnpclass.base.limits import check_array_size
 from bnpclass.inference.models import constant_data
 from bnpclass.inference.posterior import Posterior
-from bnpclass.results.curves import in_blocks
+from bnpclass.partitions.family import blocks
+from bnpclass.results.curves import n_outputs
 from bnpclass.results.extra import with_own_effects
 
 SIZE_REMEDY = "Aggregate the rows to counts per x, or fit with fewer draws."
@@ -27,12 +28,12 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataT
         random_seed = [settings.random_seed, 1]
     data, rng = posterior.observations, np.random.default_rng(random_seed)
     check_array_size("The posterior predictive", 2 * posterior.n_draws * len(data.x), SIZE_REMEDY)
-    simulated = np.empty((posterior.n_draws, len(data.x)), dtype=np.int64)
+    simulated = np.empty((posterior.n_draws, len(data.x)), dtype=data.outcomes.dtype)
     log_likelihood = np.empty(simulated.shape)
-    for block, f in in_blocks(posterior, x):
-        rows, f = data.take(block), posterior.likelihood.inside(f)
-        log_likelihood[:, block] = posterior.likelihood.log_densities(rows, f)
-        simulated[:, block] = posterior.likelihood.simulate(rng, rows, f)
+    for block in blocks(len(x), posterior.n_draws * n_outputs(posterior)):
+        rows, (likelihood, values) = data.take(block), posterior.predictive(x[block])
+        log_likelihood[:, block] = likelihood.log_densities(rows, values)
+        simulated[:, block] = likelihood.simulate(rng, rows, values)
     name, trace = posterior.outcome_name, posterior.idata["posterior"]
     observed = posterior.idata["observed_data"].dataset[name]
     layout = observed.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from bnpclass.inputs.columns import listing
 from bnpclass.inputs.labels import find_labels, label_text
 from bnpclass.inputs.observations import Observations
 from bnpclass.likelihoods.binomial import Binomial
+from bnpclass.likelihoods.ordinal import Ladder, Ordinal
 from bnpclass.partitions.family import Draws
 from bnpclass.priors.prior import Prior
 from bnpclass.results import curves
@@ -50,6 +51,14 @@ class Views:
         apart.name = "class"
         apart.views = {label: _of_class(self.posterior, k) for k, label in enumerate(classes)}
         return apart
+
+    def by_level(self) -> "Views":
+        """Return views that have an output for each level, if the outcome is ordinal."""
+        if not isinstance(self.likelihood, Ordinal):
+            return self
+        levels = copy(self)
+        levels.views = {label: _of_levels(view) for label, view in self.views.items()}
+        return levels
 
     def select(self, label: Any) -> "Views":
         """Return the view with one label."""
@@ -105,7 +114,9 @@ class Views:
         self, view: Posterior, a: np.ndarray, b: np.ndarray, kind: str | None, ci_prob: float
     ) -> pd.DataFrame:
         """Return one view's part of `contrast`."""
-        return contrast(view, a, b, kind, ci_prob)
+        ratio = view.likelihood.ratio_name
+        has_own = ratio is None or ratio in view.likelihood.measures
+        return contrast(view, a, b, kind, ci_prob, None if has_own else ratio)
 
     def sensitivity(self, priors: Mapping[str, Prior] | None) -> dict[Any, Sensitivity]:
         """Fit again under other priors, and compare each view."""
@@ -116,6 +127,8 @@ def class_labels(data: Observations) -> tuple[Any, ...]:
     """Return the classes in the order of the results. Of two, the event comes last."""
     if data.labels is not None:
         return data.classes
+    if isinstance(data.coding, Ladder):
+        return data.coding.levels
     if len(data.classes) == 2:
         is_reversed = label_text(data.classes[0]).casefold() == data.positive.casefold()
         return data.classes[::-1] if is_reversed else data.classes
@@ -151,4 +164,31 @@ def _of_class(posterior: Posterior, index: int) -> Posterior:
     family: Any = _OneOutput(posterior, index)
     data = posterior.observations.for_class(index)
     data = replace(data, labels=None, classes=(), likelihood=Binomial.name)
+    return replace(posterior, family=family, observations=data)
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """Stands for the family of an ordinal posterior, with each level's probability as an output."""
+
+    whole: Posterior
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.whole.family, name)
+
+    def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Moving the intercept by a cutpoint gives the probability of being above that."""
+        fixed = draws["fixed_coefficients"]
+        is_intercept = np.arange(fixed.shape[1]) == 0
+        cutpoints = cast(Ordinal, self.whole.likelihood).given(draws).cutpoints
+        moved = (
+            draws | {"fixed_coefficients": fixed - np.c_[c] * is_intercept} for c in cutpoints.T
+        )
+        above = np.stack([self.whole.family.evaluate(each, x) for each in moved], axis=2)
+        return -np.diff(above, prepend=1.0, append=0.0).clip(max=0)
+
+
+def _of_levels(posterior: Posterior) -> Posterior:
+    family, data = cast(Any, _Levels(posterior)), posterior.observations
+    data = replace(data, labels=data.values, classes=data.coding.levels, values=None, coding=None)
     return replace(posterior, family=family, observations=data)

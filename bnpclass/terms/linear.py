@@ -20,13 +20,13 @@ class Linear(StandingTerm):
 
 @dataclass(frozen=True, eq=False)
 class Offset(Term):
-    """One column of x, less its mean, which the intercept takes."""
+    """One column of x, less its mean, which the intercept takes. With no column, a constant."""
 
-    feature: int
+    feature: int | None
     center: float
 
     def value(self, draws: Draws, x: np.ndarray) -> np.ndarray:
-        return x[:, self.feature] - self.center
+        return (np.zeros(len(x)) if self.feature is None else x[:, self.feature]) - self.center
 
 
 def ones(x: np.ndarray) -> np.ndarray:

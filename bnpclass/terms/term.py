@@ -1,7 +1,7 @@
 """What every term of a predictor is. `x` is encoded, with a row per point."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,13 @@ class StandingTerm(Term):
     choice: Choice | None = None
     factors: np.ndarray | float = 1.0  # by option and slot, on `scales` too. Zero leaves one out.
     variable: str = "fixed_coefficients"
+
+    def scaled(self, factor: float) -> "StandingTerm":
+        """Return the term with its prior in other units of f."""
+        if self.learned is None:
+            return replace(self, scales=self.scales * factor)
+        name, *limits = self.learned
+        return replace(self, learned=LearnedScale(name, *np.multiply(limits, factor)))
 
     def coefficients(self, draws: Draws) -> np.ndarray:
         """Return them by output, draw and slot."""

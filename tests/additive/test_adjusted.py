@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from bnpclass.additive.baselines import condense
+from bnpclass.additive.baselines import FAR, condense
 from bnpclass.likelihoods.binomial import Binomial
 from bnpclass.terms.levels import Levels
 from tests.additive.problems import ADJUSTED, hurry
@@ -28,6 +28,6 @@ def test_condensed_baselines_give_the_mean_risk_over_all_rows(spread, tolerance)
     rng = np.random.default_rng(0)
     baselines, masses = spread * rng.standard_normal(3000) - 1, rng.dirichlet(np.ones(3000))
     log_odds = np.linspace(-15, 15, 61)
-    nodes, shares = condense(baselines, masses)
+    nodes, shares = condense(baselines, masses, FAR)
     found = Binomial().average(log_odds[None], nodes[None], shares[None])[0]
     np.testing.assert_allclose(found, expit(log_odds[:, None] + baselines) @ masses, atol=tolerance)

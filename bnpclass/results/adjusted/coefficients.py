@@ -44,15 +44,16 @@ def coefficients(
         numbers = [values.mean(), values.std(), *np.quantile(values, quantiles[1:])]
         note = f"{len(column.categories):,} clusters"
         rows.append([f"sd({column.name})", *numbers, np.nan, np.nan, np.nan, note])
-    columns = ["mean", "sd", "lower", "upper", ratio, f"{ratio}_lower", f"{ratio}_upper"]
+    columns = ["mean", "sd", "lower", "upper", f"{ratio}", f"{ratio}_lower", f"{ratio}_upper"]
     table = pd.DataFrame(rows, columns=["term", *columns, "note"]).set_index("term")
+    table = table if ratio else table.drop(columns=columns[4:])
     table.attrs["ci_prob"] = ci_prob
     return table
 
 
 def shown_ratios(curves: Standardized, ci_prob: float) -> tuple[pd.DataFrame, list[str]]:
-    """Return the adjusters' ratios, their ends and notes, and the categories that were cut."""
-    table = coefficients(curves, ci_prob, _N_SHOWN)
+    """Return the adjusters' ratios or differences, with ends and notes, and the cut categories."""
+    table = coefficients(curves, ci_prob, _N_SHOWN).drop(columns="sd")
     table = table.iloc[: len(table) - len(curves.cluster_spreads()), -4:]
     cut = [one for one in curves.roles.playing("adjust") if len(one.categories) > _N_SHOWN]
     columns = ["ratio", "lower", "upper", "note"]

@@ -13,12 +13,11 @@ from bnpclass.additive.standardized import StandardizedFamily
 from bnpclass.base.messages import mention
 from bnpclass.graph.counts import CountTable
 from bnpclass.inference.infer import infer
-from bnpclass.inference.posterior import Posterior, interval_probabilities
+from bnpclass.inference.posterior import Posterior
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.columns import column_names, listing
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.inputs.roles import Roles
-from bnpclass.partitions.family import blocks
 from bnpclass.priors.adjusted import exposure_only
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.prior import Prior
@@ -94,17 +93,8 @@ class Standardized(Views):
     ) -> pd.DataFrame:
         """Add the likelihood's own ratio within like rows, which standardizing would dilute."""
         ratio = self.likelihood.ratio_name
-        conditional, quantiles = f"conditional_{ratio}", [0.5, *interval_probabilities(ci_prob)]
-        contrasts.check_kind(kind, [*self.likelihood.measures, conditional])
-        table = contrasts.contrast(view, a, b, None, ci_prob)
-        log_ratios = self._mean_predictor(view, a) - self._mean_predictor(view, b)
-        log_ratios[abs(log_ratios) < 1e-12] = 0.0
-        table.loc[conditional] = table.loc[ratio]
-        with np.errstate(over="ignore"):
-            ends = np.exp(np.quantile(log_ratios, quantiles))
-        table.loc[conditional, ["median", "lower", "upper"]] = ends
-        table.loc[conditional, "probability_greater"] = np.mean(log_ratios > 0)
-        return table if kind is None else table.loc[[kind]]
+        linked = f"conditional_{ratio}" if ratio in self.likelihood.measures else ratio
+        return contrasts.contrast(view, a, b, kind, ci_prob, linked)
 
     def sensitivity(self, priors: Mapping[str, Prior] | None) -> dict[str, refits.Sensitivity]:
         for prior in priors.values() if isinstance(priors, Mapping) else ():
@@ -141,11 +131,6 @@ class Standardized(Views):
         # Half the draws place a dashed line well enough.
         settings = replace(settings, progressbar=False, draws=-(-self.posterior.shape[1] // 2))
         return Standardized(infer(self.posterior.prior, data, settings))
-
-    def _mean_predictor(self, view: Posterior, x: np.ndarray) -> np.ndarray:
-        parts = (x[block] for block in blocks(len(x), view.n_draws))
-        sums = [self.family.predictors(view.draws, part).sum(axis=(1, 2)) for part in parts]
-        return np.sum(sums, axis=0) / len(x)
 
     def _view(self, level: int | None) -> Posterior:
         posterior, family = self.posterior, self.family

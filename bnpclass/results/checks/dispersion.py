@@ -95,7 +95,7 @@ def _patterns(data: Observations, n_rows: int | None = None) -> np.ndarray:
 def _is_informative(
     likelihood: Likelihood, successes: np.ndarray, trials: np.ndarray
 ) -> np.ndarray:
-    return trials * likelihood.variance(successes.sum() / max(trials.sum(), 1)) >= 0.5
+    return trials * likelihood.variance(successes.sum() / (trials.sum() or 1)) >= 0.5
 
 
 def _significant(chi_square: float, degrees: float) -> float | None:
@@ -114,7 +114,7 @@ def _pearson(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each group's chi-square about its own rate, and its mean under the likelihood."""
     totals = np.bincount(groups, copies * trials)
-    rates = (np.bincount(groups, copies * successes) / np.maximum(totals, 1))[groups]
+    rates = (np.bincount(groups, copies * successes) / np.where(totals > 0, totals, 1))[groups]
     variances = trials * likelihood.variance(rates)
     rows = variances >= _LEAST_VARIANCE
     squares = (successes - trials * rates)[rows] ** 2 / variances[rows]
@@ -131,7 +131,7 @@ def _among_replicates(data: Observations) -> float | None:
     """Compare rows of counts at the same point, which share a rate whatever the curve is."""
     single, groups = data.unweighted(), _patterns(data)
     copies = np.ones(len(data.x)) if data.weights is None else data.weights
-    counts = single.successes, single.trials, copies
+    counts = single.successes, single.exposures, copies
     chi_square, degrees = _pearson(likelihood_of(data), groups, *counts)
     return _significant(chi_square.sum(), degrees.sum())
 
@@ -139,7 +139,7 @@ def _among_replicates(data: Observations) -> float | None:
 def _by_value(data: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the values of x that hold more than one yes or no, with their successes and trials."""
     x, index = np.unique(data.x[:, 0], return_inverse=True)
-    successes, trials = np.bincount(index, data.successes), np.bincount(index, data.trials)
+    successes, trials = np.bincount(index, data.successes), np.bincount(index, data.exposures)
     kept = (trials > int(likelihood_of(data).is_probability)) & ~np.isnan(x)
     return x[kept], successes[kept], trials[kept]
 
@@ -155,7 +155,7 @@ def _among_neighbors(
     likelihood: Likelihood, successes: np.ndarray, trials: np.ndarray
 ) -> float | None:
     """Treat runs of many small counts as replicates: each is too small to show a slope."""
-    rate = successes.sum() / max(trials.sum(), 1)
+    rate = successes.sum() / (trials.sum() or 1)
     if len(trials) < _MANY_VALUES or trials.mean() * likelihood.variance(rate) > _SMALL_VARIANCE:
         return None
     runs = np.arange(len(trials)) // 5
@@ -233,7 +233,7 @@ def _about_the_fit(posterior: Posterior) -> float | None:
     """Compare the rate at each distinct point with drawn curves, where there is no order."""
     data, likelihood = posterior.observations, posterior.likelihood
     codes = _patterns(data)
-    successes, trials = np.bincount(codes, data.successes), np.bincount(codes, data.trials)
+    successes, trials = np.bincount(codes, data.successes), np.bincount(codes, data.exposures)
     kept = np.flatnonzero(_is_informative(likelihood, successes, trials))
     if len(kept) < _MIN_VALUES:
         return None

@@ -53,7 +53,7 @@ def find_bends(posterior: Posterior, outline: Outline, breaks: np.ndarray) -> It
         return
     data, axis = posterior.observations, posterior.family.require_axis("A bend")
     values, index = np.unique(data.x[:, 0], return_inverse=True)
-    trials, (first, last) = np.bincount(index, data.trials), axis.tame or (-np.inf, np.inf)
+    trials, (first, last) = np.bincount(index, data.exposures), axis.tame or (-np.inf, np.inf)
     for lower, upper in np.r_[first, np.sort(breaks, axis=None), last].reshape(-1, 2):
         kept = (values >= max(lower, first)) & (values <= min(upper, last)) & (trials > 0)
         if kept.sum() >= _LEAST_POINTS:
@@ -67,8 +67,7 @@ def _curves(posterior: Posterior, axis: Axis, x: np.ndarray, trials: np.ndarray)
     x, weights = x[(starts + np.append(starts[1:], len(x))) // 2], np.add.reduceat(trials, starts)
     family: Any = posterior.family
     f, likelihood = family.predictors(posterior.draws, x[:, None])[:, :, 0], posterior.likelihood
-    if likelihood.can_scatter:
-        weights = weights * likelihood.variance(posterior.mean(x[:, None]))
+    weights = weights * likelihood.given(posterior.draws).curvature(posterior.mean(x[:, None]))
     weights = weights + 1e-9 * weights.max() + 1e-100
     scales = [_Curves(x, t, weights, f) for t in ((x - x[0]) / np.ptp(x), axis.to_unit(x))]
     in_x, on_axis = (_add_corner(each, [])[1] for each in scales)

@@ -12,21 +12,29 @@ from bnpclass.partitions.family import blocks
 
 
 def contrast(
-    posterior: Posterior, a: np.ndarray, b: np.ndarray, kind: str | None, ci_prob: float
+    posterior: Posterior,
+    a: np.ndarray,
+    b: np.ndarray,
+    kind: str | None,
+    ci_prob: float,
+    linked: str | None = None,
 ) -> pd.DataFrame:
-    """Return a row per measure of the rate at the encoded points `a` against that at `b`."""
+    """Return a row per measure of the rate at the encoded points `a` against that at `b`.
+
+    `linked` names one more row, for the exp of the difference in the predictor.
+    """
     measures, level = posterior.likelihood.measures, posterior.likelihood.mean_name
     if kind not in (None, *measures):
         remedy = "Under a log or logit link, exp of the difference is a ratio or an odds ratio."
         posterior.require_outcome(f"kind={kind!r}", remedy)
-    check_kind(kind, measures)
+    check_kind(kind, [*measures, *filter(None, [linked])])
     low, high = interval_probabilities(ci_prob)
     rate_a, rate_b = _average_rate(posterior, a), _average_rate(posterior, b)
     # Points in one cell have the same height, up to the rounding of an average.
     is_equal = np.isclose(rate_a, rate_b, rtol=1e-12, atol=0)
     rate_b = np.where(is_equal, rate_a, rate_b)
     rows = {}
-    for name in measures if kind is None else [kind]:
+    for name in measures:
         with np.errstate(over="ignore", invalid="ignore"):
             values = measures[name](rate_a, rate_b)
             median, lower, upper = np.quantile(values, [0.5, low, high], method="nearest")
@@ -41,7 +49,17 @@ def contrast(
             f"{level}_a": rate_a.mean(),
             f"{level}_b": rate_b.mean(),
         }
+    if linked:
+        gaps = _mean_predictor(posterior, a) - _mean_predictor(posterior, b)
+        gaps[abs(gaps) < 1e-12] = 0.0
+        with np.errstate(over="ignore"):
+            ends = np.exp(np.quantile(gaps, [0.5, low, high]))
+        own = dict(zip(("median", "lower", "upper"), ends, strict=True))
+        rows[linked] = rows["difference"] | own | {"mean": np.nan}
+        rows[linked] |= {"probability_greater": np.mean(gaps > 0)}
+        rows[linked] |= {"probability_equal": np.mean(gaps == 0)}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("kind")
+    table = table if kind is None else table.loc[[kind]]
     table.attrs["ci_prob"] = ci_prob
     return table
 
@@ -81,3 +99,9 @@ def _is_outside(posterior: Posterior, x: np.ndarray) -> bool:
 def _average_rate(posterior: Posterior, x: np.ndarray) -> np.ndarray:
     parts = (posterior.evaluate(x[block]) for block in blocks(len(x), posterior.n_draws))
     return posterior.likelihood.inside(np.sum([f.sum(axis=1) for f in parts], axis=0) / len(x))
+
+
+def _mean_predictor(posterior: Posterior, x: np.ndarray) -> np.ndarray:
+    family: Any = posterior.family
+    parts = (x[block] for block in blocks(len(x), posterior.n_draws))
+    return sum(family.predictors(posterior.draws, part).sum(axis=(1, 2)) for part in parts) / len(x)

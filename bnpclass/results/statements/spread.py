@@ -53,9 +53,12 @@ def spread(posterior: Posterior) -> list[str]:
 
 def _gain(posterior: Posterior, rows: np.ndarray) -> float:
     """Return how much better than the best constant the fit predicts a new row, by WAIC."""
-    data, densities = posterior.observations.take(rows), posterior.likelihood.log_densities
-    f = posterior.family.outputs(posterior.thinned(_N_DRAWS), data.x)
-    constant = np.full_like(f[:1], data.successes.sum() / data.trials.sum())
-    gains = densities(data.unweighted(), f) - densities(data.unweighted(), constant)
+    data = posterior.observations.take(rows)
+    likelihood, f = posterior.predictive(data.x, posterior.thinned(_N_DRAWS))
+    constant = np.full_like(f, data.successes.sum() / data.exposures.sum())
+    if likelihood.variables:
+        constant[:] = np.average(f.mean(axis=0)[:, 0], weights=data.trials)
+    own, flat = (likelihood.log_densities(data.unweighted(), each) for each in (f, constant))
+    gains = own - flat
     copies = 1 if data.weights is None else data.weights
     return float(np.sum(copies * (log_mean_exp(gains) - gains.var(axis=0))))

@@ -227,7 +227,7 @@ def _with_cutoffs(
         )
         table = pd.concat([added.reindex(columns=table.columns), table])
         table = table.sort_values("location", ignore_index=True)
-    return table if posterior.likelihood.has_outcome else table.drop(columns=_SIDES)
+    return table if posterior.likelihood.has_events else table.drop(columns=_SIDES)
 
 
 def _is_supported(row: dict[str, Any], prior_flat: float) -> bool:

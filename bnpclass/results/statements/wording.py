@@ -100,8 +100,8 @@ def describe_largest(table: pd.DataFrame, describe: Callable[[Any], str]) -> lis
 
 def rate_name(data: Observations) -> str:
     """Return the outcome's rate in words, with the label that counts as 1 unless it is plain."""
-    name = f"{likelihood_of(data).mean_name} of {data.outcome}"
-    return name if data.positive in ("1", "True") else f"{name} = {data.positive}"
+    likelihood = likelihood_of(data)
+    return f"{likelihood.mean_name} of {likelihood.event(data)}"
 
 
 def in_units(data: Observations) -> tuple[int, str, str]:

@@ -1,0 +1,25 @@
+"""The keyword `horizon`, which every method of `Fit` that speaks of risks takes."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+_KEYWORD = inspect.Parameter(
+    "horizon", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=float | None
+)
+
+
+def with_horizon(method: Callable[..., Result]) -> Callable[..., Result]:
+    """Let a method run on the same survival fit, with its risks meant by another time."""
+
+    @functools.wraps(method)
+    def wrapped(self: Any, *arguments: Any, horizon: float | None = None, **options: Any) -> Result:
+        fit = self if horizon is None else type(self)(self._posterior.until(horizon))
+        return method(fit, *arguments, **options)
+
+    signature = inspect.signature(method)
+    parameters = sorted([*signature.parameters.values(), _KEYWORD], key=lambda one: one.kind)
+    wrapped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return wrapped
