@@ -4,7 +4,8 @@
 
 The fixed coefficients are the intercept and the exposure's, the same again within each level of
 `by`, the adjusters' columns, and the levels of adjusters that have many. Blocks of pieces follow
-the same order. All fixed coefficients are Student-t, and none is shrunk by a learned scale.
+the same order. All fixed coefficients are Student-t. Only the adjusters' may be shrunk by a learned
+scale, where the events are too few for them.
 """
 
 import math
@@ -17,6 +18,8 @@ import numpy as np
 
 from bnpclass.additive.adjusters import WIDE, Adjusters
 from bnpclass.additive.baselines import FAR, condense, normal_rule
+from bnpclass.additive.clusters import Cells, Means, level_codes
+from bnpclass.additive.donors import Donors
 from bnpclass.additive.extra import Extra
 from bnpclass.additive.line import Line
 from bnpclass.additive.recipe import DEGREES, INTERCEPT, Recipe
@@ -30,9 +33,9 @@ from bnpclass.terms.linear import Linear, Offset, ones
 from bnpclass.terms.pieces.prior import Block, Covariate
 from bnpclass.terms.pieces.term import Pieces
 from bnpclass.terms.pieces.values import JUMP, KINK, NO_MASK, RAMP
-from bnpclass.terms.smooth import Smooth, find_centers
+from bnpclass.terms.smooth import Smooth, find_centers, polynomials
 from bnpclass.terms.sum import Sum
-from bnpclass.terms.term import LearnedScale, StandingTerm, Term
+from bnpclass.terms.term import Draws, LearnedScale, StandingTerm, Term
 
 LEVEL_RATIO = 0.25  # P(M + 1) / P(M) for the pieces that one level of `by` adds to the shared ones
 _LEVEL_SHARE = 0.4  # of the exposure's prior scales, for a level's departure from the shared curve
@@ -41,6 +44,10 @@ _ADJUSTER = Covariate({JUMP: 1.0, RAMP: 1.0, KINK: 1.0}, widths=(0.1, 0.8))
 _ADJUSTER_SCALES = (0.6, 3.0)
 _ADJUSTER_RATIO = 0.65
 _CLUSTER_SD = LearnedScale.from_half_normal("cluster_sd", 2.0)
+_LEVEL_SCALE = LearnedScale.from_half_normal("level_scales", 2.0)
+# A few of many adjusters may matter far more than the rest.
+_SHRUNK: dict[str, Any] = {"degrees": 3.0, "learned": LearnedScale("adjuster_scale", 0.02, WIDE)}
+_MAX_SHARES = 60  # levels of an exposure, up to which clusters' shares of them are adjusters
 _NO_PIECES = np.zeros(1)
 _linear, _levels = partial(Linear, degrees=DEGREES), partial(Levels, degrees=DEGREES)
 
@@ -57,41 +64,73 @@ class Adjusted(Recipe):
     extra: Extra | None = None
     sigma: float = 1.0  # the factor on all prior scales but those of `line`, which has its own
     center: float = 0.0
+    cells: tuple[Cells, ...] = ()
+    means: tuple[Means, ...] = ()
+    donors: Donors | None = None
 
     def list_terms(self) -> Sequence[Term]:
-        roles, terms, scales = self.roles, list(self._exposure_terms), self.adjusters.fixed_scales
-        first = self.n_curves * len(self.exposure_scales)
-        terms.append(
-            _linear(
-                columns=self.adjusters.fixed, slots=first + np.arange(len(scales)), scales=scales
-            )
-        )
-        first += len(scales)
-        for column in (column for column in roles.playing("adjust") if column.is_coded):
+        adjusters, terms = self.adjusters, [*self._exposure_terms, *self._adjuster_terms()]
+        offsets, first = self.roles.features("offset"), 0
+        terms += [Offset(j, self.masses @ self.anchors[:, j]) for j in offsets]
+        for k, column in enumerate(self.groupings):
             slots = first + np.arange(len(column.categories))
-            terms.append(_levels(codes=partial(self._codes, column), slots=slots, scales=WIDE))
-            first += len(slots)
-        terms += [Offset(j, self.masses @ self.anchors[:, j]) for j in roles.features("offset")]
-        first = 0
-        for column in roles.playing("groups"):
-            slots, codes = first + np.arange(len(column.categories)), partial(self._codes, column)
+            codes = partial(self.owner_codes, k, False)
             terms.append(
                 Levels(codes=codes, slots=slots, learned=_CLUSTER_SD, variable="cluster_effects")
             )
             first += len(slots)
+        for one in self.means:
+            terms += one.terms(partial(self.owner_codes, one.owner, one.is_adjuster), self._varying)
         n_own = sum(isinstance(term, Smooth) for term in terms)
-        for j in range(len(self.adjusters.curved) * self.adjusters.smooth):
-            position = partial(self.adjusters.position, j)
-            centers, place = (
-                find_centers(*position(self.anchors), self.masses),
-                (self.n_curves + j, self.n_curves, NO_MASK),
-            )
+        for j in range(len(adjusters.curved) * adjusters.smooth):
+            position = partial(adjusters.position, j)
+            centers = find_centers(*position(self.anchors), self.masses)
+            place = self.n_curves + j, self.n_curves, NO_MASK
             terms.append(Smooth.number(n_own + j, position, centers, place=place))
         n_scaled = len(self._exposure_terms)
         others = (
             t.scaled(self.sigma) if isinstance(t, StandingTerm) else t for t in terms[n_scaled:]
         )
         return [*terms[:n_scaled], *others, self._pieces()]
+
+    @cached_property
+    def groupings(self) -> list[covariates.Covariate]:
+        """What has random intercepts: the user's groupings, and then the cells of several."""
+        return [*self.roles.playing("groups"), *(one.grouping(self.roles) for one in self.cells)]
+
+    def owner_codes(self, owner: int, is_adjuster: bool, x: np.ndarray) -> np.ndarray:
+        """Return each row's cluster in one of `groupings`, or its level of a column, or -1."""
+        roles, n_given = self.roles, self.roles.roles.count("groups")
+        if is_adjuster:
+            return level_codes(roles, owner, x)
+        if owner >= n_given:
+            return self.cells[owner - n_given].codes(roles, x)
+        return x[:, roles.features("groups")[owner]].astype(np.int64)
+
+    def means_of(self, grouping: int) -> Means | None:
+        """Return a grouping's means, if the exposure is compared within its clusters."""
+        return next((m for m in self.means if m.owner == grouping and not m.is_adjuster), None)
+
+    def cluster_variances(self, draws: Draws, is_new: bool) -> list[np.ndarray]:
+        return [
+            sd**2 + (means.variance(draws, is_new) if (means := self.means_of(k)) else 0.0)
+            for k, sd in enumerate(draws["cluster_sd"].T if self.groupings else ())
+        ]
+
+    def varying_by_kind(self, x: np.ndarray) -> list[np.ndarray]:
+        """Return the columns that have means: the exposure's, its shape's and the adjusters'."""
+        flags, line, n_levels = self._flags(x), self.line, len(self.roles.columns[0].categories)
+        if line is None:
+            levels = np.arange(int(n_levels == 2), n_levels if n_levels <= _MAX_SHARES else 0)
+            own = 1.0 * (level_codes(self.roles, 0, x)[:, None] == levels)
+        else:
+            own = np.hstack([line.positions(x).T, *([line.raw_column(x)] if line.raw else [])])
+        shape = [
+            flag[:, None] * own for flag in flags.T if len(own.T) * len(flags.T) <= _MAX_SHARES
+        ]
+        if line is not None and self.is_curved:
+            shape += [polynomials(own[:, 0])[:2].T, x[:, :1] >= np.array(line.cutoffs)]
+        return [own, np.hstack([own[:, :0], *shape]), np.hstack([flags, self.adjusters.fixed(x)])]
 
     @cached_property
     def is_curved(self) -> bool:
@@ -169,6 +208,27 @@ class Adjusted(Recipe):
         terms.append(kind[0](slots=slots[0, 1:], scales=shared[1], **{kind[1]: self._categories}))
         cells = kind[0](slots=slots[1:, 1:].ravel(), scales=own[1], **{kind[1]: self._cells})
         return terms + [cells] * bool(len(flags))
+
+    def _adjuster_terms(self) -> list[Term]:
+        roles, adjusters = self.roles, self.adjusters
+        first, scales = self.n_curves * len(self.exposure_scales), adjusters.fixed_scales
+        prior = {"scales": scales} if adjusters.propensities is None else _SHRUNK
+        slots = first + np.arange(len(scales))
+        terms: list[Term] = [_linear(columns=adjusters.fixed, slots=slots, **prior)]
+        first += len(scales)
+        for j, column in enumerate(roles.columns):
+            if roles.roles[j] == "adjust" and column.is_coded:
+                slots = first + np.arange(len(column.categories))
+                prior = {"learned": _LEVEL_SCALE} if j in adjusters.pooled else {"scales": WIDE}
+                terms.append(_levels(codes=partial(self._codes, column), slots=slots, **prior))
+                first += len(slots)
+        if adjusters.propensities is not None and adjusters.propensities.size:
+            slots = first + np.arange(adjusters.propensities.shape[1])
+            terms.append(_linear(columns=adjusters.propensity, slots=slots, scales=WIDE))
+        return terms
+
+    def _varying(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack(self.varying_by_kind(x))
 
     def _pieces(self) -> Pieces:
         n_curved, exposure = len(self.adjusters.curved), _ADJUSTER

@@ -30,6 +30,10 @@ class Adjusters(Record):
     places: np.ndarray  # and their positions
     limits: np.ndarray | None = None  # of each feature: a slope reads a wild value as the nearest
     smooth: bool = False  # whether each curved column has a smooth term
+    # Where events are few, effects are shrunk by a learned scale. That alone would leave
+    # confounding, so the exposure as these adjusters predict it is one more, which is not shrunk.
+    pooled: tuple[int, ...] = ()  # the columns of the roles whose many levels are shrunk
+    propensities: np.ndarray | None = None  # if `fixed` is shrunk, the exposure's slopes on it
 
     @classmethod
     def learn(
@@ -82,6 +86,10 @@ class Adjusters(Record):
         columns = (columns - self.centers) / self.changes
         columns[np.isnan(columns)] = 0.0
         return np.hstack([columns, np.isnan(x[:, self.incomplete])])
+
+    def propensity(self, x: np.ndarray) -> np.ndarray:
+        """Return the exposure's columns as `fixed` predicts them."""
+        return self.fixed(x) @ self.propensities
 
     def position(self, number: int, x: np.ndarray) -> tuple[np.ndarray]:
         """Return what the pieces of one curved column read."""

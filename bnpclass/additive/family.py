@@ -1,6 +1,7 @@
 """The one `Family` of every sum of terms under a likelihood."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,11 @@ class AdditiveFamily(Family):
             means = self.outputs(draws, np.where(is_missing[:, None], anchors[0], x))
             means[:, is_missing] = (masses @ self.outputs(draws, anchors))[:, None]
             return means
+        if donors := self.recipe.donors:
+            return donors.average(partial(self._means, draws), x)
+        return self._means(draws, x)
+
+    def _means(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         f, (is_new, variances) = self.predictors(draws, x), self._unknown_effects(draws, x)
         means, patterns = self.given(draws, x).mean(f), np.transpose(is_new)
         for pattern in np.unique(patterns[patterns.any(axis=1)], axis=0) if is_new else ():
@@ -120,7 +126,7 @@ class AdditiveFamily(Family):
         """Return for each kind of effect which points lack theirs, and its variance by draw."""
         clusters = self.recipe.clusters
         is_new = [term.index(x) == len(term.slots) for term in clusters]
-        variances = [*draws["cluster_sd"].T ** 2] if clusters else []
+        variances = self.recipe.cluster_variances(draws, is_new=True)
         if (extra := self.recipe.extra) and draws["has_extra"].any():
             is_new.append(extra.term().index(x) == len(extra.values))
             variances.append((draws["has_extra"] * draws["extra_sd"])[:, 0] ** 2)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bnpclass.additive.donors import Donors
 from bnpclass.additive.extra import Extra
 from bnpclass.base.records import Record
 from bnpclass.engine.kernel import State
@@ -30,6 +31,7 @@ class Recipe(Record, ABC):
     sigma: float  # the size of a large change in f
     extra: Extra | None = None
     center: float = 0.0  # of the intercept's prior
+    donors: Donors | None = None  # if new rows may lack a covariate
 
     @abstractmethod
     def list_terms(self) -> Sequence[Term]:
@@ -60,6 +62,10 @@ class Recipe(Record, ABC):
         """The terms of the groupings."""
         levels = (term for term in self.terms if isinstance(term, Levels))
         return [term for term in levels if term.variable == "cluster_effects"]
+
+    def cluster_variances(self, draws: Draws, is_new: bool) -> list[np.ndarray]:
+        """Return the variance of each grouping's part of f: in all, or given one new row."""
+        return []
 
     @property
     def n_outputs(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bnpclass.additive.design import Design, Feature
+from bnpclass.additive.donors import Donors
 from bnpclass.additive.recipe import INTERCEPT, Recipe
 from bnpclass.terms.levels import Levels
 from bnpclass.terms.linear import Linear, ones
@@ -38,6 +39,7 @@ class Table(Recipe):
     n_classes: int = 2  # three or more have a predictor each
     is_centered: bool = False  # if so, there is no intercept, and every term averages zero
     center: float = 0.0
+    donors: Donors | None = None
 
     def list_terms(self) -> Sequence[Term]:
         design, first = self.design, int(not self.is_centered)

@@ -89,8 +89,8 @@ def _standardized(posterior: Posterior) -> dict[str, np.ndarray]:
         means = family.evaluate(family.curve_draws(draws, level), points)
         for label, values in zip(_labels(roles.exposure, points), means.T, strict=True):
             quantities[f"standardized f({label}{', ' * bool(suffix)}{suffix})"] = values
-    for k, column in enumerate(roles.playing("groups")):
-        quantities[f"sd({column.name})"] = draws["cluster_sd"][:, k]
+    for column, values in zip(whole.groupings, whole.cluster_variances(draws, False), strict=True):
+        quantities[f"sd({column.name})"] = np.sqrt(values)
     return quantities
 
 

@@ -16,6 +16,7 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.priors.automatic_axis import tame_range
+from bnpclass.priors.clusters import with_cells, with_means, with_pooling
 from bnpclass.priors.confounding import find_aliased
 from bnpclass.terms.columns import is_binary
 
@@ -56,6 +57,8 @@ def freeze_adjusted(
     adjusters = Adjusters.learn(data.x, masses, roles, tame_range, bool(prior.smooth))
     spare = min(_SPARE_PIECES + 2 * (len(adjusters.curved) + len(roles.levels)), _MAX_SPARE_PIECES)
     recipe = Adjusted(roles=roles, line=line, adjusters=adjusters, anchors=data.x, masses=masses)
+    for extend in (with_pooling, with_cells, with_means):
+        recipe = extend(recipe, data)
     return prior.max_pieces or spare + capacity, recipe
 
 

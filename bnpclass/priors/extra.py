@@ -1,5 +1,7 @@
 """Whether the data can tell extra variation from the curve. If not, it swallows real effects."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bnpclass.additive.extra import Extra
@@ -14,14 +16,17 @@ _LEAST_REPEATS = 0.25  # the share of the rows that must repeat another
 _LEAST_INFORMATION = 0.75  # in a typical unit, as from three trials at even odds
 
 
-def find_extra(data: Observations) -> Extra | None:
-    """Return an effect for each batch or for each value of the exposure, or None."""
+def find_extra(data: Observations, cells: Sequence[np.ndarray] = ()) -> Extra | None:
+    """Return an effect for each batch or for each value of the exposure, or None.
+
+    `cells` has the rows' codes in any groupings beside the user's.
+    """
     likelihood, covariates, x = likelihood_of(data), data.covariates, data.x
     if not (likelihood.can_scatter and data.trials.any()):
         return None
     variance = likelihood.variance(data.successes.sum() / data.exposures.sum())
     groups = covariates.features("groups") if isinstance(covariates, Roles) else np.arange(0)
-    groupings = x[:, groups].T.astype(int)
+    groupings = [*x[:, groups].T.astype(int), *cells]
 
     def can_tell(index: np.ndarray, trials: np.ndarray) -> bool:
         """Clusters that lie within the units have effects of their own already."""

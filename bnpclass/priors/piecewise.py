@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from pytensor.tensor import TensorVariable
 
-from bnpclass.additive.family import AdditiveFamily
+from bnpclass.additive.donors import Donors
+from bnpclass.additive.family import AdditiveFamily, merge_rows
 from bnpclass.additive.line import SHAPES, Line, find_anchors
 from bnpclass.additive.table import Table
 from bnpclass.base.limits import check_whole
@@ -134,7 +135,12 @@ class Piecewise(LineOptions, TermPrior):
             freeze = freeze_table if is_table(observations) else freeze_line
             capacity, recipe = freeze(prior, observations)
         if not isinstance(recipe, Table):
-            recipe = replace(recipe, extra=find_extra(observations))
+            cells = [one.codes(roles, observations.x) for one in getattr(recipe, "cells", ())]
+            recipe = replace(recipe, extra=find_extra(observations, cells))
+        if roles.keeps_missing and not isinstance(recipe, Line):
+            x, index = merge_rows(recipe.anchors)  # so that the order of the rows plays no part
+            donors = Donors.learn(x, np.bincount(index, recipe.masses), roles.sources)
+            recipe = replace(recipe, donors=donors)
         return AdditiveFamily(
             capacity=capacity,
             recipe=replace(recipe, center=center),

@@ -43,7 +43,8 @@ def stated(subject: Subject) -> list[Block]:
         lead, *rest = _sentences(subject, view)
         return [Text(lead, "lead"), *map(Text, rest)]
 
-    return [*subject.for_each_view(write), *map(Text, _extra_sentences(subject))]
+    notes = wording.comparison_sentences(subject.adjusted) if subject.adjusted else []
+    return [*subject.for_each_view(write), *map(Text, notes + _extra_sentences(subject))]
 
 
 def _extra_sentences(subject: Subject) -> list[str]:

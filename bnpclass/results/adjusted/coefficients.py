@@ -109,4 +109,7 @@ def _predictor(curves: Standardized, column: Covariate, values: np.ndarray) -> n
     """Return the predictor of the first row, with a column set to each of some encoded values."""
     x = np.repeat(curves.posterior.observations.x[:1], len(values), axis=0)
     x[:, curves.roles.features_of(column)] = values
-    return curves.whole.predictors(curves.posterior.draws, x)[:, :, 0]
+    draws = curves.posterior.draws
+    # The row's cell may change with a category, and is no part of that category's effect.
+    names = draws.keys() & {"cluster_effects", "mean_slopes"} if curves.recipe.cells else ()
+    return curves.whole.predictors(draws | {name: 0 * draws[name] for name in names}, x)[:, :, 0]

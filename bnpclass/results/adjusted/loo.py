@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -28,6 +28,13 @@ Effects = Callable[[Draws], tuple[np.ndarray, np.ndarray]]  # by draw and unit, 
 _Result: Any = getattr(utils, "ELPDDataLOO", utils.ELPDData)  # ArviZ 1.3 split the class
 
 
+class _Inner(NamedTuple):
+    """Effects that lie within the units which are left out."""
+
+    effects: Effects
+    index: np.ndarray  # each row's
+
+
 @dataclass(kw_only=True, repr=False)
 class ClusteredELPDData(_Result):
     """ArviZ's result, with what was left out: "rows", or the name of a grouping."""
@@ -44,22 +51,25 @@ def cross_validate(views: Views, leave_out: str | None) -> Any:
     if leave_out in (None, ROWS) and not isinstance(views, Standardized):
         return _leave_out_rows(views.posterior)
     curves = require_adjusted(views, f"leave_out={leave_out!r} names clusters, so it")
-    posterior, names = curves.posterior, [c.name for c in curves.roles.playing("groups")]
+    posterior, names = curves.posterior, [c.name for c in curves.recipe.groupings]
     if leave_out not in (None, ROWS, *names):
         raise ValueError(f"leave_out must be one of {listing([ROWS, *names])}, not {leave_out!r}.")
     clusters = [term.index(posterior.observations.x) for term in curves.recipe.clusters]
     if leave_out in names:
         k = names.index(leave_out)
-        for name, index in zip(names, clusters, strict=True):
-            if name != leave_out and find_parents(index, clusters[k]) is not None:
-                raise ValueError(
-                    f"Each cluster of {leave_out!r} holds whole clusters of {name!r}, whose "
-                    f"effects would give its outcomes away. Use leave_out={name!r}, or fit "
-                    f"without {name!r}."
-                )
-        labels = list(curves.roles.playing("groups")[k].categories)
+        held = [j for j, own in enumerate(clusters) if find_parents(own, clusters[k]) is not None]
+        held.remove(k)
+        if len(held) + (_lone_effects(posterior) is not None) > 1:
+            name = names[held[-1]]
+            raise ValueError(
+                f"Each cluster of {leave_out!r} holds whole clusters of {name!r} and others, whose "
+                f"effects would give its outcomes away. Use leave_out={name!r}, or fit with "
+                "fewer groupings."
+            )
+        inner = [_Inner(_effects(curves, j, clusters[j]), clusters[j]) for j in held]
+        labels = list(curves.recipe.groupings[k].categories)
         units = xr.DataArray(np.zeros(len(labels)), {"cluster": labels}, name="y")
-        result = _leave_out_clusters(curves, k, clusters[k], units)
+        result = _leave_out_clusters(curves, k, clusters[k], units, *inner)
         meaning = f"Leaves out one cluster of {leave_out} at a time: it scores new clusters."
         return ClusteredELPDData(**vars(result), leave_out=leave_out, meaning=meaning)
     singles = [k for k, index in enumerate(clusters) if index.max() + 1 == len(index)]
@@ -99,15 +109,26 @@ def _leave_out_rows(posterior: Posterior) -> Any:
 
 
 def _leave_out_clusters(
-    curves: Standardized, grouping: int, index: np.ndarray, units: xr.DataArray
+    curves: Standardized,
+    grouping: int,
+    index: np.ndarray,
+    units: xr.DataArray,
+    inner: _Inner | None = None,
 ) -> Any:
-    term, slots = curves.recipe.clusters[grouping], np.empty(units.size, dtype=np.int64)
+    if lone := _lone_effects(curves.posterior):
+        inner = _Inner(lone, np.arange(len(index)))
+    return _leave_out(curves.posterior, index, units, _effects(curves, grouping, index), inner)
+
+
+def _effects(curves: Standardized, grouping: int, index: np.ndarray) -> Effects:
+    """Return a grouping's effects, in the order in which `index` numbers its clusters."""
+    term, slots = curves.recipe.clusters[grouping], np.empty(index.max() + 1, dtype=np.int64)
     slots[index] = term.slots[term.index(curves.posterior.observations.x)]
 
     def own(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         return draws["cluster_effects"][:, slots], draws["cluster_sd"][:, [grouping]]
 
-    return _leave_out(curves.posterior, index, units, own, _lone_effects(curves.posterior))
+    return own
 
 
 def _leave_out(
@@ -115,20 +136,20 @@ def _leave_out(
     index: np.ndarray,
     units: xr.DataArray,
     own: Effects,
-    of_rows: Effects | None = None,
+    inner: _Inner | None = None,
 ) -> Any:
     """`index` gives each row's place among `units`, which have the effects `own`."""
     family: Any = posterior.family
     data, x = posterior.observations, with_own_effects(posterior).observations.x
-    members = sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
+    members = _members(index)
     values, likelihood = np.empty((posterior.n_draws, units.size)), posterior.likelihood
     [target] = likelihood.targets(data, np.arange(len(index)))
     for block in blocks(posterior.n_draws, 4 * len(index)):
         draws = {name: array[block] for name, array in posterior.draws.items()}
         effects, sd = own(draws)
         rest = family.predictors(draws, x)[:, :, 0] - effects[:, index]
-        inner = of_rows(draws) if of_rows else None
-        values[block] = _integrate(target, members, rest, effects, sd, inner)
+        within = (_members(inner.index), *inner.effects(draws)) if inner else None
+        values[block] = _integrate(target, members, rest, effects, sd, within)
     # A target leaves out each row's constant, which any one value of f reveals.
     f, copies = np.zeros(len(index)), 1 if data.weights is None else data.weights
     whole = likelihood.log_densities(data.unweighted(), likelihood.mean(f[None, :, None]))[0]
@@ -137,24 +158,32 @@ def _leave_out(
     return loo_in_blocks(posterior, ((part, log_mean_exp(part)) for part in parts), units)
 
 
+def _members(index: np.ndarray) -> Any:
+    """Return the matrix that sums over the members of each unit."""
+    return sparse.csr_array((np.ones(len(index)), (np.arange(len(index)), index)))
+
+
 def _integrate(
     target: Target,
     members: Any,
     rest: np.ndarray,
     effects: np.ndarray,
     sd: np.ndarray,
-    inner: tuple[np.ndarray, np.ndarray] | None = None,
+    inner: tuple[Any, np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
     """Return each cluster's log likelihood by adaptive Gauss-Hermite, starting from its draw.
 
-    `inner` gives effects of single rows within `rest`, which are integrated out at each node.
+    `inner` gives the members, effects and sd of smaller units. Those effects are within `rest`, and
+    are integrated out at each node.
     """
-    index = members.indices
-    own, own_sd = inner or (np.zeros(1), np.zeros(1))
-    rest = rest - own
+    small, own, own_sd = inner or (members, 0 * effects, np.zeros(1))
+    rows, index = small.indices, np.empty(small.shape[1], np.int64)
+    index[rows] = members.indices
+    members, rest = _members(index), rest - own[:, rows]
     for _ in range(_N_NEWTON):
-        by_draw = map(target.derivatives, np.ascontiguousarray(rest + effects[:, index] + own))
-        gradients, curvatures = map(np.array, zip(*by_draw, strict=True))
+        f = np.ascontiguousarray(rest + (effects[:, index] + own)[:, rows])
+        by_row = zip(*map(target.derivatives, f), strict=True)
+        gradients, curvatures = (np.array(values) @ small for values in by_row)
         shrinkage = 1 / (1 + curvatures * own_sd**2)
         gradients, curvatures = (gradients + curvatures * own) * shrinkage, curvatures * shrinkage
         precisions = curvatures @ members + sd**-2
@@ -163,11 +192,11 @@ def _integrate(
     terms = []
     for node, weight in zip(*roots_hermitenorm(_N_NODES), strict=True):
         at = effects + node / np.sqrt(precisions)
-        f = np.ascontiguousarray(rest + at[:, index])
+        f = np.ascontiguousarray(rest + at[:, index[rows]])
         if inner:
             start = own - own_sd**2 * curvatures * (at - effects)[:, index]
-            logp = _integrate(target, sparse.eye_array(len(index), format="csr"), f, start, own_sd)
+            logp = _integrate(target, small, f, start, own_sd)
         else:
-            logp = np.array(list(map(target.pointwise, f)))
+            logp = np.array(list(map(target.pointwise, f))) @ small
         terms.append(logp @ members - 0.5 * (at / sd) ** 2 + 0.5 * node**2 + np.log(weight))
     return logsumexp(terms, axis=0) - np.log(sd * np.sqrt(2 * np.pi * precisions))

@@ -84,9 +84,12 @@ class Standardized(Views):
         return replace(self.first, observations=data)
 
     def cluster_spreads(self) -> list[tuple[Covariate, np.ndarray]]:
-        """Return each grouping, with draws of the standard deviation of its effects."""
-        groupings = enumerate(self.roles.playing("groups"))
-        return [(column, self.posterior.draws["cluster_sd"][:, k]) for k, column in groupings]
+        """Return each grouping, with draws of the standard deviation of its effects.
+
+        That includes the part of them which goes with the clusters' means.
+        """
+        variances = self.recipe.cluster_variances(self.posterior.draws, is_new=False)
+        return list(zip(self.recipe.groupings, map(np.sqrt, variances), strict=True))
 
     def contrast_in(
         self, view: Posterior, a: np.ndarray, b: np.ndarray, kind: str | None, ci_prob: float

@@ -3,11 +3,15 @@
 from functools import partial
 from itertools import combinations
 
+import numpy as np
+
+from bnpclass.additive.clusters import EXPOSURE
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.columns import counted
 from bnpclass.results.adjusted.difference import probability_shapes_differ
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.statements.wording import chance, estimate, joined, rate_name
+from bnpclass.terms.levels import find_parents
 
 _MAX_LISTED = 6
 
@@ -39,6 +43,33 @@ def shape_sentences(curves: Standardized) -> list[str]:
         f"{chance(probability_shapes_differ(curves, a, b))}, from even odds before seeing the data."
         for a, b in pairs
     ]
+
+
+def comparison_sentences(curves: Standardized) -> list[str]:
+    """Say for each grouping whether the effect rests on comparisons within clusters or between."""
+    recipe, name, sentences = curves.recipe, curves.roles.names[0], []
+    x = recipe.anchors
+    for k, column in enumerate(recipe.groupings):
+        lead, clusters = f"The effect of {name} rests on comparisons", f"clusters of {column.name}"
+        if means := recipe.means_of(k):
+            sentences.append(f"{lead} within {clusters}.")
+            slopes = means.coefficients(curves.posterior.draws)[:, means.kinds == EXPOSURE]
+            sentences[-1] += bool(slopes.size) * (
+                " Comparisons between them count only as far as they agree, and the probability "
+                f"that they disagree is {chance(slopes.any(axis=1).mean())}."
+            )
+            continue
+        values = np.unique(x[:, curves.roles.features("x")], axis=0, return_inverse=True)[1]
+        is_fixed = find_parents(recipe.owner_codes(k, False, x), values) is not None
+        how = (
+            "between {}, as it does not vary within them"
+            if is_fixed
+            else "between {}, and not only within"
+        )
+        sentences.append(
+            f"{lead} {how.format(clusters)}. Anything else in which they differ can confound it."
+        )
+    return sentences
 
 
 def caveat(curves: Standardized) -> str:
@@ -102,17 +133,37 @@ def method(curves: Standardized, ci_prob: float) -> str:
     parts += [
         f"The {len(column.categories):,} clusters of {column.name} had normal random intercepts, "
         "with a half-normal prior on their standard deviation."
-        for column in roles.playing("groups")
+        for column in recipe.groupings
     ]
+    parts += _pooling_sentences(curves)
     if recipe.extra:
         parts.append(
             f"Each {'row' if recipe.extra.is_by_row else f'value of {exposure}'} could have a "
             "normal effect of its own, for extra variation."
         )
     parts.append(
-        f"Slopes had wide Student-t priors. We report standardized {words.risk_name}s, found by "
+        f"{'Slopes' if recipe.adjusters.propensities is None else 'Other slopes'} had wide "
+        f"Student-t priors. We report standardized {words.risk_name}s, found by "
         f"setting {setting(curves)} to each value in every row and averaging the predicted "
         f"{words.value_name}, with equal-tailed {percent(ci_prob)} credible intervals from "
         f"{chains} Markov chains of {draws:,} draws."
     )
     return " ".join(parts)
+
+
+def _pooling_sentences(curves: Standardized) -> list[str]:
+    recipe, names = curves.recipe, curves.roles.names
+    sentences = []
+    if held := [recipe.groupings[m.owner].name for m in recipe.means if not m.is_adjuster]:
+        sentences.append(
+            f"To compare within clusters of {joined(held)}, we adjusted for any differences in "
+            f"their means of {names[0]} and of the other covariates, with prior mass at zero."
+        )
+    shrunk = [f"the effects of the levels of {names[j]}" for j in recipe.adjusters.pooled]
+    shrunk += ["the adjusters' slopes"] * (recipe.adjusters.propensities is not None)
+    if shrunk:
+        sentences.append(
+            f"Since they were many for these data, we shrank {joined(shrunk)} by a learned scale, "
+            f"and also adjusted for {names[0]} as they predict it."
+        )
+    return sentences
