@@ -113,7 +113,9 @@ def test_coefficients_recover_a_slope_and_the_spread_of_the_clusters(fit, table)
     assert abs(found.loc["sd(site)", "mean"] - spread) < found.loc["sd(site)", "sd"] < 0.4
 
 
-def test_a_new_cluster_is_averaged_over(fit, table):
+def test_a_new_cluster_is_averaged_over(table):
+    table = table.assign(dose=table["site"] % 4)
+    fit = fit_tiny(table, groups="site")
     row, trace = table.iloc[:1].assign(site=100), fit.idata["posterior"]
     rest = logit(fit.draws(row, standardize=False)[..., 0]) - trace["cluster_effects"][..., 0]
     z = xr.DataArray(stats.norm.ppf((np.arange(2000) + 0.5) / 2000), dims="z")

@@ -112,7 +112,7 @@ class Means(Record):
 
     def variance(self, draws: Draws, is_new: bool) -> np.ndarray:
         """Return the variance of their part of f: over all clusters, or given one new row."""
-        table, slopes = self.table[:-1], self.coefficients(draws)
+        table, slopes = self.table[:-1] - self.table[:-1].mean(axis=0), self.coefficients(draws)
         covariance = self.scatter if is_new else table.T @ table / len(table)
         return np.maximum((slopes @ covariance * slopes).sum(axis=1), 0)
 

@@ -101,8 +101,7 @@ def with_means(recipe: Adjusted, data: Observations) -> Adjusted:
             continue
         kept = np.flatnonzero(np.minimum(within, variances - within) > _NO_SHARE * variances)
         kept = kept[np.ptp(columns[:, kept], axis=0) > 0]
-        table = table[:, kept] - table[:-1, kept].mean(axis=0)
-        table /= np.sqrt(variances[kept] - within[kept])
+        table = table[:, kept] / np.sqrt(variances[kept] - within[kept])
         slopes = _regress(columns[:, kept], table[index], masses)
         residuals = table[index] - columns[:, kept] @ slopes[:-1] - slopes[-1]
         found.append(

@@ -65,6 +65,7 @@ class Problem:
     prior: dict = field(default_factory=dict)
     n_batches: int = 15
     extra: object = None  # each row's unit of extra variation
+    cells: tuple = ()  # the groupings that are also joined
 
     def fit(self, draws, **options):
         usual = {"tune": 100, "chains": 1, "random_seed": 0, "progressbar": False}
@@ -177,7 +178,14 @@ class SmoothLine(Line):
 class Adjusted(Problem):
     def simulate(self, rng, size):
         f, count, others, sds = reference.draw_adjusted(
-            rng, size, self.table, self.trials, self.x, self.options, "smooth" in self.prior
+            rng,
+            size,
+            self.table,
+            self.trials,
+            self.x,
+            self.options,
+            "smooth" in self.prior,
+            self.cells,
         )
         f, log_weights = self.weigh(rng, f)
         fits = count + others <= self.prior["max_pieces"]
@@ -274,16 +282,23 @@ CODED = pd.DataFrame(
         "y": [0, 1, 1, 0, 1, 0, 0, 1, 0, 0, 1, 1],
     }
 )
+FLAGS = pd.DataFrame(np.random.default_rng(0).integers(2, size=(12, 9))).add_prefix("z")
 _ALL, _FIVE = {"adjust": "z", "groups": "ward", "offset": "offset"}, {"max_pieces": 5}
 ADJUSTED = {
     "one grouping": Adjusted(COHORT, "x", _TRIALS | _ALL, _FIVE),
     "nested and crossed": Adjusted(
-        COHORT, "x", _TRIALS | {"groups": ["town", "ward", "rater"]}, _FIVE, 25
+        COHORT,
+        "x",
+        _TRIALS | {"groups": ["town", "ward", "rater"]},
+        _FIVE,
+        60,
+        cells=(("town", "rater"), ("ward", "rater")),
     ),
     "by": Adjusted(COHORT, "x", _TRIALS | {"by": "sex", "groups": "rater"}, _FIVE, 25),
     "by and an adjuster": Adjusted(COHORT, "x", _TRIALS | _ALL | {"by": "sex"}, _FIVE, 40),
     "coded exposure": Adjusted(CODED, "arm", {"by": "sex"}, _FIVE, 40),
     "coded adjuster": Adjusted(CODED, "x", {"adjust": "job", "missing": "keep"}, _FIVE, 40),
+    "many adjusters": Adjusted(CODED.join(FLAGS), "x", {"adjust": list(FLAGS)}, _FIVE),
     "poisson adjusted": Adjusted(
         COHORT, "x", _POISSON | _ALL, _FIVE, 40, np.argsort(COHORT.x).argsort().values
     ),

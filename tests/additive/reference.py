@@ -72,7 +72,31 @@ def draw_line(rng, counts, x, masses, sigma=1.0, cutoffs=(), is_steps=False, wid
     return f, n_jumps, scale
 
 
-def draw_adjusted(rng, size, table, masses, exposure, roles, is_smooth=False):
+def draw_means(rng, size, labels, blocks, masses, is_adjuster=False):
+    """Return the part of f from the clusters' means of the exposure, its shape and adjusters."""
+    index, f = pd.factorize(labels, use_na_sentinel=False)[0], 0.0
+    shares = (index[:, None] == index) * masses
+    priors = [(1.0 if is_adjuster else 0.7, (0.25, 2)), (0.3, (0.1, 1)), (0.5, (0.05, 1))]
+    for columns, (presence, limits) in zip(blocks, priors, strict=True):
+        scale = log_uniform(rng, limits, (size, 1)) * (rng.random((size, 1)) < presence)
+        for column in columns:
+            means = shares @ column / shares.sum(axis=1)
+            if np.ptp(means) > 1e-9 and abs(means - column).max() > 1e-9:
+                means = centered(means, masses)
+                f = f + rng.normal(0, scale) * means / np.sqrt(masses @ means**2)
+    return f
+
+
+def draw_shrunk(rng, size, flags, exposure, masses):
+    """Return the part of f from many binary adjusters, with the exposure as they predict it."""
+    flags, exposure, roots = centered(flags, masses), centered(exposure, masses), np.sqrt(masses)
+    fitted = np.linalg.lstsq((flags * roots).T, exposure * roots)[0] @ flags
+    slopes = log_uniform(rng, (0.02, 2.5), (size, 1)) * rng.standard_t(3, (size, len(flags)))
+    free = 2.5 * rng.standard_t(7, (size, 1))
+    return slopes @ flags + free * fitted / np.sqrt(masses @ exposure**2)
+
+
+def draw_adjusted(rng, size, table, masses, exposure, roles, is_smooth=False, cells=()):
     """Return f with no intercept, the exposure's and the others' counts, and the clusters' sds."""
 
     def slope(name, scale):
@@ -102,9 +126,20 @@ def draw_adjusted(rng, size, table, masses, exposure, roles, is_smooth=False):
         rows = (table[roles["by"]] == label).to_numpy()
         own, departure = curve(0.25, 0.4, rows)
         f, others = f + departure + 2.5 * rng.standard_t(7, (size, 1)) * rows, others + own
-    for name in np.atleast_1d(roles.get("adjust", [])):
-        if is_category(name):
-            f += levels(table[name], 2.5)
+    adjusters = list(np.atleast_1d(roles.get("adjust", [])))
+    if not is_category(exposure):
+        x, flags = table[exposure].to_numpy(), []
+        if "by" in roles:
+            flags = list(pd.get_dummies(table[roles["by"]], dtype=float).to_numpy().T)
+        shape = [*(flag * x for flag in flags), *eval_legendre([[2], [3]], 2 * x - 1)]
+        rest = [1.0 * table[z].isna() if is_category(z) else table[z] for z in adjusters]
+        blocks = [[x], shape, np.array(flags + rest)]
+    if len(adjusters) > 8:
+        f, adjusters = f + draw_shrunk(rng, size, blocks[2], x, masses), []
+    for name in adjusters:
+        if is_category(name):  # of many small levels
+            f += levels(table[name], abs(rng.normal(0, 2, (size, 1))))
+            f += draw_means(rng, size, table[name], blocks, masses, is_adjuster=True)
             f += 2.5 * rng.standard_t(7, (size, 1)) * table[name].isna().to_numpy()
             continue
         own, places = geometric(rng, 0.65, size), adjuster_places(table[name].to_numpy(), masses)
@@ -113,9 +148,10 @@ def draw_adjusted(rng, size, table, masses, exposure, roles, is_smooth=False):
         others += own
     if "offset" in roles:
         f += centered(table[roles["offset"]].to_numpy(), masses)
-    for name in np.atleast_1d(roles.get("groups", [])):
+    for names in [*np.reshape(roles.get("groups", []), (-1, 1)), *cells]:
         sds.append(abs(rng.normal(0, 2, size)))
-        index = pd.factorize(table[name])[0]
+        index = table.groupby(list(names)).ngroup().to_numpy()
+        f += draw_means(rng, size, index, blocks, masses)
         f += sds[-1][:, None] * rng.standard_normal((size, index.max() + 1))[:, index]
     return f, count + 0 * others, others, np.reshape(sds, (-1, size)).T
 
