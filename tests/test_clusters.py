@@ -11,7 +11,9 @@ import bnpclass as bnp
 from bnpclass.likelihoods.binomial import LogOdds
 from bnpclass.results.adjusted import loo
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(chain|draws|sample size|shape).*:UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(chain|draws|sample size|shape|overlaps).*:UserWarning"
+)
 QUICK = {"draws": 150, "tune": 40, "chains": 1, "random_seed": 0, "progressbar": False}
 
 
@@ -56,6 +58,7 @@ def test_a_new_clusters_risk_is_that_of_new_rows_with_its_exposure(fit):
         assert_allclose(fit.predict({"x": [0, 1], "family": [-1, -2]}), seen, atol=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["curve", "category", "through an adjuster"])
 def test_other_exposures_are_compared_within_clusters_too(kind):
     rng, group = np.random.default_rng(0), np.arange(3000) // 3
@@ -76,6 +79,7 @@ def test_other_exposures_are_compared_within_clusters_too(kind):
 @pytest.mark.parametrize(
     "roles", [{"groups": ["school", "room"]}, {"groups": "room", "adjust": "school"}]
 )
+@pytest.mark.slow_after_first
 def test_classes_that_are_numbered_within_schools_are_clusters_of_their_own(roles):
     rng, unit = np.random.default_rng(0), np.arange(1800) // 30
     y = rng.random(1800) < expit(rng.normal(0, 1.5, 60)[unit])
