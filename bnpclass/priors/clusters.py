@@ -25,10 +25,7 @@ _MAX_PROPENSITIES = 8
 
 def with_pooling(recipe: Adjusted, data: Observations) -> Adjusted:
     """Shrink the adjusters' effects, if the events are too few to leave them free."""
-    roles, adjusters, total = recipe.roles, recipe.adjusters, data.trials.sum()
-    is_binary = likelihood_of(data).is_probability and data.labels is None
-    events = min(data.successes.sum(), total - data.successes.sum()) if is_binary else total
-    most = max(_CROWDED * np.sqrt(events), _LEAST_CROWD)
+    roles, adjusters, most = recipe.roles, recipe.adjusters, max(_most_free(data), _LEAST_CROWD)
     columns = {j: roles.columns[j] for j, role in enumerate(roles.roles) if role == "adjust"}
     sizes = {j: len(column.categories) for j, column in columns.items() if column.is_coded}
     n_slopes = len(adjusters.fixed_scales)
@@ -117,6 +114,19 @@ def with_means(recipe: Adjusted, data: Observations) -> Adjusted:
             )
         )
     return replace(recipe, means=tuple(found))
+
+
+def _most_free(data: Observations) -> float:
+    """Return how many coefficients the data can leave unshrunk."""
+    likelihood, total = likelihood_of(data), data.trials.sum()
+    if not likelihood.has_events:  # least squares inflates nothing, but needs rows to spare
+        return total / 2
+    events = data.successes.sum()
+    if likelihood.name == "ordinal":
+        events = total - np.bincount(data.outcomes, data.trials).max()
+    elif likelihood.ratio_name == "odds_ratio":
+        events = min(events, total - events)
+    return _CROWDED * np.sqrt(events)
 
 
 def _holds(clusters: np.ndarray, values: np.ndarray) -> bool:
