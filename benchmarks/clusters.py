@@ -156,7 +156,7 @@ def main():
             runs = pd.DataFrame([SIMULATIONS[name](np.random.default_rng(seed)) for seed in seeds])
             table = runs.astype(float).agg(["mean", "sem"]).T.map("{:.3f}".format)
             seconds = time.process_time() - start
-            print(f"{name}: {seconds:.0f} CPU seconds\n\n{markdown(table)}\n", flush=True)
+            print(f"{name}: {seconds:.1f} CPU seconds\n\n{markdown(table)}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -134,3 +134,39 @@ def test_shrunk_adjusters_still_remove_their_confounding():
     x, y = 1 * (rng.random((2, 1000)) < expit(0.2 * z.sum(axis=1)))
     _, lower, upper = log_ratio(bnp.fit(x, y, adjust=z, **QUICK))
     assert lower < 0 < upper < 0.8  # the crude log odds ratio is 1.2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("likelihood", ["normal", "ordinal", "poisson", "survival"])
+def test_every_outcome_is_compared_within_clusters(likelihood):
+    rng, group = np.random.default_rng(0), np.arange(1200) // 3
+    u = rng.standard_normal(400)[group]
+    x, options = 1 * (rng.random(1200) < expit(2 * u)), {"likelihood": likelihood}
+    unit = 1000 if likelihood == "normal" else 1
+    if likelihood == "survival":  # with a competing event
+        ends = np.column_stack([np.full(1200, 2), rng.exponential(np.exp([-u, 1 + 0 * u])).T])
+        y, options = ends.argmin(axis=1), {"time": ends.min(axis=1), "positive": 1}
+    else:
+        y = {
+            "normal": unit * (5 + u + rng.standard_normal(1200)),
+            "ordinal": np.digitize(1.5 * u + rng.logistic(size=1200), [-1, 0, 1]),
+            "poisson": rng.poisson(np.exp(u)),
+        }[likelihood]
+    fit = bnp.fit(x, y, groups=group, **options, **QUICK)
+    ends = fit.effect([1], 0, ci_prob=0.99)[["lower", "upper"]].to_dataarray().to_numpy()
+    lower, upper = ends.ravel() / unit if likelihood == "normal" else np.log(ends.ravel())
+    assert -0.7 < lower < 0 < upper < 0.7
+    assert "they disagree is above 0.99" in said(fit)
+    spread = fit.coefficients()["mean"].iloc[-1] / unit
+    assert spread == pytest.approx(1.5 if likelihood == "ordinal" else 1, rel=0.25)
+
+
+def test_a_measurement_keeps_its_least_squares_effect_among_shrunk_levels():
+    rng, pair = np.random.default_rng(0), np.arange(300) // 2
+    u, z = rng.standard_normal(150)[pair], rng.standard_normal(300)
+    x = 1 * (rng.random(300) < expit(2 * u))
+    y = (u + x + z + 0.3 * rng.standard_normal(300)) / 500
+    adjust = pd.DataFrame({"pair": pd.Categorical(pair), "z": z})
+    fit = bnp.fit(x, y, adjust=adjust, likelihood="normal", **QUICK)
+    slopes = np.linalg.lstsq(np.column_stack([x, z, np.eye(150)[pair]]), y)[0]
+    assert fit.effect([1], 0)["median"].item() == pytest.approx(slopes[0], rel=0.04)
