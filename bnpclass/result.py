@@ -26,7 +26,7 @@ from bnpclass.predictions import Predictions
 from bnpclass.report.overview import overview_html, overview_text
 from bnpclass.report.page import write_report
 from bnpclass.report.subject import Subject
-from bnpclass.results import curves, diagnostics, figures, predictive
+from bnpclass.results import curves, diagnostics, export, figures, predictive
 from bnpclass.results.adjusted.loo import cross_validate
 from bnpclass.results.adjusted.standardized import views_of
 from bnpclass.results.views import Views, class_labels
@@ -86,7 +86,7 @@ class Fit(Statements, Predictions, PickledByName):
 
     @property
     def idata(self) -> xr.DataTree:
-        """The trace and the data, for ArviZ."""
+        """The trace and the data as PyMC lays them out. For ArviZ, see `to_arviz`."""
         return self._posterior.idata
 
     @property
@@ -174,6 +174,23 @@ class Fit(Statements, Predictions, PickledByName):
         >>> arviz_plots.plot_ppc_pava(fit.posterior_predictive())
         """
         return predictive.add_posterior_predictive(self._posterior, random_seed)
+
+    def to_arviz(self, x: Any = None, *, random_seed: Any = None) -> xr.DataTree:
+        """Return the quantities that a reader can interpret, as a tree for any ArviZ function.
+
+        `posterior` has the curve at the points `x`, by default a few, the count, an adjusted fit's
+        log ratios, coefficients and clusters' sd, and the variables of a model of your own. What
+        would take it past ArviZ's 40 panels goes in `posterior_rest`.
+
+        `observed_data`, `posterior_predictive` and `log_likelihood` serve the predictive checks,
+        `loo` and `compare`. On large data the last two have thinned draws.
+
+        Examples
+        --------
+        >>> az.plot_forest(fit.to_arviz([20, 30, 40]))
+        """
+        model = None if self._model is None else self.model
+        return export.to_arviz(self._views, x, model, random_seed)
 
     def loo(self, *, leave_out: str | None = None) -> Any:
         r"""Return ArviZ's `ELPDData` for leaving out one row at a time.
