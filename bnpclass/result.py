@@ -228,19 +228,22 @@ class Fit(Statements, Predictions, PickledByName):
         ----------
         ax : Axes or array of Axes, optional
         kind : str, optional
-            "count", "calibration" or "sensitivity" for any fit; "curve", "draws", "decomposition",
-            "jumps", "evidence" or "evidence_surface" for one covariate; "surface", "partitions",
-            "relevance", "importance" or "partial_dependence" for several; "embedding" for
-            distances; "coefficients" or "difference" for an adjusted fit. "roc", "reliability" and
-            "decision" take `data` as `validate` does, and "explanation" takes a `row`.
+            "count", "calibration" or "sensitivity" for any fit; "curve", "effect", "draws",
+            "decomposition", "jumps", "evidence" or "evidence_surface" for one covariate; "surface",
+            "partitions", "relevance", "importance" or "partial_dependence" for several; "embedding"
+            for distances; "coefficients" or "difference" for an adjusted fit. "roc", "reliability"
+            and "decision" take `data` as `validate` does, and "explanation" takes a `row`.
         label : optional
             One class, or one level of `by`, to draw alone. A surface of classes needs one.
         **options
-            Those of the kind, such as `ci_prob`. `crude=True` adds the unadjusted curve.
+            Those of the kind, such as `ci_prob` or the effect's `reference`. `crude=True` adds the
+            unadjusted curve, and ``scale="link"`` draws a curve or partial dependence on the link
+            scale.
 
         Examples
         --------
         >>> fit.plot(ci_prob=0.95).set_title("Uptake")
+        >>> fit.plot(kind="effect", reference=0)
         """
         if is_of_predictions(kind, options):
             return plot_predictions(self._views, kind, ax, label, **options)

@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
 
 from bnpclass.inference.posterior import Posterior
 from bnpclass.plots.text import plain
@@ -28,6 +29,20 @@ def new_panels(
         "layout": "constrained",
     }
     return plt.subplots(n_rows, n_columns, squeeze=False, sharey=sharey, **options)[1]
+
+
+def log_scale(ax: Axes, which: str) -> None:
+    """Give the "x" or the "y" axis a scale for ratios, with plain numbers at any range."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    subs = (1, 1.5, 2, 3, 5, 7) if decades < 1.3 else (1, 2, 5) if decades < 3 else (1,)
+    axis.set_major_locator(LogLocator(subs=subs) if decades > 0.6 else MaxNLocator(6))
+    axis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
+
+
+def line_color(line: int, n_lines: int) -> Any:
+    return f"C{line}" if n_lines <= 10 else plt.get_cmap("turbo")(line / (n_lines - 1))
 
 
 def in_panels(

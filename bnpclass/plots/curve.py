@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced, percent
 from bnpclass.inference.settings import CI_PROB
+from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.plots.axes import new_axes
 from bnpclass.plots.text import mean_label, plain
@@ -16,11 +18,14 @@ from bnpclass.results.statements import counts
 from bnpclass.results.statements.sensitivity import Sensitivity
 
 EMPTY_SHARE = 0.05  # of the domain: a shorter stretch without data is not shaded
+RARE = 0.005  # of the trials, at either end
+N_BINS = 30
+_MAX_DOTS = 300
 _TICK_GAP = 0.08
 
 
 def plot_curve(
-    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB, bins: int = 30
+    posterior: Posterior, ax: Axes | None = None, *, ci_prob: float = CI_PROB, bins: int = N_BINS
 ) -> Axes:
     """Draw the mean, its band, observed rates and a rug."""
     x = _line(posterior)
@@ -28,19 +33,23 @@ def plot_curve(
     label, ends = f"{percent(ci_prob)} pointwise band", np.unique(x[[0, -1]], axis=0)
     observed = posterior.observations.x
     if len(observed) and np.isin(observed, ends).all():  # a line would run where no x can be
-        at, band = decode(ends[:, 0]), posterior.band(ends, ci_prob)
-        ax.plot(at, posterior.mean(ends), "_", ms=30, mew=2, label="posterior mean")
+        x = ends
+        at, mean, band = decode(x[:, 0]), posterior.mean(x), posterior.band(x, ci_prob)
+        ax.plot(at, mean, "_", ms=30, mew=2, label="posterior mean")
         ax.vlines(at, *band, color="C0", alpha=0.25, lw=20, label=label)
         ax.set_xticks(at, posterior.observations.covariates.format(ends))
         ax.margins(x=0.4)
     else:
-        at, band = decode(x[:, 0]), posterior.band(x, ci_prob)
-        ax.plot(at, posterior.mean(x), color="C0", lw=2, label="posterior mean")
+        at, mean, band = decode(x[:, 0]), posterior.mean(x), posterior.band(x, ci_prob)
+        ax.plot(at, mean, color="C0", lw=2, label="posterior mean")
         ax.fill_between(at, *band, color="C0", alpha=0.25, lw=0, label=label)
     rug(posterior, ax)
     if posterior.likelihood.has_outcome:
-        _observed_rates(posterior, ax, bins)
-    rate_limits(posterior, ax, band)
+        observed_rates(posterior, ax, bins)
+    else:
+        _outcome_beside(posterior, ax, bins)
+    is_common = is_within(posterior.observations, x, RARE)
+    rate_limits(posterior, ax, *shown_range(np.array([[mean, *band]]), is_common[None]))
     return legend(ax)
 
 
@@ -123,9 +132,11 @@ def frame(posterior: Posterior, ax: Axes | None) -> Axes:
     """Label the axes, and shade long stretches without data, where f rests on the prior."""
     ax, data = new_axes(ax), posterior.observations
     ax.set(xlabel=plain(data.covariates.feature_names[0]), ylabel=mean_label(data))
-    if not data.covariates.is_date:
-        _scale(posterior.family.require_axis("This plot"), ax)
-    for number, ends in enumerate(data.covariates.decode(_empty_stretches(posterior))):
+    is_line = posterior.family.is_line
+    if is_line and not data.covariates.is_date:
+        scale_axis(posterior.family.require_axis(""), ax)
+    stretches = _empty_stretches(posterior) if is_line else np.empty((0, 2))
+    for number, ends in enumerate(data.covariates.decode(stretches)):
         ax.axvspan(*ends, color="0.92", lw=0, zorder=0, label=None if number else "no data")
     if data.covariates.is_date:
         zone = data.covariates.columns[0].time_zone
@@ -134,12 +145,12 @@ def frame(posterior: Posterior, ax: Axes | None) -> Axes:
     return ax
 
 
-def _scale(axis: Axis, ax: Axes) -> None:
+def scale_axis(axis: Axis, ax: Axes, tick_gap: float = _TICK_GAP) -> None:
     """Space x as the prior does: with its place for zero, and with wild values at the margin."""
     if axis.bend or axis.tame:
         maps = (lambda x: axis.extended(np.ravel(x)).reshape(np.shape(x))), axis.from_unit
         ax.set_xscale("function", functions=maps)
-        ax.set_xticks(ticks := _ticks(axis), [f"{tick:.12g}" for tick in ticks])
+        ax.set_xticks(ticks := _ticks(axis, tick_gap), [f"{tick:.12g}" for tick in ticks])
         ax.set_xlim(*axis.from_unit(np.array([-0.01, 1.01])))
     elif axis.log_from is not None and axis.zero_gap:
         # Matplotlib's linear part is `linscale` / 0.9 decades long.
@@ -148,7 +159,7 @@ def _scale(axis: Axis, ax: Axes) -> None:
         ax.set_xscale("log")
 
 
-def _ticks(axis: Axis) -> list[float]:
+def _ticks(axis: Axis, gap: float) -> list[float]:
     """Return the roundest value in each stretch of the axis, and any wild end."""
     first, last = axis.tame or (axis.lower, axis.upper)
     ticks = [end for end in (axis.lower, axis.upper) if not first <= end <= last or end == 0]
@@ -160,7 +171,7 @@ def _ticks(axis: Axis) -> list[float]:
     for tick in candidates:
         gaps = abs(axis.extended(np.array(ticks)) - axis.extended(np.array([tick])))
         is_wanted = not axis.bend or len(ticks) < 4 or _roughness(tick)[0] == 1
-        if is_wanted and first <= tick <= last and (gaps > _TICK_GAP).all():
+        if is_wanted and first <= tick <= last and (gaps > gap).all():
             ticks.append(tick)
     return sorted(ticks)
 
@@ -170,8 +181,8 @@ def _roughness(value: float) -> tuple[int, bool, bool]:
     return len(digits), digits not in "0125", digits != "1"
 
 
-def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
-    """Draw the rate at each distinct x or, if there are many, in bins of about equal trials."""
+def _binned(posterior: Posterior, totals: np.ndarray, bins: int) -> tuple[np.ndarray, ...]:
+    """Return the place, mean and trials of each distinct x or of bins of about equal trials."""
     data = posterior.observations
     x = data.x[:, 0]
     edges = np.unique(x[evenly_spaced(len(x), 100_000)])
@@ -184,15 +195,41 @@ def _observed_rates(posterior: Posterior, ax: Axes, bins: int) -> None:
     index = np.searchsorted(edges[1:], x, side="right")
     trials = np.bincount(index, data.trials)
     used = trials > 0
-    if not used.any():
-        return
     centers = edges[0] + np.bincount(index, (x - edges[0]) * data.trials)[used] / trials[used]
-    rates = np.bincount(index, data.successes)[used] / trials[used]
-    sizes = 4 + 36 * trials[used] / trials.max()
+    means = np.bincount(index, totals)[used] / trials[used]
+    return data.covariates.decode(centers), means, trials[used]
+
+
+def observed_rates(
+    posterior: Posterior, ax: Axes, bins: int, color: Any = "0.2", is_named: bool = True
+) -> None:
+    """Draw the rate at each distinct x or, if there are many, in bins."""
+    if not posterior.observations.trials.any():
+        return
+    at, rates, trials = _binned(posterior, posterior.observations.successes, bins)
     label = f"observed {posterior.likelihood.mean_name}"
-    if trials.max() >= 2 * trials[used].min():
+    if trials.max() >= 2 * trials.min():
         label += f" (area: {posterior.likelihood.unit_name})"
-    ax.scatter(data.covariates.decode(centers), rates, sizes, "0.2", lw=0, zorder=3, label=label)
+    sizes = 4 + 36 * trials / trials.max()
+    ax.scatter(at, rates, sizes, color=color, lw=0, zorder=3, label=label * is_named)
+
+
+def _outcome_beside(posterior: Posterior, ax: Axes, bins: int) -> None:
+    """Draw the outcome of a user's model on an axis of its own, as its link to f is unknown."""
+    data, observed = posterior.observations, posterior.idata.children.get("observed_data", {})
+    outcomes = [values for values in observed.values() if values.shape == (len(data.x),)]
+    if len(outcomes) != 1:
+        return
+    name, y = str(outcomes[0].name), outcomes[0].to_numpy().astype(float)
+    at = data.covariates.decode(data.x[:, 0])
+    if len(y) > _MAX_DOTS or len(np.unique(y)) <= 2:
+        (at, y, _), name = _binned(posterior, y, bins), f"mean of {name}"
+    style: dict[str, Any] = {"color": "0.35", "ms": 3.5, "mew": 0}
+    beside = ax.twinx()
+    beside.plot(at, y, "o", **style)
+    beside.set_ylabel(plain(f"observed {name}"), color="0.35")
+    ax.plot([], [], "o", label=plain(f"observed {name} (right axis)"), **style)
+    ax.figure.sca(ax)
 
 
 def rug(posterior: Posterior, ax: Axes) -> None:
@@ -208,16 +245,39 @@ def rug(posterior: Posterior, ax: Axes) -> None:
         ax.plot(at, np.full(len(at), height), "|", transform=ax.get_xaxis_transform(), **style)
 
 
-def rate_limits(posterior: Posterior, ax: Axes, band: np.ndarray) -> None:
-    """Show the ends of the mean's range, unless that would hide the curve."""
-    low, high = min(band.min(), ax.dataLim.y0), max(band.max(), ax.dataLim.y1)
-    if posterior.likelihood.is_probability:
-        low, high = (low if low > 0.7 else 0.0), (high if high < 0.3 else 1.0)
-    elif posterior.likelihood.mean_range[0] == 0 and low < 0.7 * high:
-        low = 0.0
-    else:
-        return
-    ax.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
+def is_within(data: Observations, x: np.ndarray, tail: float) -> np.ndarray:
+    """Return which points lie among the data, less a share of the trials at either end."""
+    is_used = (data.trials > 0) & ~np.isnan(data.x[:, 0])
+    if not is_used.any():
+        return np.ones(len(x), bool)
+    values, trials = data.x[is_used, 0], data.trials[is_used]
+    ends = np.quantile(values, [tail, 1 - tail], weights=trials, method="inverted_cdf")
+    return x[:, 0] == x[:, 0].clip(*ends)
+
+
+def shown_range(tables: np.ndarray, is_common: np.ndarray) -> tuple[float, float]:
+    """Return the range of curves, given their centers and bands by curve, part and point.
+
+    Where data are rare, a band may be cut off, so that it does not flatten the rest.
+    """
+    is_common = is_common | ~is_common.any(axis=1, keepdims=True)
+    needed = np.append(tables.swapaxes(0, 1)[:, is_common], tables[:, 0])
+    low, high = needed.min(), needed.max()
+    return max(tables.min(), low - (high - low) / 4), min(tables.max(), high + (high - low) / 4)
+
+
+def rate_limits(posterior: Posterior, ax: Axes, low: float, high: float) -> None:
+    """Show a range and the observed rates, and any end of the mean's range that is near them."""
+    for dots in (one for one in ax.collections if isinstance(one, PathCollection)):
+        rates = np.asarray(dots.get_offsets())[:, 1]
+        low, high = rates.min(initial=low), rates.max(initial=high)
+    least, most = posterior.likelihood.mean_range
+    if low - least < 2 * (high - low) and low - least < most - low:
+        low = least
+    if most - high < 0.2 * (high - low):
+        high = most
+    if low < high:
+        ax.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
 
 
 def legend(ax: Axes) -> Axes:

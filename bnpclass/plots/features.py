@@ -10,9 +10,12 @@ from matplotlib.patches import Patch
 
 from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.inference.settings import CI_PROB
-from bnpclass.plots.axes import new_panels
+from bnpclass.partitions.axis import Axis
+from bnpclass.plots.axes import line_color, new_panels
+from bnpclass.plots.curve import scale_axis
 from bnpclass.plots.dependence import named_covariates, ranked_covariates, relevance_shares
-from bnpclass.plots.text import mean_label, plain
+from bnpclass.plots.text import link_label, mean_label, plain
+from bnpclass.priors.automatic_axis import automatic_axis
 from bnpclass.results.curves import n_outputs
 from bnpclass.results.dependence import dependence_draws, settings_of, value_labels
 from bnpclass.results.levels import common_levels, name_as_shown
@@ -50,6 +53,7 @@ def plot_partial_dependence(
     *,
     features: Sequence[str] | None = None,
     by: str | None = None,
+    scale: str = "mean",
     ci_prob: float = CI_PROB,
 ) -> Any:
     """Draw f against each of some covariates, averaged over the training values of the others.
@@ -63,6 +67,7 @@ def plot_partial_dependence(
     chosen = chosen or [0]
     if chosen[0] in others:
         raise ValueError(f"by={by!r} needs another covariate to draw against, in features=.")
+    words, label = posterior.likelihood, (link_label if scale == "link" else mean_label)(data)
     grids = [_few_settings(posterior, index) for index in others]
     n_columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
     size = (3.6, 3.1) if len(chosen) > 1 else (6.0, 3.8)
@@ -71,6 +76,8 @@ def plot_partial_dependence(
     for panel, index in zip(axes.flat, chosen, strict=False):
         grid = settings_of(posterior, index, _N_VALUES)
         f = dependence_draws(posterior, [index, *others], [grid, *grids])
+        if scale == "link":
+            f = words.compared(words.link(words.inside(f)))
         if others:
             output = np.ptp(f.mean(axis=0), axis=(0, 1)).argmax()
             if f.shape[-1] > 1:  # the class that moves most
@@ -78,12 +85,12 @@ def plot_partial_dependence(
             f, names = f[..., output], value_labels(posterior, others[0], grids[0])
         _draw_panel(posterior, panel, index, grid, f, names, ci_prob)
     for panel in axes[:, 0]:
-        panel.set_ylabel(mean_label(data))
+        panel.set_ylabel(label)
     if names:
         title = (
             name_as_shown(data.covariates.columns[others[0]], MAX_PANELS) if by else data.outcome
         )
-        handles = [Patch(color=_color(line, len(names))) for line in range(len(names))]
+        handles = [Patch(color=line_color(line, len(names))) for line in range(len(names))]
         axes[0, -1].legend(
             handles,
             map(plain, names),
@@ -126,7 +133,7 @@ def _draw_panel(
     # Missing values stand at the right edge, in the coordinates of the panel.
     where: dict[str, Any] = {"transform": panel.get_yaxis_transform()} if is_curve else {}
     for line, (mean, lower, upper) in enumerate(zip(means.T, lowers.T, uppers.T, strict=True)):
-        color, shift = _color(line, len(names)), (line + 0.5) / f.shape[2] - 0.5
+        color, shift = line_color(line, len(names)), (line + 0.5) / f.shape[2] - 0.5
         if is_curve:
             at, alpha = covariate.decode(grid[is_known, 0]), 0.15 if names else 0.25
             ends = lower[is_known], upper[is_known]
@@ -144,11 +151,18 @@ def _draw_panel(
         bottom = panel.get_xaxis_transform()
         panel.plot(deciles, [0.02] * 9, "k|", transform=bottom, label="deciles of the data")
         panel.tick_params("x", labelrotation=30 * (covariate.kind == "date"))
-        if covariate.kind != "date":
+        known = values[~np.isnan(values)]
+        bend = automatic_axis(
+            Axis(float(known.min()), float(known.max())), known, covariate.kind != "date"
+        ).bend
+        if bend:
+            scale_axis(Axis(grid[0, 0], grid[is_known, 0][-1], bend=bend), panel, tick_gap=0.15)
+        elif covariate.kind != "date":
             panel.locator_params("x", nbins=5)  # long numbers would touch
         if not is_known.all():
-            left, right = panel.get_xlim()
-            panel.set_xlim(left, right + 0.14 * (right - left))
+            (left, right), spacing = panel.get_xlim(), panel.xaxis.get_transform()
+            ends = spacing.transform(np.array([left, right]))
+            panel.set_xlim(left, spacing.inverted().transform(ends + 0.14 * np.ptp(ends))[1])
             panel.axvline(right, color="0.7", lw=0.8)
             panel.text(0.99, 0.01, "missing", size=7, ha="right", transform=panel.transAxes)
     else:
@@ -159,7 +173,3 @@ def _draw_panel(
         panel.set_xticks(range(len(grid)), ticks, **style)
         panel.set_xlim(-0.6, len(grid) - 0.4)
     panel.set_xlabel(plain(name_as_shown(covariate) if is_category else covariate.feature_names[0]))
-
-
-def _color(line: int, n_lines: int) -> Any:
-    return f"C{line}" if n_lines <= 10 else plt.get_cmap("turbo")(line / (n_lines - 1))

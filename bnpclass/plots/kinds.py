@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior
-from bnpclass.plots import adjusted, calibration, counts, curve, features, importance, surface
+from bnpclass.plots import (
+    adjusted,
+    calibration,
+    counts,
+    curve,
+    effect,
+    features,
+    importance,
+    surface,
+)
 from bnpclass.plots.axes import in_panels
 from bnpclass.plots.dependence import is_two_valued, named_covariates, numeric_covariates
 from bnpclass.plots.prediction import PREDICTION_KINDS
@@ -36,13 +45,14 @@ KINDS: dict[str, Callable[..., Any]] = {
     "importance": importance.plot_importance,
     **_VORONOI_KINDS,
 }
-# These draw all views of an adjusted fit together.
+# These draw all views together.
 _JOINT_KINDS: dict[str, Callable[..., Any]] = {
+    "effect": effect.plot_effect,
     "difference": adjusted.plot_difference,
     "coefficients": adjusted.plot_coefficients,
 }
 _OF_EACH_CURVE = ("draws", "decomposition", "jumps", "count")
-_OF_THE_WHOLE = (*_JOINT_KINDS, "calibration")
+_OF_THE_WHOLE = ("difference", "coefficients", "calibration")
 _NEEDS_VORONOI = "needs a Voronoi prior. Fit again with prior=bnp.Voronoi() or, for this fit, use"
 
 
@@ -63,7 +73,8 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
     if isinstance(ax, str):
         raise TypeError(f"The first argument is the axes. Write plot(kind={ax!r}).")
     posterior, is_adjusted = views.posterior, isinstance(views, Standardized)
-    own = ["curve", "sensitivity", *_OF_EACH_CURVE, *_OF_THE_WHOLE] if is_adjusted else KINDS
+    own = ["curve", "sensitivity", *_OF_EACH_CURVE, *_OF_THE_WHOLE] if is_adjusted else [*KINDS]
+    own.insert(1, "effect")
     if kind not in (None, *own, *_JOINT_KINDS):
         names = ", ".join([*own, *PREDICTION_KINDS])
         raise ValueError(f"For this fit, kind must be one of {names}, not {kind!r}.")
@@ -96,6 +107,14 @@ def with_ci_prob(kind: str, options: dict[str, Any], ci_prob: float) -> dict[str
 
 def draw(views: Views, kind: str, ax: Any, options: dict[str, Any]) -> Any:
     """Draw a figure by name: of all views together, or with a panel for each."""
+    if (scale := options.get("scale", "mean")) not in ("mean", "link"):
+        raise ValueError(f"scale must be 'mean' or 'link', not {scale!r}.")
+    if "scale" in options and kind not in ("curve", "partial_dependence"):
+        raise ValueError(f"scale= is for kind='curve' or 'partial_dependence', not {kind!r}.")
+    if kind == "curve" and options.pop("scale", None) == "link":
+        if options.keys() - {"ci_prob"}:
+            raise ValueError("With scale='link', a curve takes no option but ci_prob.")
+        return effect.plot_link(views, ax, **options)
     if kind == "curve" and isinstance(views, Standardized):
         return adjusted.plot_standardized(views, ax, **options)
     if kind in _JOINT_KINDS:

@@ -16,3 +16,12 @@ def mean_label(data: Observations) -> str:
         return plain(f"{likelihood.mean_name} of " * likelihood.has_outcome + data.outcome)
     is_one_label = data.has_labels and likelihood.n_outputs(data) == 1
     return plain(f"P({data.outcome}" + f" = {data.positive}" * is_one_label + ")")
+
+
+def link_label(data: Observations) -> str:
+    """Return the axis label for f on the link scale."""
+    likelihood = likelihood_of(data)
+    if not likelihood.has_outcome:
+        return plain(data.outcome)
+    is_one_label = likelihood.is_probability and data.has_labels and data.labels is None
+    return plain(f"{likelihood.link_name} of {data.outcome}" + f" = {data.positive}" * is_one_label)

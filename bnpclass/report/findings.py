@@ -15,6 +15,8 @@ from bnpclass.results.extra import extra_of, extra_sd
 from bnpclass.results.importance import notable
 from bnpclass.results.statements.drivers import drivers
 from bnpclass.results.statements.finding import finding
+from bnpclass.results.statements.main_effect import main_effect
+from bnpclass.results.statements.method import method as plain_method
 from bnpclass.results.statements.spread import spread
 from bnpclass.results.statements.wording import chance, two_digits
 
@@ -28,7 +30,8 @@ _CAPTIONS = {
     "estimated from a sample of the rows, with a pointwise {level} band.",
     "embedding": "The rows, placed so as to keep their distances as well as two dimensions can.",
     "term": "The posterior mean of {name}. Any band is a pointwise {level} interval. Every draw "
-    "averages zero over the rows, so a band leaves out the uncertainty of the intercept.",
+    "averages zero over the rows, so a band leaves out the uncertainty of the intercept. Any dots "
+    "are the model's outcome, on an axis of its own.",
 }
 
 
@@ -41,6 +44,8 @@ def stated(subject: Subject) -> list[Block]:
 
     def write(_: str, view: Posterior) -> list[Block]:
         lead, *rest = _sentences(subject, view)
+        if subject.has_one_curve:
+            rest = [*main_effect(subject.views, view, subject.ci_prob), *rest]
         return [Text(lead, "lead"), *map(Text, rest)]
 
     notes = wording.comparison_sentences(subject.adjusted) if subject.adjusted else []
@@ -140,5 +145,6 @@ def differences(subject: Subject) -> Section:
 
 
 def method(subject: Subject) -> Section:
-    curves = subject.adjusted
-    return "Method", [Text(wording.method(curves, subject.ci_prob))] if curves else []
+    curves, ci_prob = subject.adjusted, subject.ci_prob
+    text = wording.method(curves, ci_prob) if curves else plain_method(subject.posterior, ci_prob)
+    return "Method", [Text(text)]

@@ -6,10 +6,12 @@ from textwrap import fill
 import pandas as pd
 
 from bnpclass.inference.posterior import Posterior
+from bnpclass.inputs.columns import counted
 from bnpclass.report.blocks import Text
 from bnpclass.report.findings import stated
 from bnpclass.report.subject import Subject
-from bnpclass.results.diagnostics import summary
+from bnpclass.results.diagnostics import problems, summary
+from bnpclass.results.statements.method import mixing
 from bnpclass.results.views import Views
 
 
@@ -18,12 +20,12 @@ def method_line(posterior: Posterior) -> str:
     if posterior.solution is not None:
         evidence = posterior.solution.log_evidence
         return f"Exact, with {posterior.n_draws:,} independent draws. Log evidence {evidence:.2f}."
-    return f"MCMC, {posterior.shape[0]} chains of {posterior.shape[1]:,} draws."
+    chains, draws = posterior.shape
+    return f"MCMC, {counted(chains, 'chain')} of {counted(draws, 'draw')}."
 
 
-def summary_table(posterior: Posterior, ci_prob: float | None = None) -> pd.DataFrame:
+def summary_table(posterior: Posterior, ci_prob: float) -> pd.DataFrame:
     """Return the summary's main columns as text."""
-    ci_prob = posterior.ci_prob(ci_prob)
     table = summary(posterior, ci_prob).iloc[:, :7]
     tail = 50 * (1 - ci_prob)
     table.columns = ["mean", "sd", f"{tail:g}%", f"{100 - tail:g}%", *table.columns[4:]]
@@ -34,31 +36,32 @@ def summary_table(posterior: Posterior, ci_prob: float | None = None) -> pd.Data
 
 
 def overview_text(views: Views, warnings: list[str]) -> str:
-    table, found = summary_table(views.posterior).to_string(), _finding(views)
-    parts = ["\n".join(_lines(views.posterior, warnings)), "\n".join(fill(s, 100) for s in found)]
-    return "\n\n".join(filter(None, [*parts, table]))
+    found = (fill(block.text, 100) for block in _finding(views))
+    return "\n".join(found) + "\n\n" + "\n".join(_lines(views.posterior, warnings))
 
 
 def overview_html(views: Views, warnings: list[str]) -> str:
-    title, *lines = map(escape, _lines(views.posterior, warnings))
-    body = f"<p><b>{title}</b><br>{'<br>'.join(lines)}</p>"
-    body += "".join(f"<p>{escape(sentence)}</p>" for sentence in _finding(views))
-    body += summary_table(views.posterior).to_html()
+    body = ""
+    for block in _finding(views):
+        text = escape(block.text)
+        body += f"<p><b>{text}</b></p>" if block.style == "lead" else f"<p>{text}</p>"
+    body += f"<p>{'<br>'.join(map(escape, _lines(views.posterior, warnings)))}</p>"
     # The classes keep Jupyter from typesetting text between dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def _finding(views: Views) -> list[str]:
-    """Return the report's finding. That of a table takes too long to work out for a printout."""
+def _finding(views: Views) -> list[Text]:
     subject = Subject(views, [], views.posterior.ci_prob(), sensitivity=False)
-    blocks = stated(subject) if views.is_curved or subject.adjusted else []
-    return [block.text for block in blocks if isinstance(block, Text)]
+    return [block for block in stated(subject) if isinstance(block, Text)]
 
 
 def _lines(posterior: Posterior, warnings: list[str]) -> list[str]:
+    line = method_line(posterior)
+    if posterior.solution is None and (found := mixing(posterior)):
+        verdict = "See the warnings" if problems(posterior) else "Converged"
+        line = f"{verdict}: {line[:-1]}, {found}."
     return [
-        f"Fit of {posterior.description}",
-        posterior.observations.describe(),
-        method_line(posterior),
+        line,
         *(f"Warning: {message}" for message in warnings),
+        f"Fit of {posterior.description} to {posterior.observations.describe()}",
     ]

@@ -7,13 +7,15 @@ import jinja2
 
 from bnpclass.base.files import replacing
 from bnpclass.inference.posterior import interval_probabilities
-from bnpclass.report import checks, covariates, findings, thresholds
+from bnpclass.report import checks, covariates, effects, findings, thresholds
 from bnpclass.report.subject import Subject
 
 SECTIONS = (
     checks.data,
     findings.conclusion,
     findings.estimate,
+    effects.effect,
+    effects.extremes,
     findings.differences,
     covariates.importance,
     covariates.shapes,

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.report.blocks import Block, Text
 from bnpclass.results.adjusted.standardized import Standardized
@@ -33,6 +35,14 @@ class Subject:
     @property
     def adjusted(self) -> Standardized | None:
         return self.views if isinstance(self.views, Standardized) else None
+
+    @property
+    def has_one_curve(self) -> bool:
+        """Whether each view is one mean against one covariate."""
+        view = self.views.first
+        covariates = view.observations.covariates
+        is_single = len(covariates.names) == 1 and not covariates.is_pairwise
+        return is_single and n_outputs(view) == 1 and not np.isnan(view.observations.x).any()
 
     @cached_property
     def terms(self) -> list[Term]:

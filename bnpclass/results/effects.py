@@ -78,7 +78,7 @@ def effect_points(views: Views) -> np.ndarray:
 def reference_point(views: Views, reference: Any) -> np.ndarray:
     """Encode a user's reference. By default, each number is at its median in all the rows."""
     if reference is None:
-        return _typical(views.pooled().observations)
+        return typical_point(views.pooled().observations)
     point = side(views.first, reference)
     if len(point) != 1:
         raise ValueError(
@@ -104,12 +104,12 @@ def point_label(data: Observations, point: np.ndarray) -> str:
     return ", ".join(parts)
 
 
-def _typical(data: Observations) -> np.ndarray:
+def typical_point(data: Observations) -> np.ndarray:
     """Take the median of numbers, but the first of two values or of a category's levels."""
     if not data.trials.any():
         raise ValueError("The data hold no trials, so there is no typical point. Give reference=.")
     if data.covariates.is_pairwise:
-        return data.x[[(data.x.sum(axis=1)).argmin()]]
+        return data.x[[data.x.sum(axis=1).argmin()]]
     parts = []
     for index, column in enumerate(data.covariates.columns):
         if column.kind == "category":

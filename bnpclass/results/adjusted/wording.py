@@ -6,10 +6,15 @@ from itertools import combinations
 import numpy as np
 
 from bnpclass.additive.clusters import EXPOSURE
-from bnpclass.inference.posterior import Posterior, percent
-from bnpclass.inputs.columns import counted
+from bnpclass.inference.posterior import Posterior
 from bnpclass.results.adjusted.difference import probability_shapes_differ
 from bnpclass.results.adjusted.standardized import Standardized
+from bnpclass.results.statements.method import (
+    computation,
+    curve_sentences,
+    extra_sentences,
+    opening,
+)
 from bnpclass.results.statements.wording import chance, estimate, joined, rate_name
 from bnpclass.terms.levels import find_parents
 
@@ -92,33 +97,9 @@ def setting(curves: Standardized) -> str:
 def method(curves: Standardized, ci_prob: float) -> str:
     """Return a paragraph for the methods section of a paper."""
     posterior, roles, recipe = curves.posterior, curves.roles, curves.recipe
-    data, exposure, (chains, draws) = posterior.observations, roles.names[0], posterior.shape
-    words, size = curves.likelihood, f"{len(data.x):,} rows"
-    if data.is_counts:
-        size += f" that stood for {data.trials.sum():,} observations"
-    parts = [
-        f"We modeled the {rate_name(data)} in {size} by Bayesian {words.regression_name} "
-        f"(bnpclass {posterior.versions['bnpclass']})."
-    ]
-    if data.n_dropped:
-        parts.append(f"We left out {counted(data.n_dropped, 'further row')} with missing values.")
+    exposure, words, parts = roles.names[0], curves.likelihood, opening(posterior)
     if recipe.line is not None and recipe.is_curved:
-        pieces = joined([f"{shape}s" for shape in recipe.line.shapes])
-        smooth = "an optional smooth term of Legendre polynomials plus " * recipe.line.smooth
-        parts.append(
-            f"The effect of {exposure} on the {words.link_name} was "
-            f"{'a straight line plus ' * recipe.line.trend}{smooth}a random number of {pieces} at "
-            f"unknown places (prior on their number: {posterior.count_prior.description})."
-        )
-        if bend := recipe.line.axis.bend:
-            parts.append(
-                f"Its axis was asinh(({exposure} - {bend[0]:.3g}) / {bend[1]:.3g})"
-                + f", and the line was straight on that or in {exposure} itself" * recipe.line.trend
-                + "."
-            )
-        if recipe.line.cutoffs:
-            cutoffs = joined(roles.format(recipe.line.cutoffs))
-            parts.append(f"A jump and a change of slope were allowed at {cutoffs}.")
+        parts += curve_sentences(posterior, recipe.line)
     else:
         parts.append(f"Each level of {exposure} had its own effect.")
     if curves.name:
@@ -135,20 +116,16 @@ def method(curves: Standardized, ci_prob: float) -> str:
         "with a half-normal prior on their standard deviation."
         for column in recipe.groupings
     ]
-    parts += _pooling_sentences(curves)
-    if recipe.extra:
-        parts.append(
-            f"Each {'row' if recipe.extra.is_by_row else f'value of {exposure}'} could have a "
-            "normal effect of its own, for extra variation."
-        )
+    parts += _pooling_sentences(curves) + extra_sentences(posterior)
     parts.append(
         f"{'Slopes' if recipe.adjusters.propensities is None else 'Other slopes'} had wide "
         f"Student-t priors. We report standardized {words.risk_name}s, found by "
         f"setting {setting(curves)} to each value in every row and averaging the predicted "
-        f"{words.value_name}, with equal-tailed {percent(ci_prob)} credible intervals from "
-        f"{chains} Markov chains of {draws:,} draws."
+        f"{words.value_name}."
     )
-    return " ".join(parts)
+    if words.ratio_name:
+        parts.append(f"Each {words.ratio_words} is conditional on the rest of the model.")
+    return " ".join([*parts, computation(posterior, ci_prob)])
 
 
 def _pooling_sentences(curves: Standardized) -> list[str]:

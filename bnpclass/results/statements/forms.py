@@ -207,7 +207,9 @@ def _odds_sentence(voice: _Voice, probabilities: pd.Series, outline: Outline) ->
         if is_allowed
     ]
     lead = "Apart from any jump and kink at a cutoff, the" if outline.cutoffs else "The"
-    return f"{lead} probabilities of the forms are: {', '.join(parts)}."
+    text = f"{lead} probabilities of the forms are: {', '.join(parts)}."
+    curved = 1 - probabilities["no change"] - probabilities["straight line"]
+    return text + f" That it is not a line has probability {chance(curved)}." * allowed[1]
 
 
 def _caveats(voice: _Voice, verdict: str, table: pd.DataFrame, outline: Outline) -> list[str]:
