@@ -145,7 +145,7 @@ AWKWARD = {
 def test_the_default_takes_awkward_data(case, tmp_path):
     x, y, trials = AWKWARD[case]
     result = fit(x, y, None, trials=trials, **SHORT)
-    assert repr(result).startswith("Fit of Piecewise()")
+    assert "Fit of Piecewise()" in repr(result)
     curve = result.curve(x)
     assert np.all(
         (curve["lower"] >= 0) & (curve["lower"] <= curve["upper"]) & (curve["upper"] <= 1)
@@ -185,6 +185,6 @@ def test_several_classes_on_request(options):
 
 
 def test_the_exact_method_selects_a_step_function():
-    assert repr(fit(POSITIONS, OUTCOMES, None, method="exact")).startswith("Fit of StepFunction()")
+    assert "Fit of StepFunction()" in repr(fit(POSITIONS, OUTCOMES, None, method="exact"))
     with pytest.raises(ValueError, match="one complete covariate"):
         fit(np.eye(3), [0, 1, 1], None, method="exact")

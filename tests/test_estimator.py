@@ -97,7 +97,7 @@ def test_text_holes_and_a_third_class_need_no_option():
 def test_numbers_get_the_default_prior_with_weights_too():
     weights = np.arange(90) % 3
     model = bnp.PartitionClassifier(**QUICK).fit(X, LABELS, sample_weight=weights)
-    assert repr(model.fit_).startswith("Fit of Piecewise()")
+    assert "Fit of Piecewise()" in repr(model.fit_)
     assert model.fit_.observations.trials.sum() == weights.sum()
     assert model.predict([[0.9, np.nan]]) == ["ill"]
     with pytest.raises(ValueError, match="whole numbers"):
@@ -107,6 +107,6 @@ def test_numbers_get_the_default_prior_with_weights_too():
 @pytest.mark.parametrize(("method", "name"), [("mcmc", "Piecewise"), ("exact", "StepFunction")])
 def test_one_feature_gets_the_prior_that_fit_would(method, name):
     model = bnp.PartitionClassifier(method=method, **QUICK).fit(X[:, :1], LABELS)
-    assert repr(model.fit_).startswith(f"Fit of {name}()")
+    assert f"Fit of {name}()" in repr(model.fit_)
     with pytest.raises(ValueError, match="training data had none"):
         model.predict([[np.nan]])

@@ -28,8 +28,8 @@ def test_a_step_function_mixes_with_default_settings(steps_fit):
     assert count["r_hat"] <= 1.01
     assert count["ess_bulk"] >= 1000
     assert steps_fit.warnings == []
-    assert "n_jumps" in repr(steps_fit)
-    assert "<table" in steps_fit._repr_html_()
+    assert "Converged: MCMC, 4 chains of 1,000 draws" in repr(steps_fit)
+    assert "Converged" in steps_fit._repr_html_()
 
 
 def test_thornton_rises_from_a_third(thornton_fit):

@@ -37,7 +37,8 @@ def log_scale(ax: Axes, which: str) -> None:
     axis = ax.xaxis if which == "x" else ax.yaxis
     decades = np.ptp(np.log10(axis.get_view_interval()))
     subs = (1, 1.5, 2, 3, 5, 7) if decades < 1.3 else (1, 2, 5) if decades < 3 else (1,)
-    axis.set_major_locator(LogLocator(subs=subs) if decades > 0.6 else MaxNLocator(6))
+    even = MaxNLocator(8, steps=[1, 2, 5, 10])  # steps that put a tick at 1
+    axis.set_major_locator(LogLocator(subs=subs) if decades > 0.6 else even)
     axis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
 
 

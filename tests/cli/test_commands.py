@@ -75,7 +75,7 @@ def test_demo(capsys):
     assert curve["mean"].iloc[-1] > 0.75
     assert "incentive" in Path("bnpclass-demo/report.html").read_text(encoding="utf-8")
     output, errors = capsys.readouterr()
-    assert output.startswith("Fit of Piecewise()") and "warning" not in errors
+    assert "Fit of Piecewise()" in output and "warning" not in errors
 
 
 @pytest.mark.usefixtures("quick_report")

@@ -21,7 +21,8 @@ def test_the_report_is_offline_ordered_and_keeps_text_as_text(tmp_path):
     assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)"', page))
     headings = [heading.split()[0].strip(",") for heading in re.findall("<h2>(.*)</h2>", page)]
     assert " ".join(headings) == (
-        "Data Finding Curve Thresholds Sensitivity Posterior Diagnostics Versions"
+        "Data Finding Curve Effect Minimum Thresholds Method Sensitivity Posterior Diagnostics "
+        "Versions"
     )
     for text in ("1,956 events", "unadjusted association", "between 0 and 0.09456", "<td>7</td>"):
         assert text in page

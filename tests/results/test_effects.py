@@ -93,6 +93,6 @@ def test_a_fit_keeps_its_interval_probability(tmp_path):
     assert {result.attrs["ci_prob"] for result in results} == {0.5}
     assert fit.curve(ci_prob=0.8).attrs["ci_prob"] == 0.8
     assert "50% pointwise band" in fit.plot().get_legend_handles_labels()[1]
-    assert "25%" in repr(fit)
+    assert "50% interval" in repr(fit)
     with pytest.raises(ValueError, match="ci_prob must be between 0 and 1"):
         bnp.fit("x", "y", data=data, ci_prob=95)
