@@ -1,7 +1,7 @@
 """The call with no options: false thresholds, error, coverage and extra variation.
 
     python -m benchmarks.plain_call smooth --runs 5
-    python -m benchmarks.plain_call awkward scatter widths trials --runs 20
+    python -m benchmarks.plain_call awkward control scatter widths trials --runs 20
 
 `smooth` needs Rscript with mgcv. It prints Markdown.
 """
@@ -131,6 +131,23 @@ def awkward(seeds: range) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby("case", sort=False).mean().map("{:.3f}".format)
 
 
+def control(seeds: range) -> pd.DataFrame:
+    """Return the same where zero is a control: among the demo's doses, or in 30% of 2,000 rows."""
+    demo, rows = bnp.datasets.thornton(), []
+    designs = {
+        "doses": lambda rng: (demo["incentive"].to_numpy() / 3, demo["offered"].to_numpy()),
+        "rows": lambda rng: (rng.random(2000) * (rng.random(2000) < 0.7), np.ones(2000, int)),
+    }
+    truths = {name: TRUTHS[name] for name in ("saturating", "logarithmic")}
+    truths["jump at zero"] = lambda u: expit(u - 1 + (u > 0))
+    for name, design, seed in product(truths, designs, seeds):
+        x, sizes = designs[design](rng := np.random.default_rng(seed))
+        fit = short_fit(x, rng.binomial(sizes, truths[name](x)), trials=sizes)
+        grid = np.quantile(x.repeat(sizes), SHARES, method="lower")
+        rows.append({"case": f"{name}, {design}"} | score(fit, grid, truths[name](grid)))
+    return pd.DataFrame(rows).groupby("case", sort=False).mean().map("{:.3f}".format)
+
+
 def scatter(seeds: range) -> pd.DataFrame:
     """Return the false claims on counts with no trend, whose log odds have an sd of 0.4."""
     rows = []
@@ -192,7 +209,7 @@ def trials(seeds: range) -> pd.DataFrame:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (smooth, awkward, scatter, widths, trials)}
+    parts = {part.__name__: part for part in (smooth, awkward, control, scatter, widths, trials)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--runs", type=int, default=20)

@@ -101,6 +101,21 @@ def test_doubling_doses_give_the_textbook_median_dose():
     assert_allclose(found, [4.72, 3.58, 6.23], rtol=0.25)  # wider, since the curve may bend
 
 
+@pytest.mark.parametrize("is_adjusted", [False, True])
+def test_any_exposure_at_all_can_be_the_threshold(rng, is_adjusted):
+    x, age = rng.random(3000) * (rng.random(3000) < 0.7), rng.normal(size=3000)
+    roles = {"adjust": age, "by": rng.choice(["f", "m"], 3000)} if is_adjusted else {}
+    fit = fit_rates(rng, x, expit(1.2 * (x > 0) + x - 1 + is_adjusted * age**2 / 4), **roles)
+    jumps = sharp(fit)
+    assert len(jumps) == 1 + is_adjusted and (jumps["lower"] == 0).all()
+    assert (jumps["upper"] < 0.02).all() and (jumps["prior_probability"] > 0.13).all()
+
+
+def test_a_zero_control_on_a_saturating_curve_is_no_threshold(rng):
+    x = rng.random(3000) * (rng.random(3000) < 0.7)
+    assert sharp(fit_rates(rng, x, CURVES["saturating"](x))).empty
+
+
 def test_a_wild_exposure_is_named_and_makes_no_jump(rng):
     x = rng.random(2000)
     fit = fit_rates(rng, np.append(9999, x[1:]), CURVES["U"](x))

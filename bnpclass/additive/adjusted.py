@@ -234,30 +234,32 @@ class Adjusted(Recipe):
         n_curved, exposure = len(self.adjusters.curved), _ADJUSTER
         shared = level = Block(_NO_PIECES, {0: 1.0})
         if self.line is not None and self.is_curved:
-            exposure, shared = self.line.factor, self.line.block
-            level = shared._replace(log_counts=_geometric(LEVEL_RATIO))
+            exposure, shared = self.line.factor, self.line.block_with_gap(self.n_curves + n_curved)
+            level = self.line.block._replace(log_counts=_geometric(LEVEL_RATIO))
         adjusters = Block(
             _geometric(_ADJUSTER_RATIO) if n_curved else _NO_PIECES,
             {self.n_curves + j: 1.0 for j in range(n_curved)} or {0: 1.0},
             scales=(self.sigma * _ADJUSTER_SCALES[0], self.sigma * _ADJUSTER_SCALES[1]),
         )
         levels = [level._replace(mask=mask) for mask in range(1, self.n_curves)]
+        gaps = self.line.gap_factors if self.line else []
         return Pieces(
             positions=self._positions,
             blocks=(shared, *levels, adjusters),
-            covariates=(exposure, *[_ADJUSTER] * (len(levels) + n_curved)),
+            covariates=(exposure, *[_ADJUSTER] * (len(levels) + n_curved), *gaps),
             anchors=self.anchors,
             masses=self.masses,
         )
 
     def _positions(self, x: np.ndarray) -> np.ndarray:
-        """Return what pieces read: the exposure, a mask per level, and the curved adjusters."""
+        """Return what pieces read: the exposure, a mask per level, curved adjusters, any gap."""
         exposure = np.zeros((1, len(x))) if self.line is None else self.line.positions(x)
         return np.array(
             [
                 *exposure,
                 *self._flags(x).T,
                 *(self.adjusters.position(j, x)[0] for j in range(len(self.adjusters.curved))),
+                *(self.line.gap_positions(x) if self.line else ()),
             ]
         )
 

@@ -15,7 +15,17 @@ from bnpclass.partitions.family import Draws, Outline, cutoff_gaps
 from bnpclass.terms.linear import Linear, ones
 from bnpclass.terms.pieces.prior import Block, Covariate
 from bnpclass.terms.pieces.term import Pieces
-from bnpclass.terms.pieces.values import DIRECTION, JUMP, KINK, LOCATION, RAMP, SHAPE, UNUSED, WIDTH
+from bnpclass.terms.pieces.values import (
+    COVARIATE,
+    DIRECTION,
+    JUMP,
+    KINK,
+    LOCATION,
+    RAMP,
+    SHAPE,
+    UNUSED,
+    WIDTH,
+)
 from bnpclass.terms.smooth import Smooth, find_centers
 from bnpclass.terms.term import Choice, Term
 
@@ -25,6 +35,8 @@ _SLOPE, _CUTOFF_JUMP, _CUTOFF_KINK = 4.0, 3.0, 6.0
 _SCALES = (0.7, 6.0)
 _SHAPE_CONCENTRATION = 1.0
 _MAX_ANCHORS = 2048
+_CONTROL_SHARE = 1 / 6  # of the pieces are jumps between a zero control and the next value
+_FIXED = 1e6  # a Dirichlet concentration at which shares are not learned
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,6 +58,7 @@ class Line(Recipe):
     extends: bool = False  # whether the curve goes on beyond the domain, and does not stay level
     extra: Extra | None = None
     center: float = 0.0
+    control_gap: float = 0.0  # from a zero control to the next value, if there is such a control
     cutoff_side: str = "above"  # of a value exactly at a cutoff
 
     def list_terms(self) -> Sequence[Term]:
@@ -55,9 +68,9 @@ class Line(Recipe):
         )
         slots = first + np.arange(len(scales))
         pieces = Pieces(
-            positions=self.positions,
-            blocks=(self.block,),
-            covariates=(self.factor,),
+            positions=self._all_positions,
+            blocks=(self.block_with_gap(1),),
+            covariates=(self.factor, *self.gap_factors),
             anchors=self.anchors,
             masses=self.masses,
         )
@@ -114,6 +127,23 @@ class Line(Recipe):
         shapes = {SHAPES[name]: _SHAPE_CONCENTRATION for name in self.shapes}
         return Covariate(shapes, self.width_range)
 
+    def block_with_gap(self, row: int) -> Block:
+        """Return `block`, where pieces read any `gap_positions` from this row.
+
+        A uniform place would seldom fall beside a control, which is where a jump is likeliest.
+        """
+        shares = {0: _FIXED * (1 - _CONTROL_SHARE), row: _FIXED * _CONTROL_SHARE}
+        return self.block._replace(shares=shares) if self.control_gap else self.block
+
+    @property
+    def gap_factors(self) -> list[Covariate]:
+        return [Covariate({JUMP: 1.0})] if self.control_gap else []
+
+    def gap_positions(self, x: np.ndarray) -> np.ndarray:
+        """Return a row that runs from 0 to 1 across the control's gap, or no row."""
+        rows = [(x[:, 0] / self.control_gap).clip(0, 1)] if self.control_gap else []
+        return np.array(rows).reshape(len(rows), len(x))
+
     @property
     def line_axis(self) -> Axis:
         return self.axis
@@ -146,9 +176,11 @@ class Line(Recipe):
         slopes = (
             fixed[:, 0] + (draws["raw_slopes"][:, 0] if self.raw else 0) if self.trend else None
         )
+        locations, in_gap = factors[..., LOCATION].copy(), factors[..., COVARIATE] > 0
+        locations[in_gap] = self.axis.to_unit(locations[in_gap] * self.control_gap)
         return Outline(
             kinds,
-            factors[..., LOCATION],
+            locations,
             coefficients * np.where(kinds == "kink", 1, factors[..., DIRECTION]),
             factors[..., WIDTH],
             shapes=self.shapes,
@@ -160,8 +192,12 @@ class Line(Recipe):
             slopes=slopes,
             is_smooth=draws["smooth_coefficients"].any(axis=1) if self.smooth else None,
             is_raw=draws["line_is_raw"][:, 0] > 0 if self.raw else None,
+            control_share=_CONTROL_SHARE * bool(self.control_gap),
             flat_density=float(stats.t.pdf(0, DEGREES, scale=_SLOPE * self.sigma)),
         )
+
+    def _all_positions(self, x: np.ndarray) -> np.ndarray:
+        return np.vstack([self.positions(x), self.gap_positions(x)])
 
     def _flagged(self, flag: int | None, x: np.ndarray) -> Any:
         return self.positions(x)[0], 1.0 if flag is None else x[:, flag]

@@ -13,7 +13,7 @@ from bnpclass.additive.family import AdditiveFamily, rival_draws
 from bnpclass.additive.recipe import DEGREES
 from bnpclass.likelihoods.likelihood import RIVAL
 from bnpclass.partitions.family import Draws, Family, Outline
-from bnpclass.terms.pieces.values import BLOCK
+from bnpclass.terms.pieces.values import BLOCK, COVARIATE
 from bnpclass.terms.smooth import N_COLUMNS
 
 _N_PROBED = 5  # levels of a category
@@ -100,7 +100,7 @@ class StandardizedFamily(AdditiveFamily):
         kept = np.arange(len(counts))[:, None], order[:, :size]
         is_used, width = slots[:size] < counts[:, None], len(self.whole.exposure_scales)
         pieces = draws["pieces"][kept] * is_used[..., None, None]
-        pieces[..., BLOCK] = 0
+        pieces[..., BLOCK], pieces[..., COVARIATE] = 0, pieces[..., COVARIATE] > 0
         line, more = self.whole.line, {}
         shared = "baselines", "baseline_shares", *self.likelihood.variables
         if line and line.smooth:

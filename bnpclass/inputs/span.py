@@ -9,6 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from bnpclass.inputs.covariates import Covariate
 
 _RIDGE = 1e-10  # a combination with less variance than this is an exact relation
+_LEAST_PART = 1e-4  # rounding over the ridge leaks about 1e-6 of one relation into another
 
 
 class Span:
@@ -69,7 +70,7 @@ class Span:
         # Each pass keeps what is in the null space, and more than halves all else.
         once = _RIDGE * self._solve(probe)
         twice = _RIDGE * self._solve(once)
-        return np.unique(self._owners[abs(twice) > np.maximum(abs(once) / 2, 1e-6)])
+        return np.unique(self._owners[abs(twice) > np.maximum(abs(once) / 2, _LEAST_PART)])
 
     def _centered(self, slopes: np.ndarray) -> np.ndarray:
         """Take from each category's coefficients what is the same at all its levels."""

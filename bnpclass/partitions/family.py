@@ -70,6 +70,7 @@ class Outline(NamedTuple):
     flat_density: float  # the prior density of that slope at zero
     is_smooth: np.ndarray | None = None  # by draw, whether it has a smooth term, if it may
     is_raw: np.ndarray | None = None  # and whether its line is in x itself, and not on the axis
+    control_share: float = 0.0  # of the pieces, which are jumps just above a zero control
     cutoff_side: str = "above"
 
     @property

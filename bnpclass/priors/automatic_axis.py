@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
+from bnpclass.inputs.observations import Observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.priors.outliers import wild_values
 
@@ -13,6 +14,20 @@ _LEAST_TAME = 10  # distinct values: among fewer, a far one is the top of a seri
 # An arcsinh must mend this much of the misfit to a Normal shape. That of an even spread is 0.045.
 _LEAST_GAIN = 0.06
 _PLAINNESS = 0.01  # a logarithm is preferred unless it misfits by so much more
+_CONTROL_TRIALS = 0.05  # the least share of the trials that makes zero a control
+_CONTROL_VALUES = 8  # among fewer, a uniform place is often next to zero
+
+
+def control_gap(data: Observations) -> float:
+    """Return the least positive x if zero is a control, with twice a typical value's trials."""
+    x = data.x[:, 0]
+    at_zero = data.trials[x == 0].sum()
+    if data.covariates.is_date or at_zero <= _CONTROL_TRIALS * data.trials.sum():
+        return 0.0
+    values, index = np.unique(x[data.trials > 0], return_inverse=True)
+    typical = np.median(np.bincount(index, data.trials[data.trials > 0]))
+    is_control = values[0] == 0 and len(values) >= _CONTROL_VALUES and at_zero >= 2 * typical
+    return float(values[1]) if is_control else 0.0
 
 
 def tame_range(x: np.ndarray) -> tuple[float, ...]:

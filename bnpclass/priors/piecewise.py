@@ -22,6 +22,7 @@ from bnpclass.partitions.axis import Axis, rounding_error
 from bnpclass.partitions.family import cutoff_gaps
 from bnpclass.priors.adjusted import freeze_adjusted
 from bnpclass.priors.alternatives import alternatives
+from bnpclass.priors.automatic_axis import control_gap
 from bnpclass.priors.counts import check_count, choose_capacity, count_dist, usual_headroom
 from bnpclass.priors.extra import find_extra
 from bnpclass.priors.line import LineOptions, check_line, freeze_axis
@@ -178,6 +179,7 @@ def freeze_line(prior: Piecewise, data: Observations) -> tuple[int, Line]:
         smooth=bool(prior.smooth and prior.trend and len(anchors) > 2),
         raw=_raw_line(axis, anchors[:, 0], masses) if axis.bend and prior.trend else (),
         extends=axis.log_from is None and axis.ranks is None and axis.lower < axis.upper,
+        control_gap=control_gap(data) if prior.scale == "auto" and "jump" in prior.shapes else 0.0,
     )
 
 

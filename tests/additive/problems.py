@@ -142,8 +142,11 @@ class Line(Problem):
         return np.column_stack([flags, n_jumps, np.log(scale), self.moments(f)])
 
 
+@dataclass(eq=False)
 class SmoothLine(Line):
     """The default prior. The axis and the raw line's unit are the package's own."""
+
+    control_share: float = 0.0
 
     @cached_property
     def recipe(self):
@@ -152,7 +155,12 @@ class SmoothLine(Line):
     def simulate(self, rng, size):
         counts, x = rng.choice(4, size, p=softmax(LINE_COUNTS)), self.table[["x"]].to_numpy()
         u, is_raw = self.recipe.axis.to_unit(x), rng.random(size) < 0.5 * bool(self.recipe.raw)
-        f, n_jumps, scale = reference.draw_pieces(rng, counts, u, self.trials)
+        in_gap = rng.binomial(counts, self.control_share)
+        f, n_jumps, scale = reference.draw_pieces(rng, counts - in_gap, u, self.trials)
+        f += rng.normal(0, scale * in_gap**0.5)[:, None] * reference.centered(
+            x[:, 0] > 0, self.trials
+        )
+        n_jumps += in_gap
         smooth, decays = reference.draw_smooth(rng, size, u, self.trials)
         lines = np.array([u, x[:, 0] / self.recipe.raw[1] if self.recipe.raw else u])
         f += (
@@ -250,10 +258,12 @@ _TRIALS, _POISSON, _THREE = {"trials": "n"}, {"likelihood": "poisson"}, {"max_pi
 _DEFAULT = _THREE | {"smooth": True, "scale": "auto"}
 SKEWED = CURVE.assign(x=[1.0, 2, 3, 6, 20, 60], y=[0, 1, 0, 1, 1, 2])
 BATCHES = pd.DataFrame({"x": [0.0, 0, 0.5, 0.5, 1, 1], "y": [0, 3, 1, 4, 2, 3], "n": 4})
+CONTROL = pd.DataFrame({"x": np.r_[0, 1:20:3], "y": [0, 1, 1, 0, 1, 1, 0, 1], "n": [5] + [1] * 7})
 LINES = {
     "smooth line": SmoothLine(CURVE, "x", _TRIALS, _DEFAULT),
     "skewed line": SmoothLine(SKEWED, "x", _TRIALS, _DEFAULT),
     "batches": SmoothLine(BATCHES, "x", _TRIALS, _DEFAULT, extra=np.arange(6)),
+    "zero control": SmoothLine(CONTROL, "x", _TRIALS, _DEFAULT, control_share=1 / 6),
     "line": Line(CURVE, "x", _TRIALS, _THREE),
     "cutoffs": Line(CURVE, "x", _TRIALS, _THREE | {"cutoffs": [0.3]}),
     "steps": Line(CURVE, "x", _TRIALS, _THREE | {"shapes": "jump", "trend": False}),

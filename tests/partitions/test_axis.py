@@ -71,10 +71,10 @@ def test_a_domain_does_not_silence_the_warning_about_crowded_values(prior, last)
 def test_a_row_at_a_cutoff_is_past_it_whatever_its_rounding():
     doses = (np.arange(1, 11) / 10).astype(np.float32)
     family = bnp.Piecewise(cutoffs=0.7).freeze(read_observations(doses, [3] * 10, trials=9))
-    assert np.sum(doses.astype(float) >= family.cutoffs[0]) == 4
+    assert np.sum(doses.astype(float) >= family.recipe.cutoffs[0]) == 4
 
 
 def test_a_wild_exposure_is_named_in_an_adjusted_fit():
     ages = np.append(np.arange(20, 81), 99_999)
     data = read_observations(ages, ages > 50, roles={"adjust": ages % 2})
-    assert "Check for a miscoded value" in advise(bnp.Piecewise(), data)[0]
+    assert "far from its other values in 1 row, as at 99999" in advise(bnp.Piecewise(), data)[0]

@@ -16,7 +16,7 @@ from bnpclass.partitions.family import Jumps, Outline, blocks
 from bnpclass.results.checks.dispersion import overdispersion
 from bnpclass.results.statements.bends import MIN_CORNER, Bend, find_bends
 from bnpclass.results.statements.outlines import cutoff_rows, discount
-from bnpclass.results.statements.windows import PlacedJumps, find_windows
+from bnpclass.results.statements.windows import PlacedJumps, PriorProbability, find_windows
 
 MIN_PROBABILITY = 0.8
 MIN_ABRUPT = 0.75  # the probability of an abrupt change from which it is called a threshold
@@ -65,10 +65,10 @@ def find_thresholds(
         )
     data, axis = posterior.observations, posterior.family.require_axis("thresholds()")
     placed = _place(jumps, axis, data)
-    prior = partial(_prior_probability, posterior.log_prior, axis)
     levels, outline = placed.take(placed.width < np.inf), posterior.family.outline(posterior.draws)
+    prior = partial(_prior_probability, posterior.log_prior, axis, outline)
     windows = sorted(find_windows(levels, posterior.n_draws, prior, min_probability))
-    rows = [_describe(posterior, axis, placed, window, quantiles) for window in windows]
+    rows = [_describe(posterior, prior, placed, window, quantiles) for window in windows]
     rows = [row for row in rows if _is_supported(row, softmax(posterior.log_prior)[0])]
     worth = 1.0 if outline is None else discount(posterior, outline)
     least = min_probability / worth
@@ -135,17 +135,23 @@ def _place(jumps: Jumps, axis: Axis, data: Observations) -> PlacedJumps:
 
 
 def _prior_probability(
-    log_prior: np.ndarray, axis: Axis, lowers: np.ndarray, uppers: np.ndarray
+    log_prior: np.ndarray,
+    axis: Axis,
+    outline: Outline | None,
+    lowers: np.ndarray,
+    uppers: np.ndarray,
 ) -> np.ndarray:
     """Return 1 - E (1 - length)^M for each pair of a lower and an upper end."""
     lengths = np.maximum(axis.to_unit(uppers) - axis.to_unit(lowers)[:, None], 0)
+    if outline and (share := outline.control_share):
+        lengths = (1 - share) * lengths + share * ((lowers[:, None] <= 0) & (uppers > 0))
     weights = np.polynomial.polynomial.polytrim(softmax(log_prior), 1e-13)
     return 1 - np.polynomial.polynomial.polyval(1 - lengths, weights / weights.sum())
 
 
 def _describe(
     posterior: Posterior,
-    axis: Axis,
+    prior: PriorProbability,
     placed: PlacedJumps,
     window: tuple[float, float],
     quantiles: tuple[float, float],
@@ -153,7 +159,7 @@ def _describe(
     """Summarize a window over the draws that have a jump in it, each by its largest there."""
     inside, ends = placed.within(*window), np.array(window)[:, None]
     # Only part of a ramp that is wider than the window can act within it.
-    length = np.ptp(axis.to_unit(ends))
+    length = np.ptp(posterior.family.require_axis("A window").to_unit(ends))
     order = np.argsort(-abs(inside.size) / np.maximum(inside.width, length), kind="stable")
     draws, firsts = np.unique(inside.draw[order], return_index=True)
     main = inside.take(order[firsts])
@@ -165,7 +171,7 @@ def _describe(
         "window_lower": window[0],
         "window_upper": window[1],
         "probability": len(draws) / posterior.n_draws,
-        "prior_probability": _prior_probability(posterior.log_prior, axis, *ends).item(),
+        "prior_probability": prior(*ends).item(),
         "change": change.mean(),
         "change_lower": change_lower,
         "change_upper": change_upper,
@@ -202,7 +208,9 @@ def _bend_row(
     change = np.diff(posterior.evaluate(ends)[bend.is_bent])[:, 0]
     slopes = np.quantile(bend.slopes[:, bend.is_bent], [0.5, *quantiles], axis=1)
     straight = softmax(posterior.log_prior)[0] / (1 if outline.is_smooth is None else 2)
-    prior = _prior_probability(posterior.log_prior, axis, *ends).item() / len(outline.shapes)
+    prior = _prior_probability(posterior.log_prior, axis, outline, *ends).item() / len(
+        outline.shapes
+    )
     return row | {
         "kind": "kink" if is_kink else "bend",
         "probability": corner if is_kink else bend.is_bent.mean(),

@@ -13,16 +13,17 @@ from bnpclass.terms.pieces.prior import PiecePrior, log_density
 from bnpclass.terms.pieces.values import BLOCK, COVARIATE, DIRECTION, JUMP, LOCATION, MISSING, SHAPE
 
 _MAX_BANDS = 6
+_MAIN_SHARE = 0.8  # of a block's pieces
 _MIN_LOG_ODDS = -4.0  # below this a band is not worth proposals
 _MAX_VALUES = 4096  # more are scanned in groups
 
 
 def covariate_of(prior: PiecePrior) -> int | None:
-    """Return the covariate to scan: the first block's only one, if it may have lone jumps."""
-    [first, *others] = np.flatnonzero(prior.shares[0])
-    return (
-        None if others or prior.orders.shape[1] > 1 or not prior.shapes[first, JUMP] else int(first)
-    )
+    """Return the covariate to scan: the first block's main one, if it may have lone jumps."""
+    shares = prior.shares[0]
+    first = int(np.flatnonzero(shares)[0])
+    is_main = shares[first] > _MAIN_SHARE * shares.sum()
+    return first if is_main and prior.orders.shape[1] == 1 and prior.shapes[first, JUMP] else None
 
 
 def find_bands(axis: Any, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -88,6 +89,7 @@ def _edges(pieces: np.ndarray, band: np.ndarray) -> list[np.ndarray]:
     """Return the slots of the jumps at each edge of a band."""
     factors, places = pieces[:, 0], pieces[:, 0, LOCATION]
     is_own = (factors[:, SHAPE] == JUMP) & (factors[:, BLOCK] == 0)
+    is_own &= factors[:, COVARIATE] == band[0]
     return [
         np.flatnonzero(is_own & (a < places) & (places <= b)) for a, b in band[1:].reshape(2, 2)
     ]
