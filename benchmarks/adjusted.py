@@ -25,7 +25,7 @@ from benchmarks.curves import markdown
 from benchmarks.processes import in_new_process
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.statements.finding import finding
 from bnpclass.results.statements.thresholds import thresholds

@@ -11,7 +11,7 @@ from scipy import stats
 import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 AT = np.array([0.1, 0.5, 0.9])
 THINNING = 3

@@ -17,7 +17,7 @@ from scipy.special import expit
 import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.results.checks.dispersion import overdispersion
 
 Truth = Callable[[np.random.Generator, np.ndarray, int], np.ndarray]

@@ -21,7 +21,7 @@ import bnpclass as bnp
 from benchmarks.curves import markdown
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.importance import MIN_PROBABILITY, find_terms
 from bnpclass.results.statements.thresholds import thresholds

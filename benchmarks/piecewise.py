@@ -26,7 +26,7 @@ from benchmarks.piecewise_truths import HARD_CASES, PLACE, TRUTHS, hard_case, si
 from bnpclass.inference.infer import infer
 from bnpclass.inference.posterior import Posterior
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.results.statements.finding import finding
 from bnpclass.results.statements.outlines import FORMS
 from bnpclass.results.statements.thresholds import thresholds

@@ -22,7 +22,7 @@ import bnpclass as bnp
 from benchmarks.curves import markdown
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.results.statements.finding import finding
 from bnpclass.results.statements.thresholds import thresholds
 

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 import bnpclass as bnp
 from benchmarks import classification
 from benchmarks.processes import peak_gigabytes
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.voronoi.family import VoronoiFamily
 from bnpclass.priors.counts import count_table

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bnpclass.fitting import fit as fit
     from bnpclass.fitting import load as load
     from bnpclass.graph.step import BirthDeathMove as BirthDeathMove
+    from bnpclass.inputs.survey import Survey as Survey
     from bnpclass.priors.dyadic import Dyadic as Dyadic
     from bnpclass.priors.piecewise import Piecewise as Piecewise
     from bnpclass.priors.smooth_step_function import SmoothStepFunction as SmoothStepFunction
@@ -36,6 +37,7 @@ _MODULES = {
     "BirthDeathMove": "graph.step",
     "Fit": "result",
     "PartitionClassifier": "estimator",
+    "Survey": "inputs.survey",
     "fit": "fitting",
     "load": "fitting",
 }

@@ -99,7 +99,11 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Compute the posterior. `sample_weight` says how many identical rows each stands for."""
+        """Compute the posterior.
+
+        Whole numbers in `sample_weight` say how many identical rows each row stands for. With any
+        fraction they are sampling weights, in any unit, and need `Piecewise`.
+        """
         columns = [] if self.metric == "precomputed" else _columns(X)
         has_text = any(map(_is_text, columns))
         is_typed = has_text or any(column.dtype.kind in "mM" for column in columns)
@@ -125,11 +129,16 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         is_table = has_text or len(classes) > 2 or has_holes
         prior = self.prior or default_prior(self.method, is_additive=is_table)()
         is_piecewise = isinstance(prior, Piecewise)
+        if weights is not None and (weights % 1).any() and not is_piecewise:
+            raise ValueError(
+                "With this prior, sample_weight must hold whole numbers: how many identical rows "
+                "each row stands for. Sampling weights need prior=Piecewise()."
+            )
         self._keeps_frames = is_typed or (self.metric != "precomputed" and _is_frame(X))
         self.fit_ = fitting.fit(
             self._with_labels(checked, X),
             _outcomes(y, classes),
-            weights=weights,
+            **{"survey" if weights is not None and (weights % 1).any() else "weights": weights},
             missing="keep" if is_piecewise and (is_table or self.n_features_in_ > 1) else "raise",
             prior=prior,
             method=self.method,
@@ -208,11 +217,8 @@ def _read_weights(sample_weight: Any, y: np.ndarray) -> np.ndarray:
     weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
     if weights.shape != y.shape:
         raise ValueError(f"sample_weight has shape {weights.shape}, but y has shape {y.shape}.")
-    if (weights < 0).any() or (weights % 1).any():
-        raise ValueError(
-            "sample_weight must hold whole numbers from 0: how many identical rows each row stands "
-            "for. Weights that balance classes or boost errors would distort the probabilities."
-        )
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight holds {weights.min():g}, but no weight can be below zero.")
     if not weights.any():
         raise ValueError("sample_weight is zero in every row, so there is nothing to fit.")
     return weights

@@ -4,15 +4,17 @@ import os
 import warnings
 from typing import Any
 
+from bnpclass.additive.scores import with_effective_size
 from bnpclass.base.messages import mention, option
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import CI_PROB, Settings
 from bnpclass.inference.storage import load_posterior
 from bnpclass.inference.user_models import sample_with_hyperpriors
-from bnpclass.inputs.columns import listing
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
+from bnpclass.inputs.survey import DESIGN_COLUMNS, design_columns
+from bnpclass.likelihoods.binomial import Binomial
 from bnpclass.likelihoods.survival import until
-from bnpclass.likelihoods.table import LIKELIHOODS
+from bnpclass.likelihoods.table import choose_likelihood
 from bnpclass.priors.default import default_prior
 from bnpclass.priors.hyperpriors import find_hyperpriors
 from bnpclass.priors.metric import is_pairwise
@@ -37,6 +39,8 @@ def fit(
     entry: Any = None,
     censored: Any = None,
     horizon: float | None = None,
+    matched: Any = None,
+    survey: Any = None,
     positive: Any = None,
     missing: str = "raise",
     likelihood: str | None = None,
@@ -70,7 +74,7 @@ def fit(
     trials : array_like, int or str, optional
         The number of trials in each row.
     weights : array_like, int or str, optional
-        How many identical rows each row stands for: whole numbers, not survey weights.
+        How many identical rows each row stands for: whole numbers. See also `survey`.
     adjust : str, list of str, array_like or DataFrame, optional
         Confounders: numbers, dates or categories. With this or any of the next three, x is one
         exposure, the prior is `Piecewise`, and curves are standardized over the rows.
@@ -91,6 +95,10 @@ def fit(
     horizon : float, optional
         The time by which risks are meant, unless a method is given its own. By default it is a
         round time within follow-up.
+    matched : str or array_like, optional
+        Labels of sets of cases and their controls. The fit then gives odds ratios, and no risks.
+    survey : Survey, str or array_like, optional
+        A design, or sampling or inverse-probability weights alone.
     positive : optional
         The label that counts as 1. For an ordinal outcome, statements are of it or a higher level.
     missing : {"raise", "drop", "keep"}
@@ -138,19 +146,18 @@ def fit(
     given = {"adjust": adjust, "by": by, "groups": groups, "offset": offset}
     if roles := {role: value for role, value in given.items() if value is not None}:
         _require_additive(prior, mention("{" + next(iter(roles)) + "=}"))
-    if likelihood not in (None, *LIKELIHOODS):
-        raise ValueError(f"likelihood must be one of {listing(LIKELIHOODS)}, not {likelihood!r}.")
-    columns = {name: v for name, v in {"time": time, "entry": entry}.items() if v is not None}
-    if likelihood is None and (columns or censored is not None):
-        _require_additive(prior, mention("{time=}"))
-        likelihood = "survival"
+    columns = {"time": time, "entry": entry, "matched": matched} | design_columns(survey)
+    columns = {name: values for name, values in columns.items() if values is not None}
+    for name in columns.keys() | {"censored"} if censored is not None else columns:
+        _require_additive(prior, mention("{survey=}" if name in DESIGN_COLUMNS else f"{{{name}=}}"))
+    kind = choose_likelihood(likelihood, columns, censored)
     if likelihood not in (None, "binomial"):
         _require_additive(prior, option("likelihood", likelihood))
     is_default = prior is None
     if prior is None:
-        if likelihood is None and missing != "keep":
-            likelihood = "binomial"  # a third label is more often a slip than a class
-        is_additive = bool(roles) or likelihood != "binomial" or missing == "keep"
+        if kind is None and missing != "keep":
+            kind = Binomial  # a third label is more often a slip than a class
+        is_additive = bool(roles or columns) or kind is not Binomial or missing == "keep"
         prior = default_prior(method, is_additive=is_additive)()
     observations = read_observations(
         x,
@@ -163,11 +170,11 @@ def fit(
         pairwise=is_pairwise(prior),
         any_table=isinstance(prior, Piecewise) and not roles,
         roles=roles,
-        likelihood=LIKELIHOODS[likelihood] if likelihood else None,
+        likelihood=kind,
         columns=columns,
         censored=censored,
     )
-    observations = until(observations, horizon)
+    observations = with_effective_size(until(observations, horizon))
     if is_default and method == "exact" and not roles and is_table(observations):
         raise ValueError(
             mention(
@@ -175,7 +182,7 @@ def fit(
                 "dates. Use {method='mcmc'}."
             )
         )
-    if find_hyperpriors(prior) and (roles or observations.coding is not None):
+    if find_hyperpriors(prior) and (roles or columns or observations.coding is not None):
         raise ValueError(
             f"{'An adjusted fit' if roles else 'This likelihood'} takes no hyperprior. Fix the "
             "prior's options, or write the model in PyMC with Piecewise().prior()."

@@ -16,8 +16,10 @@ def with_horizon(method: Callable[..., Result]) -> Callable[..., Result]:
 
     @functools.wraps(method)
     def wrapped(self: Any, *arguments: Any, horizon: float | None = None, **options: Any) -> Result:
-        fit = self if horizon is None else type(self)(self._posterior.until(horizon))
-        return method(fit, *arguments, **options)
+        if horizon is not None:
+            posterior, self = self._posterior, object.__new__(type(self))
+            self._posterior, self._model = posterior.until(horizon), None
+        return method(self, *arguments, **options)
 
     signature = inspect.signature(method)
     parameters = sorted([*signature.parameters.values(), _KEYWORD], key=lambda one: one.kind)

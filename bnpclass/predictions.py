@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from bnpclass.horizons import with_horizon
 from bnpclass.inference.posterior import Posterior
 from bnpclass.results.prediction import explanation, tables
 from bnpclass.results.prediction.trial import make_trial
@@ -16,6 +17,7 @@ class Predictions:
     _posterior: Posterior
     _views: Views
 
+    @with_horizon
     def validate(
         self, data: Any = None, y: Any = None, *, ci_prob: float | None = None, **columns: Any
     ) -> pd.DataFrame:
@@ -36,7 +38,9 @@ class Predictions:
         ci_prob : float, optional
             Intervals are for the sampling of the judged rows.
         **columns
-            `trials` and `weights`, where they differ from the fit's, and ``missing="drop"``.
+            `trials`, `weights`, `time` and `survey`, where they differ from the fit's, and
+            ``missing="drop"``. Rows that are censored before the horizon are made up for by
+            weighting the others.
 
         Returns
         -------
@@ -51,6 +55,7 @@ class Predictions:
         trial = make_trial(self._posterior, "validate()", data, y=y, **columns)
         return tables.validate(trial, self._posterior.ci_prob(ci_prob))
 
+    @with_horizon
     def decide(
         self,
         risk: Any,
@@ -103,5 +108,6 @@ class Predictions:
         --------
         >>> fit.explain(frame.head(3)).loc[0]
         """
+        self._posterior.require_level("explain()")
         x = self._views.of_rows(rows).points(rows)
         return explanation.explain(self._posterior, x, self._posterior.ci_prob(ci_prob))

@@ -132,6 +132,7 @@ class Fit(Statements, Predictions, PickledByName):
         --------
         >>> fit.predict([0.0, 1.0])
         """
+        self._posterior.require_level("predict()")
         rows = self._views.of_rows(x).by_level().first
         return curves.mean(rows, rows.observations.covariates.encode(x))
 
@@ -142,15 +143,18 @@ class Fit(Statements, Predictions, PickledByName):
         """Return `mean`, `lower` and `upper` of f at each point. The band is pointwise.
 
         By default the points are a grid for one covariate, and otherwise the training data.
-        With `standardize=False`, an adjusted fit takes whole rows and gives their own means.
+        With `standardize=False`, an adjusted fit takes whole rows and gives their own means. With
+        `by`, the coordinate `has_data` is false beyond the values of x that a level has.
 
         Examples
         --------
         >>> fit.curve(ci_prob=0.95).to_dataframe()
         """
+        self._posterior.require_level("curve()")
         ci_prob = self._posterior.ci_prob(ci_prob)
         views = self._views if standardize else self._views.of_rows(x)
-        return views.by_level().each(curves.curve, views.points(x), ci_prob)
+        points = views.points(x)
+        return views.with_support(views.by_level().each(curves.curve, points, ci_prob), points)
 
     @with_horizon
     def draws(self, x: Any = None, *, standardize: bool = True) -> xr.DataArray:
@@ -160,6 +164,7 @@ class Fit(Statements, Predictions, PickledByName):
         --------
         >>> (fit.draws([0.5]) > 0.7).mean()
         """
+        self._posterior.require_level("draws()")
         views = self._views if standardize else self._views.of_rows(x)
         return views.by_level().each(curves.curve_draws, views.points(x))
 
@@ -200,7 +205,8 @@ class Fit(Statements, Predictions, PickledByName):
             p(y_i \mid y_{-i})^{-1} = E\left[p(y_i \mid \text{partition}, y_{-i})^{-1} \mid y\right]
 
         Integrating the heights out makes this steadier than `az.loo` on `idata`. `leave_out` is
-        "rows", or names a column of `groups` whose clusters are left out whole.
+        "rows", or names a column of `groups` whose clusters are left out whole. Matched sets are
+        left out whole. In a survey, each row's score has its weight.
 
         Examples
         --------
@@ -231,8 +237,9 @@ class Fit(Statements, Predictions, PickledByName):
             "count", "calibration" or "sensitivity" for any fit; "curve", "effect", "draws",
             "decomposition", "jumps", "evidence" or "evidence_surface" for one covariate; "surface",
             "partitions", "relevance", "importance" or "partial_dependence" for several; "embedding"
-            for distances; "coefficients" or "difference" for an adjusted fit. "roc", "reliability"
-            and "decision" take `data` as `validate` does, and "explanation" takes a `row`.
+            for distances; "coefficients" or "difference" for an adjusted fit. "survival" draws the
+            risk against time at the points `x`. "roc", "reliability" and "decision" take `data` as
+            `validate` does, and "explanation" takes a `row`.
         label : optional
             One class, or one level of `by`, to draw alone. A surface of classes needs one.
         **options

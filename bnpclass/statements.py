@@ -191,6 +191,7 @@ class Statements:
         >>> fit.crossing([0.5, 0.75])
         """
         ci_prob = self._posterior.ci_prob(ci_prob)
+        self._posterior.require_level("crossing()")
         views = self._views.require_curve("crossing()")
         return views.each(crossing.crossing, p, direction, ci_prob, relative)
 
@@ -234,7 +235,7 @@ class Statements:
         return difference(views, a, b, views.points(x), ci_prob)
 
     @with_horizon
-    def importance(self, *, ci_prob: float | None = None) -> pd.DataFrame:
+    def importance(self, *, label: Any = None, ci_prob: float | None = None) -> pd.DataFrame:
         r"""Return how much each covariate matters, and each pair among the eight that matter most.
 
         A covariate's importance is the mean change in a row's probability when it takes that
@@ -243,21 +244,26 @@ class Statements:
         .. math:: I_j = E\,|f(x) - f(x'_j, x_{-j})|
 
         A pair's is the mean error that comes of adding their two effects on the log odds. With
-        several classes, a change is the probability that passes from some classes to others.
+        several classes, a change is the probability that passes from some classes to others, or
+        the change in the one class that `label` names.
 
         Returns
         -------
         pandas.DataFrame
             A row per covariate (`order` 1) and per pair (`order` 2), with the `mean`, `lower` and
             `upper`. Importance cannot be negative, so judge whether there is an effect at all by
-            `probability`: that the changes go the way of their posterior mean.
+            `probability`: that the changes go the way of their posterior mean and, for a category,
+            that they pass what noise would give. Covariates that stand in for each other share one
+            set of figures, and name each other in `judged_with`.
 
         Examples
         --------
         >>> fit.importance().query("probability > 0.975")
         """
         ci_prob = self._posterior.ci_prob(ci_prob)
-        return importance.importance(self._posterior, ci_prob)
+        apart = self._views.split()
+        output = None if label is None else list(apart.views).index(apart.find(label))
+        return importance.importance(self._posterior, ci_prob, output)
 
     @with_horizon
     def dependence(

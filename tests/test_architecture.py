@@ -11,8 +11,8 @@ PACKAGE = Path(bnpclass.__file__).parent
 ORDER = [
     *["old_paths", "base", "datasets", "inputs", "likelihoods", "engine", "terms"],
     *["partitions", "additive", "graph", "priors", "inference"],
-    *["results", "plots", "report", "statements", "predictions", "result", "fitting"],
-    *["estimator", "cli", "__main__"],
+    *["results", "plots", "report", "horizons", "statements", "predictions", "result"],
+    *["fitting", "estimator", "cli", "__main__"],
 ]
 TREES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

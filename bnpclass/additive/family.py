@@ -8,10 +8,12 @@ import numpy as np
 
 from bnpclass.additive.baselines import normal_rule
 from bnpclass.additive.recipe import Recipe
+from bnpclass.base.limits import MAX_FIXED_COLUMNS
 from bnpclass.likelihoods.likelihood import RIVAL, Likelihood
 from bnpclass.likelihoods.table import ALL_LIKELIHOODS
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Draws, Effort, Family, Jumps, Outline, blocks
+from bnpclass.terms.levels import Levels
 from bnpclass.terms.sum import Sum
 
 _CHEAP = 20_000  # values of x up to which draws beyond the need take little time
@@ -26,6 +28,7 @@ class AdditiveFamily(Family):
     recipe: Recipe
     likelihood_name: str
     coding: Any = None  # as in `Observations`
+    reference: np.ndarray | None = None  # the point at which f is zero, if it is only relative
 
     count_name = "n_pieces"
     capacity_option = "max_pieces"
@@ -71,14 +74,23 @@ class AdditiveFamily(Family):
         budget = _BUDGET * min(2 / self.recipe.n_outputs, 10_000 / max(len(x), 1), 1)
         return Effort(250, max(int(budget), 2), (self.max_r_hat, self.min_ess))
 
-    def kernel(self, x: np.ndarray, masses: np.ndarray | None = None) -> Sum:
+    def kernel(self, x: np.ndarray, masses: Any = None, is_separable: bool = True) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""
-        recipe = self.recipe
+        recipe, terms = self.recipe, self.recipe.terms
+        if not is_separable:  # then levels cannot be accepted one by one
+            if (
+                n_levels := sum(len(t.slots) for t in terms if isinstance(t, Levels))
+            ) > MAX_FIXED_COLUMNS:
+                raise ValueError(
+                    f"The categories and clusters have {n_levels:,} levels in all, and with this "
+                    f"likelihood the limit is {MAX_FIXED_COLUMNS:,}. Merge or leave out some."
+                )
+            terms = [term.as_columns() if isinstance(term, Levels) else term for term in terms]
         if axis := recipe.line_axis:
             axis.check_inside(x[:, 0])
         if masses is None and recipe.is_anchors(x):
             masses = recipe.masses
-        return Sum(recipe.terms, x, self.capacity, recipe.n_outputs, masses)
+        return Sum(terms, x, self.capacity, recipe.n_outputs, masses)
 
     def predictors(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return f on the link scale, by draw, point and output. A new cluster adds nothing."""
@@ -102,7 +114,13 @@ class AdditiveFamily(Family):
             return donors.average(partial(self._means, draws), x)
         return self._means(draws, x)
 
+    def relative(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        """Return the predictors less those at the `reference`."""
+        return self.predictors(draws, x) - self.predictors(draws, np.asarray(self.reference))
+
     def _means(self, draws: Draws, x: np.ndarray) -> np.ndarray:
+        if self.reference is not None:
+            return self.relative(draws, x)
         f, (is_new, variances) = self.predictors(draws, x), self._unknown_effects(draws, x)
         means, patterns = self.given(draws, x).mean(f), np.transpose(is_new)
         for pattern in np.unique(patterns[patterns.any(axis=1)], axis=0) if is_new else ():

@@ -30,7 +30,7 @@ class StandardizedFamily(AdditiveFamily):
     @classmethod
     def of(cls, family: Family) -> "StandardizedFamily":
         assert isinstance(family, AdditiveFamily) and isinstance(family.recipe, Adjusted)
-        whole = family.recipe
+        whole, point = family.recipe, family.reference
         name, recipe = family.likelihood_name, whole.line or whole
         capacity = family.capacity if whole.line else 0
         return cls(
@@ -38,6 +38,7 @@ class StandardizedFamily(AdditiveFamily):
             recipe=recipe,
             likelihood_name=name,
             coding=family.coding,
+            reference=None if point is None else point[:, whole.roles.features("x")],
             whole=whole,
         )
 
@@ -55,6 +56,8 @@ class StandardizedFamily(AdditiveFamily):
 
     def outputs(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return the mean over all training rows if they had each value of the exposure."""
+        if self.reference is not None:
+            return self.relative(draws, x)
         f, rule = self.predictors(draws, x)[:, :, 0], (draws["baselines"], draws["baseline_shares"])
         spread = draws[RIVAL + "baselines"].swapaxes(0, 1) if self.likelihood.has_rival else None
         return self.given(draws, x, spread).average(f, *rule)[:, :, None]

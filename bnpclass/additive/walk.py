@@ -24,10 +24,15 @@ def arrange(family: AdditiveFamily, data: Observations) -> tuple[Sum, Outcome]:
         )
     elif not masses.all():
         data, masses = data.take(masses > 0), masses[masses > 0]
-    x, index = merge_rows(data.x)
-    kernel = family.kernel(x, np.bincount(index, masses) if is_anchors else None)
-    likelihood = type(family.likelihood)(data.coding)
-    return kernel, Outcome(likelihood, likelihood.targets(data, index))
+    x, index = merge_rows(data.x if data.sets is None else np.c_[data.x, data.sets])
+    x, likelihood = (
+        np.ascontiguousarray(x[:, : data.x.shape[1]]),
+        type(family.likelihood)(data.coding),
+    )
+    targets = likelihood.targets(data, index)
+    kernel = family.kernel(x, np.bincount(index, masses) if is_anchors else None, data.sets is None)
+    kernel.sets = targets[0].sets
+    return kernel, Outcome(likelihood, targets)
 
 
 @dataclass
@@ -54,7 +59,12 @@ class AdditiveWalk:
     @property
     def place(self) -> tuple[Sum, State, np.ndarray]:
         """The kernel, its state and the first output's f."""
-        return self.kernel, self.chain.state, self.chain.f[0]
+        state, f = self.latest()
+        return self.kernel, state, f[0]
+
+    def latest(self) -> tuple[State, np.ndarray]:
+        """Return the draw as the kernel holds it, with its f."""
+        return self.chain.state, self.chain.f
 
     @property
     def state(self) -> State:
@@ -62,7 +72,7 @@ class AdditiveWalk:
 
     @property
     def variables(self) -> State:
-        state = self.chain.state
+        state = self.latest()[0]
         if len(self.chain.f) > 1:
             slots = np.argsort(np.repeat(self.order, state["counts"]), kind="stable")
             state = state | {

@@ -12,6 +12,7 @@ MIN_SHAPE, MAX_SHAPE = 1e-3, 1e8  # alpha and beta: past these, mixing or roundi
 MAX_COUNT = 10_000  # jumps or cells
 MAX_CLASSES = 50
 MAX_FIXED_COLUMNS = 1_000  # slopes of a table under Piecewise
+MAX_SET_WORK = 5_000_000  # the sum over matched sets of their cases times their sizes
 MAX_EXACT_VALUES = 25_000
 MAX_EXACT_TABLE = 20_000_000  # distinct values times jumps summed over
 MAX_ARRAY_BYTES = 4 * 2**30

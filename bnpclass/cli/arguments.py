@@ -36,6 +36,8 @@ examples:
   bnpclass fit assay.xlsx --x dose --y killed --trials exposed --prior smooth-step
   bnpclass fit sites.tsv --x east --x north --y state --positive occupied
   bnpclass fit children.csv --x distance --y immunized --adjust age --groups village --by sex
+  bnpclass fit pbc.csv --x bili --y status --time years --positive 2 --adjust age --horizon 5
+  bnpclass fit nhanes.xpt --x bmi --y diabetes --survey-weights w --strata s --psu p
 """
 
 
@@ -97,6 +99,7 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
     )
     _add_columns(parser.add_argument_group("columns").add_argument)
     _add_roles(parser.add_argument_group("adjusting one exposure, given with --x").add_argument)
+    _add_design(parser.add_argument_group("follow-up, matched sets and surveys").add_argument)
     _add_prior(parser.add_argument_group("prior").add_argument)
     _add_line_prior(
         parser.add_argument_group("step, smooth-step and piecewise priors").add_argument
@@ -121,6 +124,7 @@ def _predict(commands: Any) -> argparse.ArgumentParser:
     add("file", type=Path, metavar="FILE", help="a table with the fit's covariates as columns")
     add("--out", type=Path, metavar="CSV", help="the file to write (default: standard output)")
     _add_interval(parser, "the output", None)
+    _add_horizon(add)
     _add_reading(parser.add_argument_group("reading the table").add_argument)
     return parser
 
@@ -141,10 +145,13 @@ def _validate(commands: Any) -> argparse.ArgumentParser:
     add("--risk", type=_probability, action="append", metavar="P", help=text)
     add("--out", type=Path, metavar="CSV", help="the file to write (default: standard output)")
     _add_interval(parser, "the output", None)
+    _add_horizon(add)
     add = parser.add_argument_group("columns, if they differ from the fit's").add_argument
     add("--y", metavar="COLUMN", help="the outcome or class, or the count of successes")
     add("--trials", metavar="COLUMN", help="the count of trials, or 1")
     add("--weights", metavar="COLUMN", help="how many identical rows each row stands for, or 1")
+    add("--time", metavar="COLUMN", help="the end of follow-up")
+    _add_survey(add)
     _add_reading(parser.add_argument_group("reading the table").add_argument)
     return parser
 
@@ -175,9 +182,10 @@ def _add_columns(add: Callable[..., Any]) -> None:
     )
     add(
         "--likelihood",
-        choices=["binomial", "categorical", "poisson"],
-        help="the kind of outcome in --y: yes or no, a class, or a count with no upper bound",
+        choices=["binomial", "categorical", "ordinal", "poisson", "normal", "survival"],
+        help="the kind of outcome in --y (default: binomial or, with --time, survival)",
     )
+    add("--order", nargs="+", metavar="LABEL", help="the levels of an ordinal --y, lowest first")
     add("--trials", metavar="COLUMN", help="the count of trials, where --y counts successes")
     add("--weights", metavar="COLUMN", help="how many identical rows each row stands for")
     add(
@@ -200,6 +208,25 @@ def _add_roles(add: Callable[..., Any]) -> None:
     add("--by", metavar="COLUMN", help="a category, each of whose levels gets its own curve")
     add("--groups", **several, help="labels of clusters, such as villages; may be repeated")
     add("--offset", metavar="COLUMN", help="a known part of each row's log odds or log rate")
+
+
+def _add_design(add: Callable[..., Any]) -> None:
+    add("--time", metavar="COLUMN", help="the end of follow-up or, for counts, the person-time")
+    add("--entry", metavar="COLUMN", help="the time of late entry, or one number for all rows")
+    add("--censored", metavar="LABEL", help="the label of --y in censored rows (default: 0)")
+    _add_horizon(add)
+    add("--matched", metavar="COLUMN", help="labels of sets of cases and their controls")
+    _add_survey(add)
+
+
+def _add_survey(add: Callable[..., Any]) -> None:
+    add("--survey-weights", metavar="COLUMN", help="sampling or inverse-probability weights, or 1")
+    add("--strata", metavar="COLUMN", help="labels of a survey's strata")
+    add("--psu", metavar="COLUMN", help="labels of its primary sampling units")
+
+
+def _add_horizon(add: Callable[..., Any]) -> None:
+    add("--horizon", type=_positive, metavar="T", help="the time by which a survival risk is meant")
 
 
 def _add_prior(add: Callable[..., Any]) -> None:

@@ -5,10 +5,12 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 import bnpclass as bnp
@@ -16,18 +18,23 @@ from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
 from bnpclass.cli.frames import read_frame, read_like_fit, remember
 from bnpclass.cli.messages import flag_for, with_flags_in_warnings
 from bnpclass.cli.writing import make_folder, with_curve, write_csv
-from bnpclass.inputs.columns import counted
+from bnpclass.inputs.columns import counted, listing
 from bnpclass.inputs.covariates import Covariates
+from bnpclass.inputs.labels import find_labels
 from bnpclass.inputs.new_rows import column_roles
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.inputs.roles import ROLES, Roles
-from bnpclass.likelihoods.table import LIKELIHOODS
+from bnpclass.inputs.survey import DESIGN_COLUMNS, Survey, design_columns
+from bnpclass.likelihoods.binomial import Binomial
+from bnpclass.likelihoods.table import choose_likelihood
 
 if TYPE_CHECKING:
     from bnpclass.fitting import Fit
     from bnpclass.priors.prior import Prior
 
 _FIT, _CURVE, _REPORT = "fit.nc", "curve.csv", "report.html"
+_KINDS = dict.fromkeys(["time", "entry", "survey_weights"], "number")
+_KINDS |= dict.fromkeys(["matched", "strata", "psu"], "category")
 _DEMO_SEED = 2008
 
 
@@ -56,22 +63,32 @@ def fit(options: Namespace) -> None:
         name: getattr(options, name)
         for name in ("x", "y", "trials", "weights", "positive", "missing")
     }
-    data["data"] = read_frame(options, _column_kinds(options))
-    roles = _given(options, ROLES[1:])
-    if options.missing == "keep" or options.likelihood not in (None, "binomial"):
+    data["data"], data["censored"] = read_frame(options, _column_kinds(options)), options.censored
+    if options.order:
+        data["data"][options.y] = _in_order(data["data"][options.y], options)
+    roles, further = _given(options, ROLES[1:]), _further_columns(options)
+    columns = further | design_columns(survey := _survey(options))
+    likelihood = choose_likelihood(options.likelihood, columns, options.censored)
+    if options.missing == "keep" or columns or likelihood not in (None, Binomial):
         options.prior = options.prior or "piecewise"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit itself warns of dropped rows
-        any_table = options.prior in (None, "piecewise") and not roles
-        likelihood = LIKELIHOODS.get(options.likelihood if options.prior else "binomial")
-        checked = read_observations(**data, any_table=any_table, roles=roles, likelihood=likelihood)
+        checked = read_observations(
+            **data,
+            any_table=options.prior in (None, "piecewise") and not roles,
+            roles=roles,
+            likelihood=likelihood if options.prior else Binomial,
+            columns=columns,
+        )
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
     prior = _build_prior(options, checked.covariates)
     make_folder(options.out)
     result = bnp.fit(
         **data,
         **roles,
-        **_given(options, ("likelihood", "method", "draws", "tune", "chains", "cores")),
+        **further,
+        **_given(options, ("likelihood", "horizon", "method", "draws", "tune", "chains", "cores")),
+        survey=survey,
         prior=prior,
         ci_prob=options.ci_prob,
         random_seed=options.seed,
@@ -95,7 +112,9 @@ def predict(options: Namespace) -> None:
             stacklevel=1,
         )
     frame = frame[complete]
-    curve = result.curve(frame[list(kinds)], ci_prob=options.ci_prob, standardize=False)
+    curve = result.curve(
+        frame[list(kinds)], ci_prob=options.ci_prob, standardize=False, horizon=options.horizon
+    )
     write_csv(with_curve(frame, curve), options.out)
     if options.out is not None:
         _note(options, f"Wrote {counted(len(frame), 'row')} to {options.out}.")
@@ -104,12 +123,18 @@ def predict(options: Namespace) -> None:
 def validate(options: Namespace) -> None:
     """Judge a saved fit's predictions."""
     result, frame = _load(options), None
-    given = _given(options, ("y", "trials", "weights"))
+    given = _given(options, ("y", "trials", "weights", "time"))
     given |= {role: 1 for role in ("trials", "weights") if given.get(role) == "1"}
+    if survey := _survey(options):
+        given["survey"] = survey
     if options.file is not None:
         fitted = result.observations
-        roles = {r: name for r, name in (column_roles(fitted) | given).items() if name != 1}
-        kinds = {name: "count" for name in roles.values()}
+        own = {
+            r: n for r, n in column_roles(fitted).items() if not (survey and r in DESIGN_COLUMNS)
+        }
+        named = own | given | design_columns(survey)
+        roles = {role: name for role, name in named.items() if isinstance(name, str)}
+        kinds = {name: _KINDS.get(role, "count") for role, name in roles.items()}
         kinds[roles["y"]] = "count" if "trials" in roles else "outcome"
         kinds = _expect_covariates(options, fitted.covariates) | kinds
         frame = read_like_fit(result.idata, options, kinds)
@@ -117,7 +142,7 @@ def validate(options: Namespace) -> None:
     elif given:
         raise ValueError(f"{flag_for(next(iter(given)))} names a column of FILE. Give that file.")
     judge = partial(result.decide, options.risk) if options.risk else result.validate
-    table = judge(frame, ci_prob=options.ci_prob, **given)
+    table = judge(frame, ci_prob=options.ci_prob, horizon=options.horizon, **given)
     write_csv(table.reset_index(), options.out)
     _note(options, f"Judged {table.attrs['basis']}.")
 
@@ -159,9 +184,35 @@ def _column_kinds(options: Namespace) -> dict[str, str | None]:
             )
     kinds = {name: "category" if name in options.categorical else None for name in measured}
     kinds |= dict.fromkeys(labels, "category") | dict.fromkeys(offsets, "number")
-    is_label = LIKELIHOODS[options.likelihood or "binomial"]().is_probability
-    outcome = "outcome" if is_label and options.trials is None else "count"
-    return {**kinds, options.y: outcome, **dict.fromkeys(counts, "count")}
+    outcome = {"poisson": "count", "normal": "number"}.get(options.likelihood, "outcome")
+    further = _further_columns(options) | design_columns(_survey(options))
+    design = {name: _KINDS[role] for role, name in further.items() if isinstance(name, str)}
+    kinds |= {options.y: "count" if options.trials else outcome} | dict.fromkeys(counts, "count")
+    return kinds | {name: kind for name, kind in design.items() if name not in kinds}
+
+
+def _further_columns(options: Namespace) -> dict[str, Any]:
+    given = _given(options, ("time", "entry", "matched"))
+    with suppress(KeyError, ValueError):
+        given["entry"] = float(given["entry"])
+    return given
+
+
+def _survey(options: Namespace) -> Survey | None:
+    if not _given(options, DESIGN_COLUMNS):
+        return None
+    weights = 1 if options.survey_weights in (None, "1") else options.survey_weights
+    return Survey(weights, options.strata, options.psu)
+
+
+def _in_order(outcome: pd.Series, options: Namespace) -> pd.Categorical:
+    if options.likelihood != "ordinal":
+        raise ValueError("--order needs --likelihood ordinal.")
+    codes, labels = pd.factorize(outcome)
+    places = find_labels(labels, options.order)
+    if (places < 0).any() or len(set(options.order)) < len(options.order):
+        raise ValueError(f"--order must list each level of {options.y!r} once: {listing(labels)}.")
+    return pd.Categorical.from_codes(np.append(places, -1)[codes], options.order, ordered=True)
 
 
 def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
@@ -227,18 +278,22 @@ def _write_results(result: "Fit", options: Namespace, sensitivity: bool = True) 
 
 
 def _curve_table(result: "Fit") -> pd.DataFrame:
-    covariates, curve = result.observations.covariates, result.curve()
+    """Return the curve or, for matched sets, the odds ratios."""
+    compute: Any = result.curve if result.observations.sets is None else result.effect
+    covariates, curve = result.observations.covariates, compute()
     grid = pd.Index(curve["x"].to_numpy())
     if covariates.columns[0].kind == "date":
         # Write no finer times than the data have: whole days for daily data.
         dates = pd.DatetimeIndex(covariates.decode(result.observations.x[:, 0]))
         unit = next(unit for unit in ("D", "s", "us", "ns") if dates.equals(dates.round(unit)))
         grid = pd.DatetimeIndex(grid).round(unit).unique()
-        curve = result.curve(grid)
+        curve = compute(grid)
     if not (isinstance(covariates, Roles) and covariates.levels):
         return with_curve(pd.DataFrame({covariates.names[0]: grid}), curve)
     rows = pd.MultiIndex.from_product([covariates.levels, grid], names=covariates.names[1::-1])
-    return with_curve(rows.to_frame(index=False), curve.stack(row=curve["mean"].dims))
+    return with_curve(
+        rows.to_frame(index=False), curve.stack(row=curve["lower"].dims[:2]).transpose("row", ...)
+    )
 
 
 def _is_line(covariates: Covariates) -> bool:

@@ -11,7 +11,7 @@ from bnpclass.base.messages import Mention, Message
 from bnpclass.cli.arguments import PRIORS
 
 _PRIOR_FLAGS = {name: flag for flag, name in PRIORS.items()}
-_RENAMED = {"cutoffs": "cutoff", "random_seed": "seed"}
+_RENAMED = {"cutoffs": "cutoff", "random_seed": "seed", "survey": "survey-weights"}
 WITHOUT_FLAGS = {"sigma", "trend"}
 
 

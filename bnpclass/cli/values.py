@@ -17,7 +17,7 @@ from bnpclass.cli.tables import Table
 from bnpclass.inputs.columns import Column, listing
 from bnpclass.inputs.dates import parse_dates
 from bnpclass.inputs.labels import as_categories, find_labels, label_text
-from bnpclass.inputs.observations import complete_rows
+from bnpclass.inputs.reading import complete_rows
 from bnpclass.inputs.text import DATE_LIKE, NUMBER_LIKE
 
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}

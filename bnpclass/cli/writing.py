@@ -13,12 +13,12 @@ from bnpclass.base.files import check_writable, replacing
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
-_RESULTS = ("mean", "lower", "upper")
+_RESULTS = ("mean", "median", "lower", "upper")
 
 
 def with_curve(inputs: pd.DataFrame, curve: xr.Dataset) -> pd.DataFrame:
     """Append the mean and the interval, renaming any input column that has one of their names."""
-    results = {name: curve[name].to_numpy() for name in _RESULTS}
+    results = {name: curve[name].to_numpy() for name in _RESULTS if name in curve}
     if "class" in curve.dims:
         results = {
             f"{name}_{label}": values[:, index]

@@ -21,8 +21,13 @@ class Gaussian(NamedTuple):
     scores: np.ndarray
     gain: float = 1.0
 
-    def log_ratio(self, new: np.ndarray, old: np.ndarray) -> float:
-        """Return the change in its log from one f to another."""
+    def log_ratio(self, new: np.ndarray, old: np.ndarray, sets: np.ndarray | None = None) -> float:
+        """Return the change in its log from one f to another, each centered within any sets."""
+        if sets is not None:
+            totals = np.bincount(sets, self.weights).clip(1e-300)
+            new, old = (
+                f - (np.bincount(sets, self.weights * f) / totals)[sets] for f in (new, old)
+            )
         middle = 0.5 * self.gain * self.weights * (new + old)
         return float(((new - old) * (self.scores - middle)).sum())
 

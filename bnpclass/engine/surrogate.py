@@ -135,7 +135,9 @@ def step(
         gaussian = Gaussian(np.where(rows, pull, weights), np.where(rows, push, scores))
     length = int(np.ceil(share * n_proposals))
     proposed, run = given.run(rng, point.state, gaussian, length, surrogate.guide)
-    log_ratio = -run.log_ratio + (auxiliary.log_ratio(proposed.f, point.f) if auxiliary else 0.0)
+    log_ratio = -run.log_ratio
+    if auxiliary:
+        log_ratio += auxiliary.log_ratio(proposed.f, point.f, given.target.sets)
     if others is None:
         log_ratio += proposed.logp - point.logp
     else:

@@ -42,6 +42,7 @@ def add_likelihood(
                 f"The model already has {taken!r}. Put a second term in a named submodel: "
                 'with pm.Model("second"): prior.likelihood(...).'
             )
+    weights, observations = observations.sampling_weights, observations.unsampled()
     n = 1 if trials is None else trials  # one number serves any length of x
     n = n if np.isscalar(n) else as_tensor(trials, observations.trials)
     if family.marginalized or "heights" in variables:
@@ -50,7 +51,8 @@ def add_likelihood(
     else:
         likelihood, term = likelihood_of(observations), (prior, family, observations)
         # Under another name than the outcome's, f is sampled given the model's other variables.
-        label = "predictor" if likelihood.variables else name
+        is_plain = not (likelihood.variables or likelihood.is_relative) and weights is None
+        label = name if is_plain else "predictor"
         f = add_predictor(label, *term, variables, x, is_latent=False)
         own = {key: model.register_rv(dist, key) for key, dist in likelihood.declare(pm).items()}
         if likelihood.has_rival:
@@ -59,9 +61,12 @@ def add_likelihood(
         n = n if np.isscalar(n) else whole_trials(n)
         outcome = likelihood.given(own).distribution(pm, f, n, observations)
     observed = as_tensor(y, observations.outcomes)
-    return model.register_rv(
+    outcome = model.register_rv(
         outcome, name, observed=observed, dims=(dims,) if isinstance(dims, str) else dims
     )
+    if weights is not None:  # each row's log likelihood counts so many times in all
+        pm.Potential("sampling_weights", (weights - 1) * pm.logp(outcome, observed, False))
+    return outcome
 
 
 def add_predictor(

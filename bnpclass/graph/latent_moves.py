@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.walk import arrange
 from bnpclass.engine.chain import Chain, Outcome, Tuning
 from bnpclass.engine.kernel import Kernel, State
@@ -48,7 +49,7 @@ class LatentReader(Reader):
         self.with_intercepts: dict[float, Kernel] = {}
         self.kernel: Kernel
         if self.conditional:
-            self.kernel = self.family.kernel(data.x)
+            self.kernel = self._whole_kernel(data)
         else:
             self.kernel, self.outcome = arrange(self.family, data)
             self.constant = self.outcome.likelihood.constant(data)
@@ -103,6 +104,12 @@ class LatentReader(Reader):
                 point[intercept.key] = shifted(np.asarray(point[intercept.key]), new - level)
                 logp = float(evaluate(f_by_op[self.op], intercept.key, new - level).logp)
         return Statistics(logp, rate, progress.tuning.surrogates[0].information)
+
+    def _whole_kernel(self, data: Observations) -> Kernel:
+        """A model's logp is one number, which says nothing of single rows."""
+        if isinstance(family := self.family, AdditiveFamily):
+            return family.kernel(family.recipe.complete(data.x), is_separable=False)
+        return family.kernel(data.x)  # type: ignore[no-any-return]
 
     def _with_intercept(self, scale: float) -> Kernel:
         if scale not in self.with_intercepts:

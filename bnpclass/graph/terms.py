@@ -18,7 +18,8 @@ from bnpclass.graph.counts import interpret, log_prior_graph
 from bnpclass.graph.data import before_cast, substitute, with_stored
 from bnpclass.graph.distributions import PartitionBinomialRV
 from bnpclass.graph.ops import FamilyOp
-from bnpclass.inputs.observations import Observations, read_observations
+from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.family import Family
 
 CHECKSUM = "data_checksum"

@@ -11,9 +11,12 @@ import xarray as xr
 
 from bnpclass.additive.competing import CompetingWalk
 from bnpclass.additive.family import AdditiveFamily
+from bnpclass.additive.sandwich import SurveyWalk
+from bnpclass.additive.scores import Units
 from bnpclass.additive.walk import AdditiveWalk, arrange
 from bnpclass.base.limits import MAX_COUNT, check_array_size
 from bnpclass.base.messages import mention
+from bnpclass.engine.chain import Outcome
 from bnpclass.graph.counts import CountTable, check_connected
 from bnpclass.graph.data import current_value
 from bnpclass.graph.terms import CHECKSUM, checksum
@@ -98,11 +101,17 @@ def _starter(
     check_connected(family, parameters.log_prior)
     if isinstance(family, AdditiveFamily):
         kernel, outcome = arrange(family, data)
-        start = partial(AdditiveWalk, family, kernel.given(parameters.log_prior))
+        kernel = kernel.given(parameters.log_prior)
+
+        def start(outcome: Outcome, rows: Observations) -> Any:
+            if rows.design is None:
+                return partial(AdditiveWalk, family, kernel, outcome)
+            return partial(SurveyWalk, family, kernel, outcome, units=Units.of(rows))
+
         if not family.likelihood.has_rival:
-            return partial(start, outcome)
-        rival = arrange(family, family.likelihood.rival(data))[1]
-        return partial(CompetingWalk, partial(start, outcome), partial(start, rival))
+            return start(outcome, data)  # type: ignore[no-any-return]
+        rival = family.likelihood.rival(data)
+        return partial(CompetingWalk, start(outcome, data), start(arrange(family, rival)[1], rival))
     sampler = family.sampler(data.x, data.successes, data.trials)
     return partial(TransitionWalk, family, sampler, parameters)
 
@@ -146,7 +155,7 @@ def _tree(states: Draws, stats: Draws, observations: Observations) -> xr.DataTre
     groups = {
         "posterior": states,
         "sample_stats": stats,
-        "observed_data": {"y": observations.outcomes},
+        "observed_data": {"y": observations.unsampled().outcomes},
         "constant_data": constant_data(observations),
     }
     rows = pd.RangeIndex(len(observations.x))  # takes no memory, unlike ArviZ's own numbering

@@ -23,7 +23,7 @@ def build_model(
     """Add the term of a call of `fit` to a model, with data in `x`, `successes` and `trials`."""
     with model:
         data = {name: _add_data(name, value) for name, value in constant_data(observations).items()}
-        successes = _add_data("successes", observations.outcomes)
+        successes = _add_data("successes", observations.unsampled().outcomes)
         given = data["x"], successes, data.get("trials")
         add_likelihood(
             "y", prior, family, observations, prior.declare(family), heights_prior, given
@@ -59,4 +59,8 @@ def constant_data(observations: Observations) -> Draws:
     """Return the model's `pm.Data` other than the outcome."""
     x = observations.x
     constants = {"x": x[:, 0] if x.shape[1] == 1 else x}
-    return constants | {"trials": observations.trials} if observations.is_counts else constants
+    return (
+        constants | {"trials": observations.unsampled().trials}
+        if observations.is_counts
+        else constants
+    )

@@ -67,6 +67,14 @@ class Posterior(Record):
                 f"own model. {remedy}"
             )
 
+    def require_level(self, purpose: str) -> None:
+        """Refuse `purpose` where the data show only differences."""
+        if self.likelihood.is_relative:
+            raise ValueError(
+                f"{purpose} needs risks, and matched sets show none: their share of cases was "
+                "fixed by the design. Use effect() or contrast() for odds ratios."
+            )
+
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of chains and of draws in each."""
@@ -114,7 +122,7 @@ class Posterior(Record):
     ) -> tuple[Likelihood, np.ndarray]:
         """Return the likelihood at some draws, and what its densities and simulations read."""
         draws, family = draws or self.draws, cast(Any, self.family)
-        if self.likelihood.variables:
+        if self.likelihood.variables or self.likelihood.is_relative:
             return family.given(draws, x), family.predictors(draws, x)
         return self.likelihood, self.likelihood.inside(family.outputs(draws, x))
 

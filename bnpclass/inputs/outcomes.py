@@ -145,6 +145,19 @@ def read_levels(
     return codes, levels, split
 
 
+def class_codes(column: Column, classes: tuple[Any, ...]) -> np.ndarray:
+    """Return each row's index into the classes that a fit knows."""
+    codes, labels = pd.factorize(column.values)
+    known = find_labels(labels, classes)
+    if (known < 0).any():
+        raise ValueError(
+            f"{column.name!r} has classes that the fit never saw, in "
+            f"{counted(int((known[codes] < 0).sum()), 'row')}: {listing(labels[known < 0])}. It "
+            f"knows {listing(classes)}. Recode or remove those rows."
+        )
+    return known[codes]
+
+
 def _class_label(label: Any) -> Any:
     """Return a label as a number or as text, which a saved fit can hold."""
     label = label.item() if isinstance(label, np.generic) else label

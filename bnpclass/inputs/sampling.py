@@ -30,12 +30,11 @@ def check_unmatched(name: str, sets: np.ndarray, successes: np.ndarray, trials: 
         message = (
             f"The cases number exactly {what} in {n_fixed:,} of the {len(sizes):,} sets of "
             f"{name!r}, as when sets are matched on the outcome. Such data show no risks, and "
-            "random intercepts would bias their odds ratios. Write a conditional likelihood in "
-            "PyMC around Piecewise().prior(), or use conditional logistic regression."
-        )
+            "random intercepts would bias their odds ratios. "
+        ) + mention("Give the sets in {matched=}, in place of {groups=}.")
         if n_fixed == len(sizes):
             raise ValueError(message)
-        return warnings.warn(message, stacklevel=4)
+        return warnings.warn(message, stacklevel=5)
 
 
 def check_frequencies(name: str, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> None:
@@ -52,12 +51,12 @@ def check_frequencies(name: str, x: np.ndarray, outcomes: np.ndarray, weights: n
     swings = np.count_nonzero(np.diff(cells["outcome"].first()[is_copied])) >= _MANY
     message = f"{name!r} looks like sampling weights, " + mention(
         "but {weights=} counts identical rows, so the fit would overstate the amount of data and "
-        "find false jumps. Leave the weights out, and put the columns that the sampling depended "
-        "on in {adjust=}. If they do count independent rows, give the events with {trials=}."
+        "find false jumps. Give sampling weights in {survey=}. If they do count independent rows, "
+        "give the events with {trials=}."
     )
     if swings and is_heavy.mean() > 2 / 3:
         raise ValueError(message)
     # A table of frequencies has few rows for each x, however many columns it was split by.
     is_repeated = len(x) > 2 * _MANY * max(len(is_pure), _MANY) and np.median(weights) >= _MANY
     if is_repeated or (swings and is_pure.mean() > 2 / 3 and 1 < weights.min() < weights.max()):
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)

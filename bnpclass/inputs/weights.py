@@ -10,10 +10,9 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.columns import Column
 from bnpclass.inputs.outcomes import WEIGHTS_REMEDY, whole_numbers
 
-_WHY_WHOLE = (
-    "A weight is the number of identical rows that a row stands for. Survey and "
-    "inverse-probability weights are not: counting them as rows would misstate how much data "
-    "there is, and so give intervals of the wrong width."
+_WHY_WHOLE = mention(
+    "Such a weight is the number of identical rows that a row stands for. Give sampling or "
+    "inverse-probability weights in {survey=}."
 )
 
 
@@ -54,5 +53,5 @@ def warn_of_frequencies(
             f"{name!r} is read as a count of successes, but it has a row with {successes.min()} "
             f"and a row with {successes.max()} for the same x, as an outcome would. "
             + WEIGHTS_REMEDY,
-            stacklevel=4,
+            stacklevel=5,
         )

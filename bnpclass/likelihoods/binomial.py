@@ -68,7 +68,7 @@ class LogOdds(Target):
 
     def __init__(self, successes: np.ndarray, trials: np.ndarray) -> None:
         self.successes, self.trials = successes, trials
-        self.augmentable = trials <= _MOST_AUGMENTED
+        self.augmentable = (trials <= _MOST_AUGMENTED) & (trials % 1 == 0)
 
     def pointwise(self, f: np.ndarray) -> np.ndarray:
         return _pointwise(self.successes, self.trials, f)

@@ -10,8 +10,10 @@ from scipy import sparse
 from bnpclass.base.messages import mention
 from bnpclass.base.records import Record
 from bnpclass.inputs.columns import counted, listing
-from bnpclass.inputs.follow_up import CENSORED, COMPETING, EVENT
+from bnpclass.inputs.follow_up import CENSORED, COMPETING, EVENT, read_times
+from bnpclass.inputs.labels import label_text
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.outcomes import Reading, class_codes, meaning
 
 _MOST_STEPS, _LEAST_EVENTS = 80, 4  # in all, and in a step
 
@@ -117,6 +119,15 @@ class FollowUp(Record):
                 f"{self.name!r}. The data say nothing of later risks."
             )
         return replace(self, horizon=float(horizon))
+
+    def read(self, rows: Observations, reading: Reading) -> Observations:
+        """Add the outcome to new rows."""
+        (entry, time), y = read_times(reading), reading.outcome
+        labels = tuple(map(meaning, (self.censored, rows.positive, *self.competing)))
+        texts = y.values.map(lambda label: meaning(label_text(label)))
+        causes = class_codes(replace(y, values=texts), labels).clip(max=COMPETING)
+        successes = rows.trials * (causes == EVENT)
+        return replace(rows, entry=entry, time=time, values=causes, successes=successes)
 
     def spans(self, data: Observations) -> tuple[np.ndarray, np.ndarray]:
         """Return from when to when each row counts as at risk."""

@@ -60,6 +60,22 @@ def aalen_johansen(data: Observations) -> Steps:
     return Steps(times, np.cumsum(left * events / at_risk))
 
 
+def effective_size(data: Observations, horizon: float) -> int:
+    """Return the number of uncensored rows that would show the risk by a time as precisely."""
+    times, at_risk, (_, events, others) = _life_table(data)
+    risks, is_early = aalen_johansen(data), times <= horizon
+    risk, left = risks.at(horizon), np.append(1.0, np.cumprod(1 - (events + others) / at_risk))[:-1]
+    later = risk - risks.values
+    terms = (left - later) ** 2 * events + later**2 * others  # the delta method
+    variance = (terms / at_risk**2)[is_early].sum()
+    size = (
+        risk * (1 - risk) / variance
+        if 0 < risk < 1
+        else at_risk[is_early].min(initial=at_risk.max())
+    )
+    return int(np.clip(round(size), 1, max(data.trials.sum(), 1)))
+
+
 def censoring(data: Observations) -> Steps:
     """Return Kaplan-Meier's probability of having been censored. At one time, events come first."""
     times, at_risk, (censored, events, others) = _life_table(data)

@@ -23,6 +23,8 @@ class Target:
     augmentable: np.ndarray | None = None
 
     has_flat_tails = True
+    # Each row's set, if a shift of f that a whole set shares changes nothing.
+    sets: np.ndarray | None = None
     parameters: Mapping[str, Any] = MappingProxyType({})  # the values of the likelihood's variables
 
     def given(self, state: dict[str, Any]) -> "Target":
@@ -79,6 +81,7 @@ class Likelihood:
     can_scatter: ClassVar[bool] = False  # whether outcomes can vary more than their mean allows
     has_outcome: ClassVar[bool] = True  # if not, the outcome is in a model that we do not know
     has_events: ClassVar[bool] = True  # whether `Observations.successes` counts anything
+    is_relative: ClassVar[bool] = False  # whether the data show only differences in f
     # Its own parameters. If it has some, `log_densities` and `simulate` take f and not the mean.
     variables: ClassVar[tuple[str, ...]] = ()
 

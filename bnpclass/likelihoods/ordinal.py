@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit
 
 from bnpclass.base.records import Record
 from bnpclass.inputs.observations import Observations
-from bnpclass.inputs.outcomes import Reading, read_levels
+from bnpclass.inputs.outcomes import Reading, class_codes, read_levels
 from bnpclass.likelihoods.binomial import Binomial, LogOdds
 from bnpclass.likelihoods.likelihood import Likelihood, Target, weighted
 
@@ -32,6 +32,11 @@ class Ladder(Record):
         """The matrix that turns gaps into cutpoints, one below each level but the first."""
         after = np.arange(len(self.levels) - 2)[:, None] < np.arange(len(self.levels) - 1)
         return 1.0 * after - after[:, [self.split - 1]]
+
+    def read(self, rows: Observations, reading: Reading) -> Observations:
+        """Add the outcome to new rows."""
+        codes = class_codes(reading.outcome, self.levels)
+        return replace(rows, values=codes, successes=rows.trials * (codes >= self.split))
 
     def describe(self, data: Observations) -> str:
         sizes = np.bincount(data.outcomes, data.trials, len(self.levels))

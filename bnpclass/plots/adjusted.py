@@ -58,9 +58,10 @@ def _observed(exposure: Exposure, view: Posterior, number: int, color: Any) -> N
         return
     data, label = view.observations, f"observed {view.likelihood.mean_name}" * (number == 0)
     members = np.array([(data.x == row).all(axis=1) for row in exposure.x])
-    trials = members @ data.trials
-    at, rates = exposure.place(number) + 0.06, members @ data.successes / trials.clip(1)
-    exposure.ax.scatter(at[trials > 0], rates[trials > 0], 25, color, marker="x", label=label)
+    rows = members.any(axis=0)
+    rates = view.likelihood.observed(data.take(rows), members.argmax(axis=0)[rows])
+    at, is_seen = exposure.place(number)[: len(rates)] + 0.06, ~np.isnan(rates)
+    exposure.ax.scatter(at[is_seen], rates[is_seen], 25, color, marker="x", label=label)
 
 
 def plot_difference(
@@ -95,11 +96,12 @@ def plot_coefficients(views: Views, ax: Axes | None = None, *, ci_prob: float = 
     rows = np.arange(len(table))
     ax.hlines(rows, table["lower"], table["upper"], lw=2)
     ax.plot(table["ratio"], rows, "o")
-    ax.axvline(1, color="0.4", lw=1, ls=":")
+    ax.axvline(1 if views.likelihood.ratio_name else 0, color="0.4", lw=1, ls=":")
     ax.set_yticks(rows, map(plain, table.index))
     ratio = views.likelihood.ratio_words
     label = f"{ratio}, per unit of a number, with its {percent(ci_prob)} interval"
     label += "".join(f"\nshowing {plain(one)}" for one in cut)
     ax.set(xlabel=label, ylim=(len(table) - 0.5, -0.5))
-    log_scale(ax, "x")
+    if views.likelihood.ratio_name:
+        log_scale(ax, "x")
     return ax

@@ -181,13 +181,15 @@ def _roughness(value: float) -> tuple[int, bool, bool]:
     return len(digits), digits not in "0125", digits != "1"
 
 
-def _binned(posterior: Posterior, totals: np.ndarray, bins: int) -> tuple[np.ndarray, ...]:
+def _binned(posterior: Posterior, bins: int, y: Any = None) -> tuple[np.ndarray, ...]:
     """Return the place, mean and trials of each distinct x or of bins of about equal trials."""
     data = posterior.observations
     x = data.x[:, 0]
     edges = np.unique(x[evenly_spaced(len(x), 100_000)])
+    if data.entry is not None:  # a risk under censoring needs more rows
+        bins = int(np.clip(data.successes.sum() // 15, 3, bins))
     if len(edges) > 2 * bins or (len(edges) > 6 and data.trials.sum() < 10 * len(edges)):
-        n_bins = int(np.clip(data.trials.sum() // 20, 4, bins))
+        n_bins = int(np.clip(data.trials.sum() // 20, min(4, bins), bins))
         quantiles = np.quantile(edges, np.arange(n_bins) / n_bins)
         edges = np.union1d(quantiles, _empty_stretches(posterior).mean(axis=1))
         if tame := posterior.family.require_axis("This plot").tame:  # wild values get their own
@@ -196,8 +198,13 @@ def _binned(posterior: Posterior, totals: np.ndarray, bins: int) -> tuple[np.nda
     trials = np.bincount(index, data.trials)
     used = trials > 0
     centers = edges[0] + np.bincount(index, (x - edges[0]) * data.trials)[used] / trials[used]
-    means = np.bincount(index, totals)[used] / trials[used]
-    return data.covariates.decode(centers), means, trials[used]
+    means = (
+        posterior.likelihood.observed(data, index)
+        if y is None
+        else np.bincount(index, y) / trials.clip(1)
+    )[used]
+    is_known = ~np.isnan(means)
+    return data.covariates.decode(centers[is_known]), means[is_known], trials[used][is_known]
 
 
 def observed_rates(
@@ -206,7 +213,9 @@ def observed_rates(
     """Draw the rate at each distinct x or, if there are many, in bins."""
     if not posterior.observations.trials.any():
         return
-    at, rates, trials = _binned(posterior, posterior.observations.successes, bins)
+    at, rates, trials = _binned(posterior, bins)
+    if not len(at):
+        return
     label = f"observed {posterior.likelihood.mean_name}"
     if trials.max() >= 2 * trials.min():
         label += f" (area: {posterior.likelihood.unit_name})"
@@ -223,7 +232,7 @@ def _outcome_beside(posterior: Posterior, ax: Axes, bins: int) -> None:
     name, y = str(outcomes[0].name), outcomes[0].to_numpy().astype(float)
     at = data.covariates.decode(data.x[:, 0])
     if len(y) > _MAX_DOTS or len(np.unique(y)) <= 2:
-        (at, y, _), name = _binned(posterior, y, bins), f"mean of {name}"
+        (at, y, _), name = _binned(posterior, bins, y), f"mean of {name}"
     style: dict[str, Any] = {"color": "0.35", "ms": 3.5, "mew": 0}
     beside = ax.twinx()
     beside.plot(at, y, "o", **style)

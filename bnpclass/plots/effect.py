@@ -53,7 +53,9 @@ def plot_link(views: Views, ax: Axes | None = None, *, ci_prob: float = CI_PROB)
 
     def summarize(view: Posterior) -> np.ndarray:
         f, draws = linked(view, exposure.x)[:, :, 0], view.draws
-        if "baselines" in draws:
+        if view.likelihood.is_relative:
+            f = view.evaluate(exposure.x)
+        elif "baselines" in draws:
             f = f + (draws["baselines"] * draws["baseline_shares"]).sum(axis=1, keepdims=True)
         return np.quantile(f, [0.5, *quantiles], axis=0)
 

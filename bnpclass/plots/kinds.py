@@ -16,6 +16,7 @@ from bnpclass.plots import (
     features,
     importance,
     surface,
+    survival,
 )
 from bnpclass.plots.axes import in_panels
 from bnpclass.plots.dependence import is_two_valued, named_covariates, numeric_covariates
@@ -48,6 +49,7 @@ KINDS: dict[str, Callable[..., Any]] = {
 # These draw all views together.
 _JOINT_KINDS: dict[str, Callable[..., Any]] = {
     "effect": effect.plot_effect,
+    "survival": survival.plot_survival,
     "difference": adjusted.plot_difference,
     "coefficients": adjusted.plot_coefficients,
 }
@@ -74,7 +76,7 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
         raise TypeError(f"The first argument is the axes. Write plot(kind={ax!r}).")
     posterior, is_adjusted = views.posterior, isinstance(views, Standardized)
     own = ["curve", "sensitivity", *_OF_EACH_CURVE, *_OF_THE_WHOLE] if is_adjusted else [*KINDS]
-    own.insert(1, "effect")
+    own[1:1] = ["effect", "survival"]
     if kind not in (None, *own, *_JOINT_KINDS):
         names = ", ".join([*own, *PREDICTION_KINDS])
         raise ValueError(f"For this fit, kind must be one of {names}, not {kind!r}.")
@@ -82,6 +84,9 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
         raise ValueError(f"kind={kind!r} is about all levels of {views.name}. Leave out label=.")
     if kind in _OF_EACH_CURVE:
         views.require_curve(f"kind={kind!r}")
+    is_single = is_adjusted or len(posterior.observations.covariates.names) == 1
+    if posterior.likelihood.is_relative and is_single and kind in (None, "curve"):
+        return "effect"
     if is_adjusted:
         return kind or "curve"
     if kind == "surface" and n_outputs(posterior) > 1:

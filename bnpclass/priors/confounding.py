@@ -13,6 +13,7 @@ from bnpclass.inputs.columns import listing
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
+from bnpclass.inputs.sets import varies_within
 from bnpclass.inputs.span import Span
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.terms.columns import is_binary
@@ -38,9 +39,10 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
     for column in [*roles.playing("x"), *roles.playing("by")]:
         if labels := find_separated(data, roles, column):
             advice.append(
-                f"The outcome never varies where {column.name!r} is {listing(labels)}. Risks and "
-                "their differences still hold, but the far end of an interval for a ratio comes "
-                "from the prior."
+                f"The outcome never varies where {column.name!r} is {listing(labels)}, so the far "
+                "end of an interval for a ratio comes from the prior."
+                + " Risks and their differences still hold."
+                * likelihood_of(data).is_probability
             )
     if incomplete := [
         column.name
@@ -51,7 +53,10 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
             f"Rows that lack {listing(incomplete)} are adjusted only for that fact, so confounding "
             + mention("can remain in them. Compare the result with that of {missing='drop'}.")
         )
-    return advice + _empty_cells(data, roles) + _poor_overlap(data, roles)
+    is_standardized = data.sets is None
+    return (
+        advice + _empty_cells(data, roles) + (_poor_overlap(data, roles) if is_standardized else [])
+    )
 
 
 def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
@@ -64,6 +69,15 @@ def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
         sets = (np.flatnonzero(labels == label) for label in np.unique(labels))
         _ALIASED[data] = [[columns[j].name for j in each] for each in sets if len(each) > 1]
     return _ALIASED[data]
+
+
+def find_unidentified(data: Observations, roles: Roles) -> set[str]:
+    """Name the columns that are collinear, or on which the sets were matched."""
+    names = {name for names in find_aliased(data, roles) for name in names}
+    for column in roles.playing("adjust") if data.sets is not None else ():
+        if not varies_within(_values(data, roles, column), np.asarray(data.sets)):
+            names.add(column.name)
+    return names
 
 
 def find_separated(data: Observations, roles: Roles, column: Covariate) -> list[str]:

@@ -19,10 +19,11 @@ _LEAST_INFORMATION = 0.75  # in a typical unit, as from three trials at even odd
 def find_extra(data: Observations, cells: Sequence[np.ndarray] = ()) -> Extra | None:
     """Return an effect for each batch or for each value of the exposure, or None.
 
-    `cells` has the rows' codes in any groupings beside the user's.
+    `cells` has the rows' codes in any groupings beside the user's. A survey's PSUs hold their own
+    extra variation.
     """
     likelihood, covariates, x = likelihood_of(data), data.covariates, data.x
-    if not (likelihood.can_scatter and data.trials.any()):
+    if data.design or not (likelihood.can_scatter and data.trials.any()):
         return None
     variance = likelihood.variance(data.successes.sum() / data.exposures.sum())
     groups = covariates.features("groups") if isinstance(covariates, Roles) else np.arange(0)

@@ -17,6 +17,7 @@ from bnpclass.base.messages import mention
 from bnpclass.graph.variables import term_variables
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
+from bnpclass.inputs.typical import typical_point
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.axis import Axis, rounding_error
 from bnpclass.partitions.family import cutoff_gaps
@@ -147,6 +148,7 @@ class Piecewise(LineOptions, TermPrior):
             recipe=replace(recipe, center=center),
             likelihood_name=likelihood.name,
             coding=observations.coding,
+            reference=typical_point(observations) if likelihood.is_relative else None,
         )
 
     freeze_term = freeze

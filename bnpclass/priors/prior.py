@@ -10,7 +10,8 @@ from bnpclass.base.pickling import PickledByName
 from bnpclass.base.records import Record
 from bnpclass.graph.building import add_likelihood
 from bnpclass.graph.data import current_value, with_column_names
-from bnpclass.inputs.observations import Observations, read_observations
+from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.family import Family
 from bnpclass.priors.heights import heights_prior
 from bnpclass.priors.metric import is_pairwise

@@ -10,7 +10,8 @@ from pytensor.tensor import TensorVariable
 
 from bnpclass.graph.building import add_predictor
 from bnpclass.graph.data import current_value, with_column_names
-from bnpclass.inputs.observations import Observations, read_observations
+from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.family import Family
 from bnpclass.priors.metric import is_pairwise
 from bnpclass.priors.prior import Prior

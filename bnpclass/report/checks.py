@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.inference.posterior import Posterior
-from bnpclass.plots.calibration import MAX_ROWS, calibration, plot_calibration
+from bnpclass.plots.calibration import plot_calibration
 from bnpclass.plots.counts import plot_count
 from bnpclass.plots.curve import plot_sensitivity
+from bnpclass.plots.survival import observed_name, plot_risk_groups
 from bnpclass.plots.trace import plot_trace
 from bnpclass.report.blocks import Block, Picture, Section, Table, Text
 from bnpclass.report.overview import method_line, summary_table
 from bnpclass.report.subject import Subject
 from bnpclass.results import diagnostics as convergence
+from bnpclass.results.checks.calibration import MAX_ROWS, calibration, checked_name
 from bnpclass.results.curves import n_outputs
 from bnpclass.results.statements.sensitivity import Sensitivity
 
@@ -70,7 +72,7 @@ def _most_sensitive(posterior: Posterior, result: Sensitivity, label: str) -> st
 
 def predictive_check(subject: Subject) -> Section:
     heading, posterior = "Posterior predictive check", subject.posterior
-    mean = posterior.likelihood.mean_name
+    mean = checked_name(posterior)
     if not posterior.likelihood.has_outcome:
         return heading, []
     if not posterior.observations.trials.any():
@@ -91,7 +93,19 @@ def predictive_check(subject: Subject) -> Section:
     if len(posterior.observations.x) > MAX_ROWS:
         text += f" The check uses {MAX_ROWS:,} rows chosen at random."
     plot = partial(plot_calibration, posterior, ci_prob=subject.ci_prob)
-    return heading, [Text(text), Picture.draw(f"Observed against predicted {mean}s", plot)]
+    blocks: list[Block] = [
+        Text(text),
+        Picture.draw(f"The observed against the predicted {mean}", plot),
+    ]
+    if posterior.observations.entry is not None:
+        plot = partial(plot_risk_groups, posterior, ci_prob=subject.ci_prob)
+        text = (
+            f"Observed risks are {observed_name(posterior)} estimates. Below, they are drawn "
+            "against time. Steps that leave their bands in a pattern show hazards that are not "
+            "proportional."
+        )
+        blocks += [Text(text), Picture.draw("Fitted and observed risks against time", plot)]
+    return heading, blocks
 
 
 def diagnostics(subject: Subject) -> Section:

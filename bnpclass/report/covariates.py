@@ -29,7 +29,8 @@ def importance(subject: Subject) -> Section:
     table = tabulate(posterior, subject.terms, subject.ci_prob)
     rows = [
         {
-            "covariate or pair": term,
+            "covariate or pair": term
+            + f" (with {row.get('judged_with')})" * bool(row.get("judged_with")),
             "importance": f"{row['mean']:.2g}",
             f"{subject.level} interval": f"{row['lower']:.2g} to {row['upper']:.2g}",
             "P(effect as estimated)": chance(row["probability"]),
@@ -99,9 +100,9 @@ def adjusters(subject: Subject) -> Section:
 
 def _ratio_cells(ratio: float, lower: float, upper: float) -> tuple[str, str]:
     """Write a ratio and its interval with three digits, or more if the interval is narrow."""
-    if not 0 < lower < upper < np.inf:
+    if not -np.inf < lower < upper < np.inf:
         return "", ""
-    digits = int(np.clip(2 - np.floor(np.log10(np.log(upper / lower))), 3, 9))
+    digits = int(np.clip(2 - np.floor(np.log10(np.log(upper / lower))), 3, 9)) if lower > 0 else 3
     texts = [f"{value:#.{digits}g}".rstrip(".") for value in (ratio, lower, upper)]
     return texts[0], f"{texts[1]} to {texts[2]}"
 
@@ -111,12 +112,16 @@ def clusters(subject: Subject) -> Section:
     words = subject.views.likelihood
     for column, draws in subject.adjusted.cluster_spreads() if subject.adjusted else ():
         lower, upper = np.quantile(draws, interval_probabilities(subject.ci_prob))
-        median_ratio = np.exp(np.sqrt(2) * draws.mean() * ndtri(0.75))
         text = (
             f"The {len(column.categories):,} clusters of {column.name} differ with a standard "
-            f"deviation of {draws.mean():.2f} in the {words.link_name} ({subject.level} interval "
-            f"{lower:.2f} to {upper:.2f}). For like rows in two clusters chosen at random, the "
-            f"median {words.ratio_words} of the higher to the lower is {median_ratio:.2f}."
+            f"deviation of {draws.mean():#.3g} in the {words.link_name} ({subject.level} interval "
+            f"{lower:#.3g} to {upper:#.3g})."
         )
+        if words.ratio_name:
+            ratio = np.exp(np.sqrt(2) * draws.mean() * ndtri(0.75))
+            text += (
+                f" For like rows in two clusters chosen at random, the median {words.ratio_words} "
+                f"of the higher to the lower is {ratio:.2f}."
+            )
         blocks.append(Text(text))
     return "Clusters", blocks

@@ -5,12 +5,15 @@ from functools import partial
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior
+from bnpclass.inputs.typical import typical_point
 from bnpclass.plots.adjusted import plot_difference, plot_standardized
 from bnpclass.plots.kinds import KINDS, main_kind
+from bnpclass.plots.survival import plot_survival
 from bnpclass.report.blocks import Block, Picture, Section, Text
 from bnpclass.report.subject import Subject
 from bnpclass.results.adjusted import wording
 from bnpclass.results.curves import n_outputs
+from bnpclass.results.effects import point_label
 from bnpclass.results.extra import extra_of, extra_sd
 from bnpclass.results.importance import notable
 from bnpclass.results.statements.drivers import drivers
@@ -49,7 +52,17 @@ def stated(subject: Subject) -> list[Block]:
         return [Text(lead, "lead"), *map(Text, rest)]
 
     notes = wording.comparison_sentences(subject.adjusted) if subject.adjusted else []
-    return [*subject.for_each_view(write), *map(Text, notes + _extra_sentences(subject))]
+    notes += _extra_sentences(subject) + _relative_sentences(subject)
+    return [*subject.for_each_view(write), *map(Text, notes)]
+
+
+def _relative_sentences(subject: Subject) -> list[str]:
+    if not subject.views.likelihood.is_relative:
+        return []
+    data = subject.views.pooled().observations
+    return [
+        f"Log odds are relative to {point_label(data, typical_point(data))}, within matched sets."
+    ]
 
 
 def _extra_sentences(subject: Subject) -> list[str]:
@@ -94,16 +107,24 @@ def _caveat(subject: Subject) -> str:
         "information share it, so one may seem not to matter although it would alone. "
     )
     others = "other variables" if subject.views.is_curved else "variables outside the fit"
-    return shared * (len(subject.terms) > 1) + (
-        f"This is an unadjusted association: it takes no account of {others}, and by itself it "
-        "shows no cause. The rows are assumed independent: repeated measures or clusters would "
-        "make the intervals too narrow."
+    data = subject.posterior.observations
+    others += " apart from those matched on" * (data.sets is not None)
+    is_independent = data.sets is None and not (data.design and data.design.has_psus)
+    return (
+        shared
+        * (len(subject.terms) > 1)
+        + f"This is an unadjusted association: it takes no account of {others}, and by itself it "
+        "shows no cause."
+        + " The rows are assumed independent: repeated measures or clusters would make the "
+        "intervals too narrow." * is_independent
     )
 
 
 def estimate(subject: Subject) -> Section:
     """Draw the main figure, unless that is left to the sections about covariates."""
     curves, risk = subject.adjusted, subject.views.likelihood.risk_name
+    if subject.has_one_curve and subject.views.likelihood.is_relative:
+        return "Curve", []  # the section on the effect has it
     if curves is None:
         blocks = [] if subject.terms else main_figure(subject)
         return "Curve" if subject.views.is_curved else "Surface", blocks
@@ -115,6 +136,13 @@ def estimate(subject: Subject) -> Section:
     plot = partial(plot_standardized, curves, ci_prob=subject.ci_prob, crude=crude)
     blocks = [Picture.draw(f"The standardized {risk}", plot), Text(text, "note")]
     return "Curve" if curves.is_curved else f"{risk.capitalize()}s", blocks
+
+
+def over_time(subject: Subject) -> Section:
+    if subject.posterior.observations.entry is None or subject.terms:
+        return "Risk against time", []
+    plot = partial(plot_survival, subject.views, ci_prob=subject.ci_prob)
+    return "Risk against time", [Picture.draw("The risk against time", plot)]
 
 
 def main_figure(subject: Subject) -> list[Block]:

@@ -14,6 +14,7 @@ SECTIONS = (
     checks.data,
     findings.conclusion,
     findings.estimate,
+    findings.over_time,
     effects.effect,
     effects.extremes,
     findings.differences,

@@ -114,13 +114,29 @@ def _decode(posterior: Posterior, index: int, grid: np.ndarray) -> pd.Index:
 
 
 def dependence_draws(
-    posterior: Posterior, chosen: Sequence[int], grids: Sequence[np.ndarray]
+    posterior: Posterior,
+    chosen: Sequence[int],
+    grids: Sequence[np.ndarray],
+    along: Sequence[int] = (),
 ) -> np.ndarray:
-    """Return draws with an axis for each covariate's grid, and then one for the outputs."""
+    """Return draws with an axis for each covariate's grid, and then one for the outputs.
+
+    The covariates in `along` move too: they are those of the training row nearest to each point.
+    """
     sources, shape = posterior.observations.covariates.sources, tuple(map(len, grids))
     columns = np.concatenate([np.flatnonzero(sources == index) for index in chosen])
     places = np.indices(shape).reshape(len(shape), -1)
     grid = np.hstack([one[rows] for one, rows in zip(grids, places, strict=True)])
+    if along:
+        rows, more = (
+            posterior.observations.x[background_rows(posterior, _N_POOLED_ROWS)],
+            np.isin(sources, along),
+        )
+        gaps = (
+            np.nan_to_num(abs(rows[:, columns] - point).sum(axis=1), nan=np.inf) for point in grid
+        )
+        grid = np.hstack([grid, rows[[gap.argmin() for gap in gaps]][:, more]])
+        columns = np.append(columns, np.flatnonzero(more))
     if len(columns) == len(sources):
         f = posterior.family.outputs(posterior.thinned(N_DRAWS), grid[:, np.argsort(columns)])
     else:

@@ -14,6 +14,7 @@ from bnpclass.inference.settings import CI_PROB
 from bnpclass.priors.advice import advise, better_mixing
 from bnpclass.results.checks.bands import missed_band
 from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
+from bnpclass.results.checks.proportional import broken_assumptions
 from bnpclass.results.checks.units import wrong_units
 
 _HOPELESS_R_HAT = 1.2  # four times the draws would at best bring this down to 1.05
@@ -38,7 +39,7 @@ def advice(posterior: Posterior) -> list[str]:
         return advise(posterior.prior, posterior.observations) + wrong_units(posterior)
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
-    found = advise(posterior.prior, posterior.observations)
+    found = advise(posterior.prior, posterior.observations) + broken_assumptions(posterior)
     if ratio := overdispersion(posterior):  # its outliers would pass for missed bands
         return [*found, overdispersion_warning(posterior, ratio)]
     return found or missed_band(posterior)  # an ill-suited prior explains a miss better

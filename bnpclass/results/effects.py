@@ -9,9 +9,10 @@ import xarray as xr
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.typical import typical_point
 from bnpclass.partitions.family import Draws, blocks
 from bnpclass.results.curves import labelled, n_outputs
-from bnpclass.results.levels import common_levels, level_labels
+from bnpclass.results.levels import level_labels
 from bnpclass.results.statements.contrast import side
 from bnpclass.results.views import Views
 
@@ -39,7 +40,8 @@ def linked_blocks(posterior: Posterior, x: np.ndarray) -> Iterator[np.ndarray]:
 def effects(views: Views, x: Any, reference: Any, ci_prob: float) -> xr.Dataset:
     """Return each view's effect at a user's points. All views share the reference."""
     points = effect_points(views) if x is None else side(views.first, x)
-    return views.each(effect, points, reference_point(views, reference), ci_prob)
+    result = views.each(effect, points, reference_point(views, reference), ci_prob)
+    return views.with_support(result, points)
 
 
 def effect(
@@ -102,22 +104,3 @@ def point_label(data: Observations, point: np.ndarray) -> str:
         else:
             parts.append(f"{column.name} {next(column.spellings(block[:, 0]))[0]}")
     return ", ".join(parts)
-
-
-def typical_point(data: Observations) -> np.ndarray:
-    """Take the median of numbers, but the first of two values or of a category's levels."""
-    if not data.trials.any():
-        raise ValueError("The data hold no trials, so there is no typical point. Give reference=.")
-    if data.covariates.is_pairwise:
-        return data.x[[data.x.sum(axis=1).argmin()]]
-    parts = []
-    for index, column in enumerate(data.covariates.columns):
-        if column.kind == "category":
-            parts.append(column.from_codes(common_levels(data, index, len(column.categories))[:1]))
-            continue
-        [values] = data.x[:, data.covariates.sources == index].T
-        is_known = ~np.isnan(values) & (data.trials > 0)
-        values, trials = values[is_known], data.trials[is_known]
-        share = 0.5 if len(np.unique(values)) > 2 else 0.0
-        parts.append(np.quantile(values, [[share]], weights=trials, method="inverted_cdf"))
-    return np.hstack(parts)

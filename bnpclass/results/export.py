@@ -9,24 +9,19 @@ import xarray as xr
 
 from bnpclass.graph.terms import CHECKSUM
 from bnpclass.inference.convergence import SAMPLE_DIMS
-from bnpclass.inference.posterior import Posterior, evenly_spaced
-from bnpclass.inputs.observations import Observations
-from bnpclass.priors.confounding import find_aliased
+from bnpclass.inference.posterior import Posterior
+from bnpclass.priors.confounding import find_unidentified
 from bnpclass.results import curves
 from bnpclass.results.adjusted.coefficients import log_ratios
 from bnpclass.results.adjusted.standardized import Standardized
-from bnpclass.results.effects import linked, point_label, reference_point
+from bnpclass.results.effects import linked, reference_point
 from bnpclass.results.extra import extra_of, extra_sd
-from bnpclass.results.levels import common_levels
+from bnpclass.results.points import point_labels, telling_points
 from bnpclass.results.replicates import outcome_groups, safe_name
 from bnpclass.results.statements.contrast import side
 from bnpclass.results.views import Views
 
 MAX_QUANTITIES = 40  # the most panels that ArviZ will draw
-_SHARES = {1: [0.5], 2: [0.25, 0.75], 3: [0.1, 0.5, 0.9], 5: [0.05, 0.25, 0.5, 0.75, 0.95]}
-_OF_CURVES = 15  # quantities, by default
-_N_CANDIDATES = 200
-_MAX_NAMED = 3  # covariates in the label of a point
 Named = Iterator[tuple[str, xr.DataArray]]
 
 
@@ -34,7 +29,7 @@ def to_arviz(views: Views, x: Any, model: pm.Model | None, random_seed: Any) -> 
     """Return the quantities, in two groups if they are many, with the outcomes' groups."""
     posterior = views.posterior
     trace = posterior.idata["posterior"].to_dataset()
-    points = _points(views) if x is None else side(views.first, x)
+    points = telling_points(views) if x is None else side(views.first, x)
     named = dict([*_curves(views, points), *_counts(posterior), *_regression(views, points)])
     named |= {name: values for name, values in _users(posterior) if name not in named}
     groups: dict[str, dict[str, xr.DataArray]] = {"posterior": {}}
@@ -53,41 +48,6 @@ def to_arviz(views: Views, x: Any, model: pm.Model | None, random_seed: Any) -> 
     return xr.DataTree.from_dict(tree | outcome_groups(posterior, model, random_seed))
 
 
-def _points(views: Views) -> np.ndarray:
-    """Return quantiles or common levels of one covariate, or rows from a low mean to a high one."""
-    data, n_curves = views.pooled().observations, len(views.split().views)
-    n_points = max(n for n in _SHARES if n == 1 or n * n_curves <= _OF_CURVES)
-    column, rows = data.covariates.columns[0], data.x[data.trials > 0]
-    if not len(rows):
-        return views.first.family.probes(rows, n_points)
-    if len(data.covariates.names) > 1 or data.covariates.is_pairwise:
-        rows = rows[evenly_spaced(len(rows), _N_CANDIDATES)]
-        means = curves.mean(views.first, rows, views.first.thinned(100)).reshape(len(rows), -1)
-        places = np.unique((np.array(_SHARES[n_points]) * len(rows)).astype(int))
-        return rows[means[:, 0].argsort(kind="stable")[places]]
-    if column.kind == "category":
-        return column.from_codes(common_levels(data, 0, max(_OF_CURVES // n_curves, 2)))
-    values = rows[~np.isnan(rows)]
-    if len(distinct := np.unique(values)) > max(n_points, 2):
-        distinct = np.unique(np.quantile(values, _SHARES[n_points], method="inverted_cdf"))
-    return distinct[:, None]
-
-
-def _labels(data: Observations, x: np.ndarray) -> list[str]:
-    """Name points by their values or, where those are many, by their place among the rows."""
-    covariates = data.covariates
-    if len(covariates.names) > _MAX_NAMED or covariates.is_pairwise:
-        same = ((data.x == row) | (np.isnan(data.x) & np.isnan(row)) for row in x)
-        rows = [np.flatnonzero(one.all(axis=1)) for one in same]
-        labels = [f"row {r[0]}" if len(r) else f"point {k}" for k, r in enumerate(rows)]
-    elif x.shape[1] == 1 and not covariates.is_indicator.any():
-        labels = [f"{covariates.names[0]} {label}" for label in covariates.format(x)]
-    else:
-        labels = [point_label(data, row[None]) for row in x]
-    is_distinct = len(set(labels)) == len(labels)
-    return labels if is_distinct else [f"{label} ({k})" for k, label in enumerate(labels)]
-
-
 def _array(posterior: Posterior, values: np.ndarray, **labels: Any) -> xr.DataArray:
     shaped = values.reshape(*posterior.shape, *map(len, labels.values()))
     return xr.DataArray(shaped, labels, [*SAMPLE_DIMS, *labels])
@@ -102,7 +62,7 @@ def _by_view(views: Views, arrays: list[xr.DataArray]) -> xr.DataArray:
 
 
 def _curves(views: Views, x: np.ndarray) -> Named:
-    posterior, labels = views.posterior, _labels(views.pooled().observations, x)
+    posterior, labels = views.posterior, point_labels(views.pooled().observations, x)
     arrays = [
         curves.curve_draws(view, x).reset_coords(drop=True).assign_coords(point=labels)
         for view in views.views.values()
@@ -128,7 +88,7 @@ def _regression(views: Views, x: np.ndarray) -> Named:
     posterior, data = views.posterior, views.pooled().observations
     reference, ratio = reference_point(views, None), views.likelihood.ratio_name
     if len(x := x[(x != reference).any(axis=1)]):
-        *labels, base = _labels(data, np.vstack([x, reference]))
+        *labels, base = point_labels(data, np.vstack([x, reference]))
         labels = [
             f"{label} vs {base.removeprefix(data.covariates.names[0])[1:]}" for label in labels
         ]
@@ -137,7 +97,7 @@ def _regression(views: Views, x: np.ndarray) -> Named:
         yield f"log_{ratio}" if ratio else "difference", _by_view(views, arrays)
     for column, values in views.cluster_spreads():
         yield f"sd({safe_name(column.name)})", _array(posterior, values)
-    aliased = set().union(*find_aliased(posterior.observations, views.roles))
+    aliased = find_unidentified(posterior.observations, views.roles)
     for column in (c for c in views.roles.playing("adjust") if c.name not in aliased):
         terms, draws, _ = zip(*log_ratios(views, column), strict=True)
         if column.kind != "category":

@@ -8,11 +8,14 @@ import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.results.dependence import N_DRAWS, background_rows, find_covariates
+from bnpclass.results.stand_ins import beyond_noise, find_stand_ins
 
 N_ROWS = 600
 N_PAIRED = 8  # pairs are sought among so many covariates, the most important
 MIN_PROBABILITY = 0.975
 _MIN_SHARE = 0.1  # of the largest importance
+_MOST = 0.8  # of the joint importance of stand-ins: one that has so much needs no others
+_WORTH_A_TEST = 0.8
 _ROUNDING = 1e-9
 
 
@@ -22,11 +25,12 @@ class Term(NamedTuple):
     covariates: tuple[int, ...]
     sizes: np.ndarray  # the importance, by draw
     probability: float  # that the changes agree with their posterior mean
+    stand_ins: tuple[int, ...] = ()  # the other covariates that were changed with a single one
 
 
-def importance(posterior: Posterior, ci_prob: float) -> pd.DataFrame:
+def importance(posterior: Posterior, ci_prob: float, output: int | None = None) -> pd.DataFrame:
     """Return a row per covariate and then per pair, each from the most important."""
-    return tabulate(posterior, find_terms(posterior), ci_prob)
+    return tabulate(posterior, find_terms(posterior, output=output), ci_prob)
 
 
 def tabulate(posterior: Posterior, terms: list[Term], ci_prob: float) -> pd.DataFrame:
@@ -42,12 +46,16 @@ def tabulate(posterior: Posterior, terms: list[Term], ci_prob: float) -> pd.Data
         },
         pd.Index([" & ".join(names[j] for j in term.covariates) for term in terms], name="term"),
     )
+    if any(term.stand_ins for term in terms):
+        table["judged_with"] = [", ".join(names[j] for j in term.stand_ins) for term in terms]
     table.attrs["ci_prob"] = ci_prob
     return table
 
 
-def find_terms(posterior: Posterior, n_paired: int = N_PAIRED) -> list[Term]:
-    """Measure every covariate, and the pairs among the most important."""
+def find_terms(
+    posterior: Posterior, n_paired: int = N_PAIRED, output: int | None = None
+) -> list[Term]:
+    """Measure every covariate, and the pairs among the most important, in one class or all."""
     data, draws = posterior.observations, posterior.thinned(N_DRAWS)
     covariates = find_covariates(posterior, data.covariates.names, "covariates")
     rows = data.x[background_rows(posterior, N_ROWS)]
@@ -58,14 +66,33 @@ def find_terms(posterior: Posterior, n_paired: int = N_PAIRED) -> list[Term]:
         x = np.where(np.isin(sources, chosen), donors, rows)
         return likelihood.inside(posterior.family.outputs(draws, x))
 
-    own = swapped()
-    singles = _ranked([_term((j,), swapped(j), own) for j in covariates])
-    leading = [term.covariates[0] for term in singles[:n_paired] if term.sizes.any()]
-    alone, pairs = {j: likelihood.link(swapped(j)) for j in leading}, []
-    for first, second in combinations(leading, 2):
-        additive = alone[first] + alone[second] - likelihood.link(swapped(first, second))
-        pairs.append(_term((first, second), likelihood.mean(additive), own))
+    own, kept = swapped(), slice(None) if output is None else [output]
+
+    def measure(chosen: tuple[int, ...], changed: np.ndarray) -> Term:
+        return _term(chosen, changed[..., kept], own[..., kept])
+
+    found = {j: measure((j,), swapped(j)) for j in covariates}
+    for members in find_stand_ins(posterior):
+        joint, best = measure(members, swapped(*members)), _ranked([found[j] for j in members])[0]
+        if best.probability < MIN_PROBABILITY or best.sizes.mean() < _MOST * joint.sizes.mean():
+            for j in members:
+                others = tuple(k for k in members if k != j)
+                found[j] = joint._replace(covariates=(j,), stand_ins=others)
+    for j, term in found.items():
+        if term.probability > _WORTH_A_TEST and not term.stand_ins:
+            found[j] = term._replace(probability=min(term.probability, beyond_noise(posterior, j)))
+    singles, pairs = _ranked(list(found.values())), []
+    leading = {t.covariates[0]: t.stand_ins for t in distinct(singles)[:n_paired] if t.sizes.any()}
+    alone = {j: likelihood.link(swapped(j, *leading[j])) for j in leading}
+    for a, b in combinations(leading, 2):
+        both = likelihood.link(swapped(a, b, *leading[a], *leading[b]))
+        pairs.append(measure((a, b), likelihood.mean(alone[a] + alone[b] - both)))
     return singles + _ranked(pairs)
+
+
+def distinct(terms: list[Term]) -> list[Term]:
+    """Keep only the first of the covariates that were judged together."""
+    return [term for term in terms if all(term.covariates[0] < j for j in term.stand_ins)]
 
 
 def notable(terms: list[Term]) -> list[Term]:

@@ -28,6 +28,9 @@ def loo(posterior: Posterior) -> Any:
     """Return PSIS-LOO, with the heights integrated out where the family allows it."""
     posterior.require_outcome("loo()", "Use pm.compute_log_likelihood(idata), then az.loo(idata).")
     data = posterior.observations
+    if data.sets is not None:
+        units = xr.DataArray(np.zeros(data.sets.max() + 1), dims="set", name="y")
+        return loo_in_blocks(posterior, ((p, log_mean_exp(p)) for p in by_set(posterior)), units)
     if posterior.family.marginalized:
         parts = _marginal_parts(posterior)
     else:
@@ -35,7 +38,16 @@ def loo(posterior: Posterior) -> Any:
         logps = (posterior.log_densities(single.take(block)) for block in blocks(len(data.x), size))
         parts = ((logp, log_mean_exp(logp)) for logp in logps)
     observed = posterior.idata["observed_data"].dataset[posterior.outcome_name]
-    return loo_in_blocks(posterior, parts, observed, data.weights)
+    return loo_in_blocks(posterior, parts, observed, data.weights, data.sampling_weights)
+
+
+def by_set(posterior: Posterior) -> Iterator[np.ndarray]:
+    """Yield the log probabilities of matched sets in their order, by draw and set."""
+    data = posterior.observations
+    for block in data.whole_sets(next(blocks(len(data.x), posterior.n_draws)).stop):
+        rows = data.take(block)
+        _, first, sizes = np.unique(np.asarray(rows.sets), return_index=True, return_counts=True)
+        yield posterior.log_densities(rows)[:, first] * sizes
 
 
 def loo_in_blocks(
@@ -43,16 +55,19 @@ def loo_in_blocks(
     parts: Iterable[tuple[np.ndarray, np.ndarray]],
     units: xr.DataArray,
     copies: np.ndarray | None = None,
+    powers: np.ndarray | None = None,
 ) -> Any:
     """Return ArviZ's `ELPDData`, with only one block of the left-out units in memory at a time.
 
     Each part holds log p(y_i | draw, the other units) by draw and unit, and each unit's log
     density under the whole posterior. `units` gives the labels. `copies` says how many identical
-    units each stands for, of which the parts leave out one.
+    units each stands for, of which the parts leave out one. `powers` are sampling weights.
     """
     elpds, shapes, weights, fitted = [], [], [], []
     for log_likelihood, log_density in parts:
-        log_weights, shape = importance_weights(log_likelihood)
+        done = sum(map(len, shapes))
+        power = 1 if powers is None else powers[done : done + len(log_density)]
+        log_weights, shape = importance_weights(power * log_likelihood)
         elpds.append(log_mean_exp(log_weights + log_likelihood) + np.log(posterior.n_draws))
         shapes.append(shape)
         fitted.append(log_density)
@@ -60,6 +75,8 @@ def loo_in_blocks(
             weights.append(log_weights)
     elpd_i, pareto_k = np.concatenate(elpds), np.concatenate(shapes)
     counts = np.ones(units.size, int) if copies is None else copies
+    scales = 1 if powers is None else powers / np.average(powers, weights=counts)
+    elpd_i = scales * elpd_i
     n_units, elpd = int(counts.sum()), float(counts @ elpd_i)
     variance = counts @ (elpd_i - elpd / n_units) ** 2 / max(n_units - 1, 1)
 
@@ -78,7 +95,7 @@ def loo_in_blocks(
         _empty_result(posterior, float(np.fmax.reduce(pareto_k))),
         elpd=elpd,
         se=float(np.sqrt(n_units * variance)),
-        p=float(counts @ np.concatenate(fitted) - elpd),
+        p=float(counts @ (scales * np.concatenate(fitted)) - elpd),
         n_data_points=n_units,
         elpd_i=by_unit(elpd_i),
         pareto_k=by_unit(pareto_k),

@@ -21,19 +21,24 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataT
     """Add simulated outcomes and pointwise log likelihoods to the posterior's groups."""
     posterior.require_outcome("posterior_predictive()", "Use pm.sample_posterior_predictive.")
     x = with_own_effects(posterior).observations.x
-    if (weights := posterior.observations.weights) is not None:
+    weights = posterior.observations.weights
+    if weights is not None and posterior.observations.sets is None:
         posterior = _expanded(posterior, weights)
         x = x.repeat(weights, axis=0)
     if random_seed is None and (settings := posterior.settings):
         random_seed = [settings.random_seed, 1]
-    data, rng = posterior.observations, np.random.default_rng(random_seed)
+    powers = posterior.observations.sampling_weights
+    data, rng = posterior.observations.unsampled(), np.random.default_rng(random_seed)
     check_array_size("The posterior predictive", 2 * posterior.n_draws * len(data.x), SIZE_REMEDY)
     simulated = np.empty((posterior.n_draws, len(data.x)), dtype=data.outcomes.dtype)
     log_likelihood = np.empty(simulated.shape)
-    for block in blocks(len(x), posterior.n_draws * n_outputs(posterior)):
+    size = next(blocks(len(x) or 1, posterior.n_draws * n_outputs(posterior))).stop
+    for block in data.whole_sets(size):
         rows, (likelihood, values) = data.take(block), posterior.predictive(x[block])
         log_likelihood[:, block] = likelihood.log_densities(rows, values)
         simulated[:, block] = likelihood.simulate(rng, rows, values)
+    if powers is not None:
+        log_likelihood *= powers / powers.mean()
     name, trace = posterior.outcome_name, posterior.idata["posterior"]
     observed = posterior.idata["observed_data"].dataset[name]
     layout = observed.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)
@@ -51,12 +56,14 @@ def _expanded(posterior: Posterior, weights: np.ndarray) -> Posterior:
     check_array_size(
         "The posterior predictive", 2 * posterior.n_draws * int(weights.sum()), SIZE_REMEDY
     )
-    data = posterior.observations.unweighted().take(np.repeat(np.arange(len(weights)), weights))
-    idata = posterior.idata.copy()
+    given, rows = posterior.observations, np.repeat(np.arange(len(weights)), weights)
+    data, idata = given.unweighted().take(rows), posterior.idata.copy()
     groups = {
         "observed_data": {posterior.outcome_name: data.outcomes},
         "constant_data": constant_data(data),
     }
     for group, values in groups.items():
         idata[group] = arviz_base.dict_to_dataset(values, sample_dims=[], index_origin=0)
+    if given.sampling_weights is not None:
+        data = data.sampled(given.sampling_weights[rows], given.take(rows).psus, given.design)
     return replace(posterior, idata=idata, observations=data)

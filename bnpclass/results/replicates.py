@@ -55,15 +55,22 @@ def _thinned(posterior: Posterior, n_rows: int) -> Posterior:
 def _of_own_outcome(posterior: Posterior, random_seed: Any) -> Groups:
     """Give the outcome and the covariates their own names, along the rows that have trials."""
     data, name = posterior.observations, posterior.outcome_name
-    copies = np.ones(len(data.x), int) if data.weights is None else data.weights
+    copies = (
+        np.ones(len(data.x), int) if data.weights is None or data.sets is not None else data.weights
+    )
     idata = add_posterior_predictive(_thinned(posterior, int(copies.sum())), random_seed)
     rows = np.repeat(np.arange(len(copies)), copies)
     observed, groups = idata["observed_data"].to_dataset()[name], {}
     outcome = safe_name(data.outcome) + "_" * (data.outcome in ("chain", "draw", "row"))
     for group, values in _groups(idata, ("observed_data", *_POINTWISE)).items():
         groups[group] = values[name].rename({observed.dims[0]: "row"}).to_dataset(name=outcome)
-    if len(observed) != len(rows):  # the likelihood has units of its own
-        return groups
+    if data.sets is not None:  # a set is left out whole
+        by_row = groups["log_likelihood"]
+        groups["log_likelihood"] = (
+            by_row.groupby(xr.DataArray(data.sets, dims="row", name="set"))
+            .sum()
+            .transpose("chain", "draw", "set")
+        )
     groups["constant_data"] = _covariates(data, rows).assign_coords(groups["observed_data"].coords)
     if (has_trials := data.trials[rows] > 0).all():
         return groups

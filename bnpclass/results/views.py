@@ -1,5 +1,6 @@
 """A fit's curves by label. A view is a `Posterior` of one curve, which any statement can read."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from bnpclass.priors.prior import Prior
 from bnpclass.results import curves
 from bnpclass.results.statements.contrast import contrast, side
 from bnpclass.results.statements.sensitivity import Sensitivity, compare, refit_all
+
+_MARGIN = 0.05  # of the range of a view's data
 
 
 class Views:
@@ -101,6 +104,10 @@ class Views:
         """Return the view that gives the own means of the rows `x`."""
         return self
 
+    def with_support(self, result: xr.Dataset, x: np.ndarray) -> xr.Dataset:
+        """Mark the points at which each of several views has data."""
+        return result
+
     def require_curve(self, purpose: str) -> Self:
         """Refuse a statement about shape, if the views would not refuse it themselves."""
         return self
@@ -108,6 +115,13 @@ class Views:
     def contrast(self, a: Any, b: Any, kind: str | None, ci_prob: float) -> pd.DataFrame:
         """Compare two sets of a user's points in each view."""
         sides = side(self.first, a), side(self.first, b)
+        for label, view in self.views.items() if self.name else ():
+            if not has_data(view, np.vstack(sides)).all():
+                warnings.warn(
+                    f"Where {self.name} is {label}, the data do not reach these points. That "
+                    "level's contrast rests on the other levels and the prior.",
+                    stacklevel=4,
+                )
         return self.split().each(self.contrast_in, *sides, kind, ci_prob)
 
     def contrast_in(
@@ -121,6 +135,16 @@ class Views:
     def sensitivity(self, priors: Mapping[str, Prior] | None) -> dict[Any, Sensitivity]:
         """Fit again under other priors, and compare each view."""
         return {"": compare(self.posterior.observations, refit_all(self.posterior, priors))}
+
+
+def has_data(view: Posterior, x: np.ndarray) -> np.ndarray:
+    """Return which points lie within a view's own values of one covariate, or near their ends."""
+    data = view.observations
+    seen = data.x[data.trials > 0]
+    if not view.family.is_line:
+        return np.array([(seen == point).all(axis=1).any() for point in x])
+    margin = _MARGIN * np.ptp(seen)
+    return x[:, 0] == x[:, 0].clip(seen.min() - margin, seen.max() + margin)
 
 
 def class_labels(data: Observations) -> tuple[Any, ...]:

@@ -62,9 +62,14 @@ class Collapsed:
             else:
                 self.last = (pieces, coefficients, spreads, *self.last[3:])
 
+    @property
+    def log_ratio(self) -> float:
+        """That of the Gaussian, from the start to the end, with the levels integrated out."""
+        return float(self.last[5][1] - self.first[5][0])
+
     def finish(self, effects: np.ndarray) -> tuple[np.ndarray, float]:
         """Carry the levels' effects along. Return them, and the Gaussian's log ratio."""
-        log_ratio = self.last[5][1] - self.first[5][0]
+        log_ratio = self.log_ratio
         if not (self.first_variances.any() or self.variances.any()):
             return effects, log_ratio
         old, new = self._posterior(self.first_variances), self._posterior(self.variances)

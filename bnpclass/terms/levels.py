@@ -8,13 +8,14 @@ change in a step of their own, which each level accepts or rejects by itself.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from bnpclass.engine.kernel import Gaussian
 from bnpclass.likelihoods.likelihood import Target
+from bnpclass.terms.linear import Linear
 from bnpclass.terms.term import Draws, StandingTerm
 
 _DEGREES = 6.0  # of the proposal for an effect, whose tails must be heavier than its posterior's
@@ -30,6 +31,12 @@ class Levels(StandingTerm):
         """Return each point's level, or the number of levels if it has none."""
         codes = self.codes(x)
         return np.where(codes >= 0, codes, len(self.slots)).astype(np.int64)
+
+    def as_columns(self) -> Linear:
+        """Return the same term with a column for each level, for rows that are not separable."""
+        prior = {field.name: getattr(self, field.name) for field in fields(StandingTerm)}
+        levels = np.arange(len(self.slots))
+        return Linear(columns=lambda x: 1.0 * (self.index(x)[:, None] == levels), **prior)
 
     def value(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         index, values = self.index(x), draws[self.variable]

@@ -45,6 +45,7 @@ def arrange_spreads(
     for term, own in smooths:
         rivals[term.block, term.covariate] = priors.choices[own[0]]
     movable = np.union1d(np.arange(len(pieces.masks)), governors[governors >= 0])
+    movable = np.setdiff1d(movable, np.flatnonzero(np.isfinite(priors.limits[:, 2])))
     outside, factors = np.zeros((2, len(priors.limits))), priors.factors[:, places].copy()
     return SpreadPrior(
         np.empty(0), governors, factors, movable, priors.limits, priors.chances, outside, rivals

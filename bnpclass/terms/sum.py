@@ -24,7 +24,13 @@ from bnpclass.terms.collapsed import Collapsed
 from bnpclass.terms.linear import Linear, ones
 from bnpclass.terms.parts import Parts
 from bnpclass.terms.pieces import bands, changes, direct
-from bnpclass.terms.pieces.prior import PiecePrior, draw_count, draw_pieces, given_others
+from bnpclass.terms.pieces.prior import (
+    PiecePrior,
+    deviations,
+    draw_count,
+    draw_pieces,
+    given_others,
+)
 from bnpclass.terms.pieces.values import BLOCK
 from bnpclass.terms.spreads import arrange_spreads
 from bnpclass.terms.term import Term
@@ -32,6 +38,7 @@ from bnpclass.terms.totals import Summed
 
 _MOST_AT_START = 3  # pieces in each block but the first
 _BAND_SHARE, _LEVEL_SHARE = 0.15, 0.4  # of the runs have these stages, where they apply
+_FREE = 1e8  # the variance of a shift that nothing but the data should hold
 _NO_BANDS = np.empty((0, 5))
 
 
@@ -51,6 +58,7 @@ class Sum(Kernel):
     moves = (*changes.MOVES, "rescale")
     takes_intercept = True
     log_prior: np.ndarray  # of the count, from `given`
+    sets: np.ndarray | None = None  # a target's. Each run then gives every set a free shift.
 
     def __init__(
         self,
@@ -134,6 +142,15 @@ class Sum(Kernel):
         result |= self.coefficients.scatter(state)
         return result if self.n_outputs == 1 else result | {"class_pieces": state["counts"].copy()}
 
+    def drawn_from_prior(self, rng: np.random.Generator, state: State) -> State:
+        """Return a state with new coefficients from their prior, given all else."""
+        outputs, pieces = range(self.n_outputs), state["pieces"]
+        variances = np.array([self.coefficients.variances(state, k, slice(None)) for k in outputs])
+        return state | {
+            "values": rng.normal(0, np.sqrt(variances)),
+            "coefficients": rng.normal(0, deviations(pieces, state["spreads"])),
+        }
+
     def predictor(self, state: State) -> np.ndarray:
         rows = enumerate(state["values"])
         return np.array([self.parts.add_up(own, *self._own(state, k)[1:])[0] for k, own in rows])
@@ -198,6 +215,10 @@ class Sum(Kernel):
             self._scores(guide, gaussian, values, chosen),
             self._own(state, output),
         )
+        size, variances = len(places), priors.variances(state, output, places)
+        if self.sets is not None:
+            index, size = self.sets, self.sets.max() + 1
+            variances = np.full(size, _FREE)
         spread_prior = self.spread_prior._replace(
             precisions=state["precisions"][output, parts.places]
         )
@@ -206,8 +227,8 @@ class Sum(Kernel):
         run = Collapsed(
             rng,
             (prior, spread_prior, guide.layout.rows, guide.summed.totals(scores, gaussian.gain)),
-            guide.summed.absorbed(index, len(places), scores, gaussian.gain),
-            priors.variances(state, output, places),
+            guide.summed.absorbed(index, size, scores, gaussian.gain),
+            variances,
             (pieces, np.concatenate([values[parts.places], coefficients]), state["spreads"]),
             noise,
         )
@@ -222,7 +243,9 @@ class Sum(Kernel):
             stages.append(partial(run.try_levels, partial(priors.redraw, rng, state, places)))
         for stage in rng.permutation(len(stages)) if stages[1:] else [0]:
             stages[stage]()
-        values[places], log_ratio = run.finish(values[places])
+        log_ratio = run.log_ratio
+        if len(places):
+            values[places], log_ratio = run.finish(values[places])
         pieces, drawn, spreads = run.last[:3]
         ended = self._end(state | {"spreads": spreads}, output, values, parts.places, pieces, drawn)
         return Run(*ended, log_ratio, run.tally)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.likelihoods.poisson import LogRate, Poisson
 from bnpclass.terms.sum import Sum
 from tests.additive import reference

@@ -5,7 +5,7 @@ import pytest
 
 from bnpclass.engine import surrogate
 from bnpclass.engine.kernel import Gaussian
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.likelihoods.binomial import LogOdds
 from bnpclass.terms.pieces import values as p
 from bnpclass.terms.sum import Sum

@@ -10,7 +10,7 @@ import pytest
 
 import bnpclass as bnp
 from bnpclass.graph.terms import checksum, find_terms
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 X = np.array([[0.0, 1], [1, 3], [2, 2], [4, 0]])
 Y = [0, 1, 0, 1]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 TABLE = pd.DataFrame(
     {

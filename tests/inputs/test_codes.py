@@ -8,7 +8,7 @@ import pytest
 
 from bnpclass.base.records import pack, unpack
 from bnpclass.inputs.covariates import UNSEEN
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.inputs.roles import NEW_CLUSTER
 
 

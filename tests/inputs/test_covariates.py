@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 FRAME = pd.DataFrame(
     {"age": [30, 40, 50], "site": ["north", "east", "north "], "dose": [1.5, 2, 3]}

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from bnpclass.inputs.labels import find_labels
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.likelihoods.table import LIKELIHOODS
 
 RNG = np.random.default_rng(0)

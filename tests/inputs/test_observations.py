@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from bnpclass.base import limits
 from bnpclass.base.records import pack, unpack
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 X, Y = [3, 1, 2, 5], [1, 0, 0, 1]
 FRAME = pd.DataFrame(

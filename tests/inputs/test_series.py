@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 HOLDERS = {
     "array": lambda array: array,

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bnpclass as bnp
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 
 X, Y, FREQUENCIES = [1, 1, 2, 2], [False, True, False, True], [16, 4, 4, 16]
 EXACT = {"method": "exact", "draws": 250, "random_seed": 0, "progressbar": False}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bnpclass as bnp
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.axis import Axis
 from bnpclass.priors.advice import advise
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.priors.confounding import advise_adjusted, find_aliased, find_separated
 
 LEVELS = pytest.mark.parametrize("n_levels", [6, 2000])

@@ -4,7 +4,7 @@ import pytest
 import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.priors.heights import centered_shapes, heights_prior, overall_rate
 
 TRIALS, EVENTS = np.array([100_000, 20_000, 2000, 200, 20]), np.array([20, 10, 10, 10, 10])

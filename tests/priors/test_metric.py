@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import bnpclass as bnp
 from bnpclass.base.records import pack, unpack
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.priors.advice import advise
 from bnpclass.priors.metric import plain_geometry
 

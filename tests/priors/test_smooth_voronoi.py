@@ -12,7 +12,7 @@ from scipy.special import expit
 import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.smooth_voronoi import target
 from bnpclass.priors.alternatives import alternatives
 from bnpclass.priors.metric import is_pairwise

@@ -11,13 +11,14 @@ import pandas as pd
 from bnpclass.inference.posterior import interval_probabilities
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.partitions.family import blocks
-from bnpclass.priors.confounding import find_aliased, find_separated
+from bnpclass.priors.confounding import find_separated, find_unidentified
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.levels import common_levels, name_as_shown
 
 CURVED = "not linear: this is its average slope"
 SEPARATED = "the outcome never varies in a level: the prior sets the size"
 ALIASED = "collinear: the data cannot give this effect"
+MATCHED = "matched on, or collinear: the data cannot give this effect"
 _MIN_CURVED = 0.95
 _N_POINTS = 200
 _N_SHOWN = 15  # levels of each category, in a figure or a report
@@ -30,7 +31,7 @@ def coefficients(
     """Return a row per slope, per level after a category's first, and per grouping."""
     data, roles, ratio = curves.posterior.observations, curves.roles, curves.likelihood.ratio_name
     quantiles = [0.5, *interval_probabilities(ci_prob)]
-    aliased = {name for names in find_aliased(data, roles) for name in names}
+    aliased = find_unidentified(data, roles)
     rows = []
     for column in roles.playing("adjust"):
         for term, values, note in log_ratios(curves, column, max_levels):
@@ -38,7 +39,7 @@ def coefficients(
             with np.errstate(over="ignore"):
                 numbers = [values.mean(), values.std(), *ends[1:], *np.exp(ends)]
             if column.name in aliased:
-                numbers, note = [np.nan] * len(numbers), ALIASED
+                numbers, note = [np.nan] * len(numbers), ALIASED if data.sets is None else MATCHED
             rows.append([term, *numbers, note])
     for column, values in curves.cluster_spreads():
         numbers = [values.mean(), values.std(), *np.quantile(values, quantiles[1:])]

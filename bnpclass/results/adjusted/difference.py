@@ -16,7 +16,7 @@ from bnpclass.inputs.labels import find_labels
 from bnpclass.partitions.family import blocks
 from bnpclass.results.adjusted.standardized import Standardized
 from bnpclass.results.curves import labelled
-from bnpclass.results.views import Views
+from bnpclass.results.views import Views, has_data
 from bnpclass.terms.linear import Linear
 from bnpclass.terms.pieces.values import BLOCK
 from bnpclass.terms.smooth import N_COLUMNS
@@ -52,6 +52,7 @@ def difference(
     names = "mean", "lower", "upper", "probability_greater"
     arrays = (labelled(first, points, values[:, None]) for values in columns)
     result = xr.Dataset(dict(zip(names, arrays, strict=True)), attrs={"ci_prob": ci_prob})
+    result.coords["has_data"] = "point", has_data(first, points) & has_data(second, points)
     return result.assign(probability_shapes_differ=probability_shapes_differ(curves, *labels))
 
 

@@ -10,9 +10,11 @@ from arviz_stats import utils
 from scipy import sparse
 from scipy.special import logsumexp, roots_hermitenorm
 
+from bnpclass.additive.family import rival_draws
+from bnpclass.base.messages import mention
 from bnpclass.inference.posterior import Posterior
 from bnpclass.inputs.columns import listing
-from bnpclass.likelihoods.likelihood import Target
+from bnpclass.likelihoods.likelihood import RIVAL, Target
 from bnpclass.partitions.family import Draws, blocks
 from bnpclass.results.adjusted.standardized import Standardized, require_adjusted
 from bnpclass.results.extra import extra_of, extra_sd, with_own_effects
@@ -48,6 +50,14 @@ class ClusteredELPDData(_Result):
 
 def cross_validate(views: Views, leave_out: str | None) -> Any:
     """Leave out rows, or the clusters of one grouping with their effects integrated out."""
+    data = views.posterior.observations
+    if data.sets is not None or data.design is not None:
+        if leave_out not in (None, ROWS):
+            raise ValueError(
+                mention("With {matched=} or {survey=}, loo() cannot leave out the clusters of ")
+                + mention("{groups=}. Leave out leave_out=.")
+            )
+        return loo(views.posterior)
     if leave_out in (None, ROWS) and not isinstance(views, Standardized):
         return _leave_out_rows(views.posterior)
     curves = require_adjusted(views, f"leave_out={leave_out!r} names clusters, so it")
@@ -142,18 +152,33 @@ def _leave_out(
     family: Any = posterior.family
     data, x = posterior.observations, with_own_effects(posterior).observations.x
     members = _members(index)
-    values, likelihood = np.empty((posterior.n_draws, units.size)), posterior.likelihood
-    [target] = likelihood.targets(data, np.arange(len(index)))
+    values, likelihood = np.zeros((posterior.n_draws, units.size)), posterior.likelihood
+    causes = [data, *([likelihood.rival(data)] if likelihood.has_rival else [])]
+    targets = [
+        type(likelihood)(one.coding).targets(one, np.arange(len(index)))[0] for one in causes
+    ]
+    f, copies = (
+        np.full(len(index), likelihood.units(data)[0]),
+        1 if data.weights is None else data.weights,
+    )
     for block in blocks(posterior.n_draws, 4 * len(index)):
-        draws = {name: array[block] for name, array in posterior.draws.items()}
-        effects, sd = own(draws)
-        rest = family.predictors(draws, x)[:, :, 0] - effects[:, index]
-        within = (_members(inner.index), *inner.effects(draws)) if inner else None
-        values[block] = _integrate(target, members, rest, effects, sd, within)
-    # A target leaves out each row's constant, which any one value of f reveals.
-    f, copies = np.zeros(len(index)), 1 if data.weights is None else data.weights
-    whole = likelihood.log_densities(data.unweighted(), likelihood.mean(f[None, :, None]))[0]
-    values += (copies * whole - target.pointwise(f)) @ members
+        whole = {name: array[block] for name, array in posterior.draws.items()}
+        for target, draws in zip(targets, (whole, rival_draws(whole)), strict=False):
+            by_draw = [target] * len(whole["n_pieces"])
+            if names := list(target.parameters):
+                rows = zip(*(draws[name] for name in names), strict=True)
+                by_draw = [target.at(dict(zip(names, row, strict=True))) for row in rows]
+            effects, sd = own(draws)
+            rest = family.predictors(draws, x)[:, :, 0] - effects[:, index]
+            within = (_members(inner.index), *inner.effects(draws)) if inner else None
+            values[block] += _integrate(by_draw, members, rest, effects, sd, within)
+            # A target leaves out each row's constant, which any one value of f reveals.
+            values[block] -= (
+                np.array([one.pointwise(f) for one in by_draw[: None if names else 1]]) @ members
+            )
+        at = f[None, :, None] if likelihood.variables else likelihood.mean(f[None, :, None])
+        given = likelihood.given(whole | {RIVAL + "f": f[None]})
+        values[block] += copies * given.log_densities(data.unweighted(), at) @ members
     parts = (values[:, block] for block in blocks(units.size, posterior.n_draws))
     return loo_in_blocks(posterior, ((part, log_mean_exp(part)) for part in parts), units)
 
@@ -164,7 +189,7 @@ def _members(index: np.ndarray) -> Any:
 
 
 def _integrate(
-    target: Target,
+    targets: list[Target],
     members: Any,
     rest: np.ndarray,
     effects: np.ndarray,
@@ -180,14 +205,17 @@ def _integrate(
     rows, index = small.indices, np.empty(small.shape[1], np.int64)
     index[rows] = members.indices
     members, rest = _members(index), rest - own[:, rows]
+    longest = 1.5 * targets[0].scale
     for _ in range(_N_NEWTON):
         f = np.ascontiguousarray(rest + (effects[:, index] + own)[:, rows])
-        by_row = zip(*map(target.derivatives, f), strict=True)
+        by_row = zip(
+            *(one.derivatives(own) for one, own in zip(targets, f, strict=True)), strict=True
+        )
         gradients, curvatures = (np.array(values) @ small for values in by_row)
         shrinkage = 1 / (1 + curvatures * own_sd**2)
         gradients, curvatures = (gradients + curvatures * own) * shrinkage, curvatures * shrinkage
         precisions = curvatures @ members + sd**-2
-        step = ((gradients @ members - effects / sd**2) / precisions).clip(-1.5, 1.5)
+        step = ((gradients @ members - effects / sd**2) / precisions).clip(-longest, longest)
         effects, own = effects + step, own_sd**2 * (gradients - curvatures * step[:, index])
     terms = []
     for node, weight in zip(*roots_hermitenorm(_N_NODES), strict=True):
@@ -195,8 +223,10 @@ def _integrate(
         f = np.ascontiguousarray(rest + at[:, index[rows]])
         if inner:
             start = own - own_sd**2 * curvatures * (at - effects)[:, index]
-            logp = _integrate(target, small, f, start, own_sd)
+            logp = _integrate(targets, small, f, start, own_sd)
         else:
-            logp = np.array(list(map(target.pointwise, f))) @ small
+            logp = (
+                np.array([one.pointwise(own) for one, own in zip(targets, f, strict=True)]) @ small
+            )
         terms.append(logp @ members - 0.5 * (at / sd) ** 2 + 0.5 * node**2 + np.log(weight))
     return logsumexp(terms, axis=0) - np.log(sd * np.sqrt(2 * np.pi * precisions))

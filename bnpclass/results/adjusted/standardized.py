@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bnpclass.additive.adjusted import LEVEL_RATIO
 from bnpclass.additive.standardized import StandardizedFamily
@@ -24,7 +25,7 @@ from bnpclass.priors.prior import Prior
 from bnpclass.results.levels import common_levels, level_labels
 from bnpclass.results.statements import contrast as contrasts
 from bnpclass.results.statements import sensitivity as refits
-from bnpclass.results.views import Views
+from bnpclass.results.views import Views, has_data
 
 
 class Standardized(Views):
@@ -77,6 +78,14 @@ class Standardized(Views):
                 f"Compare the levels of {self.roles.names[0]!r} with contrast()."
             )
         return self
+
+    def with_support(self, result: xr.Dataset, x: np.ndarray) -> xr.Dataset:
+        if self.name is None:
+            return result
+        flags = self.each(lambda view: xr.DataArray(has_data(view, x), dims="point"))
+        return result.assign_coords(
+            has_data=(next(iter(result.values())).dims[:2], flags.to_numpy())
+        )
 
     def pooled(self) -> Posterior:
         """Return the first curve with the rows of all levels."""

@@ -19,6 +19,7 @@ from bnpclass.results.statements.wording import chance, estimate, joined, rate_n
 from bnpclass.terms.levels import find_parents
 
 _MAX_LISTED = 6
+_DOUBT = 0.025
 
 
 def level_sentences(curves: Standardized, view: Posterior, ci_prob: float) -> list[str]:
@@ -33,6 +34,13 @@ def level_sentences(curves: Standardized, view: Posterior, ci_prob: float) -> li
     ]
     lead = f"With {name} {first}, the standardized {rate} is {say(means[0])}."
     more = ["contrast() compares any other pair."] * (len(labels) > 1)
+    if curves.likelihood.is_relative:
+        surest = max(max(np.mean(mean > means[0]), np.mean(mean < means[0])) for mean in means[1:])
+        verb = "differ" if surest >= 1 - _DOUBT / len(labels) else "are not shown to differ"
+        return [
+            f"The odds of {view.likelihood.event(view.observations)} {verb} with {name}.",
+            *more,
+        ]
     if len(labels) > _MAX_LISTED:
         more.insert(0, f"In all, {name} has {len(curves.roles.columns[0].categories):,} levels.")
     return [f"{lead} {comparisons[0]}", *comparisons[1:], *more]
@@ -83,9 +91,9 @@ def caveat(curves: Standardized) -> str:
     if not names:
         return "No confounder was adjusted for, so by itself this association shows no cause."
     return (
-        f"Rates are adjusted for {joined(names)}. Adjustment does not prove cause: a confounder "
-        "that is left out or poorly measured can still bias the curve, and so can adjusting for "
-        "something that the exposure itself affects."
+        f"The results are adjusted for {joined(names)}. Adjustment does not prove cause: a "
+        "confounder that is left out or poorly measured can still bias the curve, and so can "
+        "adjusting for something that the exposure itself affects."
     )
 
 
@@ -117,12 +125,13 @@ def method(curves: Standardized, ci_prob: float) -> str:
         for column in recipe.groupings
     ]
     parts += _pooling_sentences(curves) + extra_sentences(posterior)
-    parts.append(
-        f"{'Slopes' if recipe.adjusters.propensities is None else 'Other slopes'} had wide "
-        f"Student-t priors. We report standardized {words.risk_name}s, found by "
-        f"setting {setting(curves)} to each value in every row and averaging the predicted "
-        f"{words.value_name}."
-    )
+    slopes = "Slopes" if recipe.adjusters.propensities is None else "Other slopes"
+    parts.append(f"{slopes} had wide Student-t priors.")
+    if not words.is_relative:
+        parts.append(
+            f"We report standardized {words.risk_name}s, found by setting {setting(curves)} to "
+            f"each value in every row and averaging the predicted {words.value_name}."
+        )
     if words.ratio_name:
         parts.append(f"Each {words.ratio_words} is conditional on the rest of the model.")
     return " ".join([*parts, computation(posterior, ci_prob)])

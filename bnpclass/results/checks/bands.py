@@ -25,9 +25,8 @@ def missed_band(posterior: Posterior) -> list[str]:
     # A step function's sampler proposes these very bands, and its prior can follow them.
     if isinstance(posterior.family, JumpFamily):
         return []
-    if not (
-        has_line(data) and posterior.likelihood.name == "binomial"
-    ):  # the scan is for yes or no
+    # The scan is for independent outcomes of yes or no.
+    if data.design or not (has_line(data) and posterior.likelihood.name == "binomial"):
         return []
     data = with_own_effects(posterior).observations  # a few odd days may be extra variation
     data = data.take((data.trials > 0) & ~np.isnan(data.x[:, 0]))

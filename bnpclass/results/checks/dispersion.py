@@ -48,6 +48,8 @@ def overdispersion(posterior: Posterior) -> float | None:
     data, likelihood = posterior.observations, posterior.likelihood
     if not (likelihood.can_scatter and posterior.family.models_rows and data.trials.any()):
         return None
+    if data.design:  # whose intervals do not rest on the likelihood's variance
+        return None
     if extra := extra_of(posterior):  # only rows that share an effect can still vary too much
         return None if extra.is_by_row or _is_yes_or_no(data) else _among_replicates(data)
     if _is_yes_or_no(data):

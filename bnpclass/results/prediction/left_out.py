@@ -116,8 +116,16 @@ class _Weigher:
             risks if self.own is self.x else posterior.family.outputs(self.draws, self.own[rows])
         )
         data, labels = posterior.observations.take(rows), self.cases.labels[chosen]
-        data = replace(data, successes=1 * (labels == 0), trials=np.ones_like(rows), weights=None)
-        logs, pareto_k = importance_weights(posterior.likelihood.log_densities(data, means))
+        powers, data = (
+            1 if data.sampling_weights is None else data.sampling_weights,
+            data.unweighted(),
+        )
+        if posterior.likelihood.variables:
+            logp = posterior.log_densities(data, self.draws)
+        else:
+            data = replace(data, successes=1 * (labels == 0), trials=np.ones_like(rows))
+            logp = posterior.likelihood.log_densities(data, means)
+        logs, pareto_k = importance_weights(powers * logp)
         return Weighted(risks, np.exp(logs), pareto_k)
 
 

@@ -46,6 +46,7 @@ class Trial:
 def require_risks(posterior: Posterior, purpose: str) -> None:
     """Refuse `purpose` for a fit that predicts no probability of an event."""
     posterior.require_outcome(purpose, "Judge that model with pm.sample_posterior_predictive.")
+    posterior.require_level(purpose)
     if not posterior.likelihood.is_probability:
         raise ValueError(
             f"{purpose} judges predicted risks, and {posterior.likelihood.regression_name} gives "
@@ -71,6 +72,8 @@ def make_trial(posterior: Posterior, purpose: str, data: Any = None, **columns: 
             f"outcome. Check {fitted.outcome!r}, or use more rows."
         )
     total = counted(int(cases.copies.sum()), "outcome")
+    if fitted.coding is not None:
+        total += f" ({posterior.likelihood.event(fitted, is_spelled=True)})"
     if data is None:
         risks, ranks, paired = leave_out(posterior, cases)
         return Trial(cases, risks, ranks, classes, f"{total} of the fit, each left out", paired)

@@ -33,6 +33,7 @@ def contrast(
     # Points in one cell have the same height, up to the rounding of an average.
     is_equal = np.isclose(rate_a, rate_b, rtol=1e-12, atol=0)
     rate_b = np.where(is_equal, rate_a, rate_b)
+    levels = {f"{level}_a": rate_a.mean(), f"{level}_b": rate_b.mean()} if measures else {}
     rows = {}
     for name in measures:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -46,18 +47,15 @@ def contrast(
             "upper": upper,
             "probability_greater": np.mean(rate_a > rate_b),
             "probability_equal": is_equal.mean(),
-            f"{level}_a": rate_a.mean(),
-            f"{level}_b": rate_b.mean(),
-        }
+        } | levels
     if linked:
         gaps = _mean_predictor(posterior, a) - _mean_predictor(posterior, b)
         gaps[abs(gaps) < 1e-12] = 0.0
         with np.errstate(over="ignore"):
             ends = np.exp(np.quantile(gaps, [0.5, low, high]))
         own = dict(zip(("median", "lower", "upper"), ends, strict=True))
-        rows[linked] = rows["difference"] | own | {"mean": np.nan}
-        rows[linked] |= {"probability_greater": np.mean(gaps > 0)}
-        rows[linked] |= {"probability_equal": np.mean(gaps == 0)}
+        rows[linked] = {"mean": np.nan} | own | {"probability_greater": np.mean(gaps > 0)}
+        rows[linked] |= {"probability_equal": np.mean(gaps == 0)} | levels
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("kind")
     table = table if kind is None else table.loc[[kind]]
     table.attrs["ci_prob"] = ci_prob

@@ -66,6 +66,9 @@ class _Voice(NamedTuple):
         subject, title, line = self.data.outcome, f"The term {self.data.outcome}", "a straight line"
         if likelihood.has_outcome:
             subject, title = (f"{the} {rate_name(self.data)}" for the in ("the", "The"))
+            if likelihood.has_rival:  # a risk also follows the other causes
+                event = f"cause-specific hazard of {self.data.outcome} = {self.data.positive}"
+                subject, title = f"the {event}", f"The {event}"
             line += f" in the {likelihood.link_name}"
         line += self.against.format(name=name)
         return template.format(subject=subject, Subject=title, name=name, line=line)
@@ -127,8 +130,21 @@ def form_finding(
         at_cutoffs = [_cutoff_sentence(voice, row) for row in cutoffs.itertuples()]
         return Finding(kind, (*at_cutoffs, *found, *notes))
     extent = extremes_sentence(voice.data, profile, ci_prob)
-    if verdict in ("no change", "unsure of change"):
+    has_rival, gaps = (
+        posterior.likelihood.has_rival,
+        profile.f[:, profile.end] - profile.f[:, profile.start],
+    )
+    if verdict in ("no change", "unsure of change") and not (
+        has_rival and abs(gaps.mean()) > 3 * gaps.std()
+    ):
         extent = f"On average it is {estimate(voice.data, profile.f.mean(axis=1), ci_prob)}."
+    if has_rival:
+        rate = rate_name(data)
+        extent = (
+            f"The {rate}{extent[2:]}"
+            if extent[:2] == "It"
+            else f"On average the {rate}{extent[13:]}"
+        )
     if verdict == "jump" and abrupt.max() < MIN_ABRUPT:
         verdict = "probable jump"
     return Finding(kind, (voice.fill(_LEADS[verdict]), *found, extent, *notes))
@@ -169,8 +185,8 @@ def _place_sentence(voice: _Voice, row: Any) -> str:
         lower, upper, start, end = places(voice.data, *ends[1:])
         return (
             f"A {row.kind} lies between {name} {lower} and {upper} ({level} interval). From "
-            f"{start} to {end} it {change_phrase(voice.data, row, voice.ci_prob)}. "
-            + abrupt_sentence(row)
+            f"{start} to {end} {'the risk' if likelihood_of(voice.data).has_rival else 'it'} "
+            f"{change_phrase(voice.data, row, voice.ci_prob)}. " + abrupt_sentence(row)
         )
     at, lower, upper = places(voice.data, *ends[:3])
     scale = likelihood_of(voice.data)

@@ -4,8 +4,9 @@ import numpy as np
 
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.typical import typical_point
 from bnpclass.results.checks.dispersion import overdispersion
-from bnpclass.results.effects import effect, point_label, typical_point
+from bnpclass.results.effects import effect, point_label
 from bnpclass.results.levels import common_levels
 from bnpclass.results.statements.wording import joined
 from bnpclass.results.views import Views

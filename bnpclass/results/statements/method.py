@@ -7,6 +7,9 @@ from bnpclass.additive.table import Table
 from bnpclass.inference.convergence import LEAST_DRAWS, convergence
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.columns import counted
+from bnpclass.inputs.observations import Observations
+from bnpclass.inputs.sets import Matching
+from bnpclass.likelihoods.follow_up import FollowUp
 from bnpclass.partitions.axis import Axis
 from bnpclass.results.extra import extra_of
 from bnpclass.results.statements.wording import joined, rate_name
@@ -41,12 +44,37 @@ def opening(posterior: Posterior) -> list[str]:
     if not words.has_outcome:
         return [f"The term {data.outcome} {software} entered a larger PyMC model at {size}."]
     if data.is_counts:
-        size += f" that stood for {data.trials.sum():,} observations"
+        size += f" that stood for {data.unsampled().trials.sum():,} observations"
     subject = rate_name(data) if data.labels is None else f"class of {data.outcome}"
     kind = words.regression_name if hasattr(posterior.family, "recipe") else "binary regression"
     parts = [f"We modeled the {subject} in {size} by Bayesian {kind} {software}."]
     if data.n_dropped:
         parts.append(f"We left out {counted(data.n_dropped, 'further row')} with missing values.")
+    return parts + _design_sentences(data)
+
+
+def _design_sentences(data: Observations) -> list[str]:
+    """Describe the follow-up, the matching or the sampling."""
+    parts, coding = [], data.coding
+    if isinstance(coding, FollowUp):
+        parts.append(
+            f"The baseline hazard was constant in each of {len(coding.baselines[0].rates)} "
+            "intervals with about equal numbers of events."
+            + " Rows were at risk only from their entry."
+            * bool(np.any(data.entry))
+        )
+        if coding.competing:
+            parts.append(
+                f"The competing events ({joined(coding.competing)}) together had a model of the "
+                "same form. Hazard ratios are cause-specific, and risks are cumulative incidences."
+            )
+    if isinstance(coding, Matching):
+        parts.append(f"We conditioned on each set's number of cases: {coding.describe(data)}.")
+    if data.design is not None and data.psus is not None:
+        parts.append(
+            f"We weighted the likelihood {data.design.describe(data.psus, data.trials.sum())}, and "
+            "adjusted each draw's coefficients to their design-based (sandwich) variance."
+        )
     return parts
 
 

@@ -15,14 +15,15 @@ _MIN_GAIN = 5.0  # in log predictive density, over a constant rate
 
 def spread(posterior: Posterior) -> list[str]:
     """Say whether the rate differs between rows, and over what range. The conclusion is first."""
-    if posterior.observations.weights is not None:  # every k-th row could hold one outcome only
+    # Every k-th row could hold one outcome only, or split the sets.
+    if posterior.observations.weights is not None or posterior.observations.sets is not None:
         sample = posterior.observations.sample(np.random.default_rng(0), _N_ROWS)
         posterior = replace(posterior, observations=sample)
     data, least = posterior.observations, posterior.family.min_count
     rows = np.flatnonzero(data.trials)
     if len(rows) == 0:
         return ["The data hold no trials, so they cannot show a difference."]
-    rows = rows[evenly_spaced(len(rows), _N_ROWS)]
+    rows = rows[evenly_spaced(len(rows), _N_ROWS)] if data.sets is None else rows
     lowest, low, middle, high, highest = np.quantile(
         posterior.mean(data.x[rows]),
         [0, 0.05, 0.5, 0.95, 1],
@@ -58,7 +59,9 @@ def _gain(posterior: Posterior, rows: np.ndarray) -> float:
     constant = np.full_like(f, data.successes.sum() / data.exposures.sum())
     if likelihood.variables:
         constant[:] = np.average(f.mean(axis=0)[:, 0], weights=data.trials)
-    own, flat = (likelihood.log_densities(data.unweighted(), each) for each in (f, constant))
-    gains = own - flat
-    copies = 1 if data.weights is None else data.weights
+    single = data.unweighted() if data.sets is None else data
+    own, flat = (likelihood.log_densities(single, each) for each in (f, constant))
+    gains, copies = own - flat, data.trials / single.trials
+    if data.sets is not None:
+        gains, copies = np.array([np.bincount(data.sets, each) for each in gains]), 1
     return float(np.sum(copies * (log_mean_exp(gains) - gains.var(axis=0))))

@@ -263,6 +263,7 @@ def _crowding(data: Observations, axis: Axis, ends: np.ndarray, min_width: float
 
 def _count_sides(data: Observations, lowers: np.ndarray, uppers: np.ndarray) -> np.ndarray:
     """Count events and trials from each interval out to the next, or to the end of the data."""
+    data = data.unsampled()
     # Even bins lie between intervals, ends included, and odd bins strictly inside one.
     edges = np.column_stack([np.nextafter(lowers, np.inf), uppers]).ravel()
     edges = np.maximum.accumulate(edges)  # the intervals of bends can overlap

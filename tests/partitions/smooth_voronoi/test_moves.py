@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import softmax, xlogy
 
 from bnpclass import SmoothVoronoi
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.smooth_voronoi.moves import PROPOSALS_PER_VISIT
 from tests.monte_carlo import Z, assert_frequencies, assert_mean

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import digamma
 
 import bnpclass as bnp
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.partitions.family import Parameters
 from bnpclass.partitions.transition import Adaptation, Transition
 from bnpclass.partitions.voronoi import moves, sampler

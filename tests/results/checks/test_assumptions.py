@@ -8,7 +8,7 @@ from scipy.special import expit
 import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.report.thresholds import of_curve
 from bnpclass.results.checks.dispersion import overdispersion
 from bnpclass.results.diagnostics import advice

@@ -6,7 +6,7 @@ from scipy.special import expit
 import bnpclass as bnp
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
-from bnpclass.inputs.observations import read_observations
+from bnpclass.inputs.reading import read_observations
 from bnpclass.results.statements.thresholds import thresholds
 from bnpclass.results.statements.windows import PlacedJumps, find_windows
 
