@@ -84,9 +84,6 @@ def choose_kind(views: Views, kind: str | None, ax: Any) -> str:
         raise ValueError(f"kind={kind!r} is about all levels of {views.name}. Leave out label=.")
     if kind in _OF_EACH_CURVE:
         views.require_curve(f"kind={kind!r}")
-    is_single = is_adjusted or len(posterior.observations.covariates.names) == 1
-    if posterior.likelihood.is_relative and is_single and kind in (None, "curve"):
-        return "effect"
     if is_adjusted:
         return kind or "curve"
     if kind == "surface" and n_outputs(posterior) > 1:
@@ -120,6 +117,8 @@ def draw(views: Views, kind: str, ax: Any, options: dict[str, Any]) -> Any:
         if options.keys() - {"ci_prob"}:
             raise ValueError("With scale='link', a curve takes no option but ci_prob.")
         return effect.plot_link(views, ax, **options)
+    if kind == "curve" and views.likelihood.is_relative:
+        return effect.plot_effect(views, ax, **options)
     if kind == "curve" and isinstance(views, Standardized):
         return adjusted.plot_standardized(views, ax, **options)
     if kind in _JOINT_KINDS:
