@@ -22,6 +22,7 @@ import bnpclass as bnp
 from benchmarks.cohort import NUMBERS, study
 from benchmarks.curves import markdown
 from benchmarks.plain_call import DESIGNS, SHARES, TRUTHS
+from bnpclass.results.checks.proportional import broken_assumptions
 
 N_ROWS, HORIZON = 900, 1.0
 PSPLINES = """
@@ -61,7 +62,7 @@ def judge(fit, x, f):
     return {
         "contrast covers": effect["lower"].item() <= truth <= effect["upper"].item(),
         "kink or jump listed": fit.thresholds()["kind"].isin(["kink", "jump"]).any(),
-        "an assumption is doubted": any("chain" not in text for text in fit.warnings),
+        "an assumption is doubted": bool(broken_assumptions(fit._posterior)),
     }
 
 

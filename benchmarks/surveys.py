@@ -55,6 +55,14 @@ def informative(rng, table):
 
 
 def stratified(rng, table):
+    """Three strata of a noisy guess at the risk give equal numbers of rows, at unequal rates."""
+    guess = table["x"] + 0.5 * table["y"] + np.random.default_rng(0).normal(0, 0.5, len(table))
+    table = table.assign(stratum=np.digitize(guess, [0.9, 1.5]), psu=table.index)
+    table["weight"] = table.groupby("stratum")["y"].transform("size")
+    return table.groupby("stratum").sample(N_SAMPLED // 3, random_state=rng)
+
+
+def two_phase(rng, table):
     """Six strata of x and y give equal numbers of rows, though their sizes differ 13-fold."""
     table = table.assign(
         stratum=2 * np.digitize(table["x"], [0.6, 0.85]) + table["y"], psu=table.index
@@ -125,7 +133,8 @@ def summarize(runs):
 
 
 DESIGNS = {
-    each.__name__: partial(linear, each, False) for each in (informative, stratified, clustered)
+    each.__name__: partial(linear, each, False)
+    for each in (informative, stratified, two_phase, clustered)
 }
 DESIGNS |= {"shared-x": partial(linear, clustered, True), "smooth": smooth, "survival": survival}
 
