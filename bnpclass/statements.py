@@ -139,7 +139,7 @@ class Statements:
 
     @with_horizon
     def minimum(self, *, ci_prob: float | None = None) -> pd.DataFrame:
-        r"""Return where the curve is lowest within the range of the data, wild values apart.
+        r"""Return where the curve is lowest within the middle 98% of the data.
 
         .. math:: x^* = \arg\min_x f(x), \quad \text{in each draw}
 

@@ -274,7 +274,10 @@ def test_a_cutoff_gives_the_standardized_jump_exactly_there(table):
 
 def test_the_main_plot_shows_each_standardized_curve(fit):
     lines = fit.plot().lines
-    assert_allclose([line.get_ydata() for line in lines[:2]], fit.curve()["mean"])
+    drawn, curve = np.array([line.get_ydata() for line in lines if line.get_lw() == 2]), fit.curve()
+    is_solid = ~np.isnan(drawn)  # a level's curve is dotted beyond its own data
+    assert is_solid.mean() > 0.9 and curve["has_data"].values[is_solid].all()
+    assert_allclose(drawn[is_solid], curve["mean"].values[is_solid])
     assert_allclose(
         fit.plot(kind="difference").lines[0].get_ydata(), fit.difference("m", "f")["mean"]
     )

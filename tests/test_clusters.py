@@ -1,5 +1,7 @@
 """Clusters and adjusters that used to lend the exposure an effect which it does not have."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +172,18 @@ def test_a_measurement_keeps_its_least_squares_effect_among_shrunk_levels():
     fit = bnp.fit(x, y, adjust=adjust, likelihood="normal", **QUICK)
     slopes = np.linalg.lstsq(np.column_stack([x, z, np.eye(150)[pair]]), y)[0]
     assert fit.effect([1], 0)["median"].item() == pytest.approx(slopes[0], rel=0.04)
+
+
+def test_a_level_is_marked_where_it_has_no_data():
+    rng = np.random.default_rng(0)
+    is_small = rng.random(1500) < 0.2
+    x = rng.random(1500) * np.where(is_small, 3, 10)
+    y = rng.random(1500) < expit(np.where(is_small, -1, 0.5 * x - 1))
+    fit = bnp.fit(x, y, by=np.where(is_small, "small", "wide"), **QUICK)
+    for result in (fit.curve([2, 9]), fit.effect([2, 9], 1)):
+        assert result["has_data"].values.tolist() == [[True, False], [True, True]]
+    assert fit.difference("small", "wide", [2, 9])["has_data"].values.tolist() == [True, False]
+    with pytest.warns(UserWarning, match="is small, the data do not reach"):
+        fit.contrast(9, 1)
+    quoted = re.findall(r"(?:at|x) (\d[\d.]*\d)", said(fit).split("is wide:")[0])
+    assert quoted and max(map(float, quoted)) <= 3

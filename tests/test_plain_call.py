@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 import bnpclass as bnp
-from bnpclass.plots.calibration import calibration
+from bnpclass.results.checks.calibration import calibration
 from bnpclass.results.loo import log_mean_exp
 from bnpclass.results.statements.wording import chance
 

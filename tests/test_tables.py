@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -236,3 +237,46 @@ def test_the_model_of_a_fit_gives_its_likelihood(fit):
     pm.compute_log_likelihood(idata, model=fit.model, progressbar=False)
     expected = idata["sample_stats"]["observed_logp"]
     assert_allclose(idata["log_likelihood"]["y"].to_numpy().sum(axis=2), expected, atol=0.01)
+
+
+def short_fit(table, y, **options):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of one short chain
+        usual = {"chains": 1, "draws": 200, "tune": 60, "random_seed": 0, "progressbar": False}
+        return bnp.fit(table, y, **usual | options)
+
+
+def test_columns_that_stand_in_for_each_other_are_named_together():
+    rng = np.random.default_rng(0)
+    celsius, b = rng.normal(size=(2, 1000))
+    table = pd.DataFrame({"celsius": celsius, "fahrenheit": 32 + 1.8 * celsius, "b": b})
+    fit = short_fit(table, rng.random(1000) < expit(1.2 * celsius + 0.4 * b))
+    assert "depends most on celsius or fahrenheit and b." in repr(fit)
+    found = fit.importance()
+    assert found.loc["celsius", "judged_with"] == "fahrenheit" and not found.loc["b", "judged_with"]
+    assert found.loc["fahrenheit", "probability"] == 1
+    assert found.loc["celsius", "mean"] > 2 * found.loc["b", "mean"]
+
+
+@pytest.mark.slow
+def test_noise_categories_are_seldom_established():
+    n_established = 0
+    for rng in map(np.random.default_rng, range(15)):
+        table = pd.DataFrame({str(n): rng.integers(n, size=800) for n in (4, 20, 80, 100)})
+        table = table.astype("category").assign(x=rng.normal(size=800))
+        found = short_fit(table, rng.random(800) < expit(table["x"])).importance()
+        n_established += (found.loc[["4", "20", "80", "100"], "probability"] >= 0.975).sum()
+        assert found.loc["x", "probability"] == 1
+    assert n_established <= 3  # 5% of the 60
+
+
+def test_importance_can_be_of_one_class():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"])
+    y = np.where(
+        rng.normal(table["a"], 0.5) > 0.5, "p", np.where(rng.normal(table["b"]) > 0, "q", "r")
+    )
+    fit = short_fit(table, y, likelihood="categorical")
+    first, second = (fit.importance(label=label)["mean"] for label in "pq")
+    assert first["a"] > 4 * first["b"] and second["b"] > 4 * first["b"]
+    with pytest.raises(ValueError, match="Say which class"):
+        fit.importance(label="s")

@@ -116,7 +116,8 @@ class AdditiveFamily(Family):
 
     def relative(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         """Return the predictors less those at the `reference`."""
-        return self.predictors(draws, x) - self.predictors(draws, np.asarray(self.reference))
+        gaps = self.predictors(draws, x) - self.predictors(draws, np.asarray(self.reference))
+        return np.where(abs(gaps) < 1e-12, 0.0, gaps)
 
     def _means(self, draws: Draws, x: np.ndarray) -> np.ndarray:
         if self.reference is not None:

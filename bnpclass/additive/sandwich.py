@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnpclass.additive.scores import Units
+from bnpclass.additive.scores import SampledUnits
 from bnpclass.additive.walk import AdditiveWalk
 from bnpclass.engine.kernel import Gaussian, State
 from bnpclass.inputs.survey import draw_multipliers
@@ -28,7 +28,7 @@ _N_PASSES = 3  # for each class and each term of levels, if a run cannot solve f
 class SurveyWalk(AdditiveWalk):
     """A `Walk` that shows adjusted draws, and goes on from its chain's own."""
 
-    units: Units
+    units: SampledUnits
     shown: tuple[State, np.ndarray] | None = None
 
     def step(self, tune: bool) -> list[float]:

@@ -21,7 +21,7 @@ _MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class SampledUnits:
     """Rows that each lie within one PSU, with their likelihood's targets."""
 
     targets: list[Target]
@@ -31,7 +31,7 @@ class Units:
     degrees: int
 
     @classmethod
-    def of(cls, data: Observations) -> "Units":
+    def of(cls, data: Observations) -> "SampledUnits":
         data = data.take(data.trials > 0)
         assert data.design is not None and data.psus is not None
         index, psus, strata = merge_rows(data.x)[1], data.psus, data.design.strata
@@ -66,7 +66,7 @@ def with_effective_size(data: Observations) -> Observations:
     if data.sampling_weights is None:
         return data
     rows = data.take(data.trials > 0)
-    units, (columns, n_own) = Units.of(rows), _columns(rows, merge_rows(rows.x)[0])
+    units, (columns, n_own) = SampledUnits.of(rows), _columns(rows, merge_rows(rows.x)[0])
     columns, effects = columns[units.index], []
     for target in units.targets:
         gradient, weights = _pilot(target, columns, likelihood_of(data).units(data)[0])

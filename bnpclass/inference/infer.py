@@ -12,7 +12,7 @@ import xarray as xr
 from bnpclass.additive.competing import CompetingWalk
 from bnpclass.additive.family import AdditiveFamily
 from bnpclass.additive.sandwich import SurveyWalk
-from bnpclass.additive.scores import Units
+from bnpclass.additive.scores import SampledUnits
 from bnpclass.additive.walk import AdditiveWalk, arrange
 from bnpclass.base.limits import MAX_COUNT, check_array_size
 from bnpclass.base.messages import mention
@@ -106,7 +106,7 @@ def _starter(
         def start(outcome: Outcome, rows: Observations) -> Any:
             if rows.design is None:
                 return partial(AdditiveWalk, family, kernel, outcome)
-            return partial(SurveyWalk, family, kernel, outcome, units=Units.of(rows))
+            return partial(SurveyWalk, family, kernel, outcome, units=SampledUnits.of(rows))
 
         if not family.likelihood.has_rival:
             return start(outcome, data)  # type: ignore[no-any-return]

@@ -103,13 +103,13 @@ class Matched(Likelihood):
     def targets(self, data: Observations, index: np.ndarray) -> list[Any]:
         sets = np.zeros(index.max() + 1, np.int64)
         sets[index] = np.unique(np.asarray(data.sets), return_inverse=True)[1]
-        return [Conditional(sets, *(np.bincount(index, n) for n in (data.successes, data.trials)))]
+        return [GivenCases(sets, *(np.bincount(index, n) for n in (data.successes, data.trials)))]
 
     def constant(self, data: Observations) -> float:
         return float(log_coefficients(data).sum())
 
 
-class Conditional(Target):
+class GivenCases(Target):
     """Each trial is a unit, and `rows` lists the units' rows set by set."""
 
     has_flat_tails = False  # it has them, but no wall in one row's f stands for a set

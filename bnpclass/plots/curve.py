@@ -119,7 +119,7 @@ def _empty_stretches(posterior: Posterior) -> np.ndarray:
     if np.count_nonzero(gaps) < 2:  # a binary covariate
         return np.empty((0, 2))
     # On an even grid, such as five doses, the spacing itself is no hole in the data.
-    typical = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 0.0
+    typical = np.quantile(gaps[gaps > 0], 0.5, method="lower")
     is_long = gaps > max(EMPTY_SHARE * gaps.sum(), 1.5 * typical)
     if is_curved:  # nor is the step from 1 to 2, however wide it is drawn
         steps = np.diff(edges)
@@ -188,7 +188,8 @@ def _binned(posterior: Posterior, bins: int, y: Any = None) -> tuple[np.ndarray,
     edges = np.unique(x[evenly_spaced(len(x), 100_000)])
     if data.entry is not None:  # a risk under censoring needs more rows
         bins = int(np.clip(data.successes.sum() // 15, 3, bins))
-    if len(edges) > 2 * bins or (len(edges) > 6 and data.trials.sum() < 10 * len(edges)):
+    is_thin = len(edges) > 6 and data.trials.sum() < 10 * len(edges)
+    if len(edges) > 2 * bins or (is_thin and posterior.likelihood.name != "normal"):
         n_bins = int(np.clip(data.trials.sum() // 20, min(4, bins), bins))
         quantiles = np.quantile(edges, np.arange(n_bins) / n_bins)
         edges = np.union1d(quantiles, _empty_stretches(posterior).mean(axis=1))

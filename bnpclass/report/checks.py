@@ -123,10 +123,12 @@ def diagnostics(subject: Subject) -> Section:
                 + ("." if family.checks_count else f", except perhaps {family.count_name}.")
             )
         )
+    blocks.append(Table(summary_table(posterior, ci_prob).reset_index(names="quantity")))
+    blocks.append(Picture.draw("Traces of the chains", partial(plot_trace, posterior)))
+    if subject.adjusted and not subject.adjusted.recipe.is_curved:  # any pieces are the adjusters'
+        return "Diagnostics", blocks
     return "Diagnostics", [
         *blocks,
-        Table(summary_table(posterior, ci_prob).reset_index(names="quantity")),
-        Picture.draw("Traces of the chains", partial(plot_trace, posterior)),
         Picture.draw(f"The posterior of {family.count_name}", partial(plot_count, posterior)),
         Text(
             f"The posterior of {family.count_name} describes the model, not the world: on a smooth "

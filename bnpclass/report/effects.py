@@ -40,8 +40,8 @@ def extremes(subject: Subject) -> Section:
 
     blocks = subject.for_each_view(write) if subject.views.is_curved else []
     note = (
-        "Each drawn curve has its lowest and its highest point within the range of the data. Where "
-        "that is probably at an end, the curve may go on beyond it, and shows no turning point."
+        "Each drawn curve has a lowest and a highest point within the middle 98% of the data. "
+        "Where that is probably at an end, the curve may go on, and shows no turning point."
     )
     return "Minimum and maximum", [*blocks, Text(note, "note")] if blocks else []
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit, softmax
 
 import bnpclass as bnp
@@ -15,7 +16,7 @@ from bnpclass.engine.chain import Chain, Tuning
 from bnpclass.graph.counts import CountTable
 from bnpclass.terms.pieces import values as p
 from bnpclass.terms.sum import Sum
-from tests.additive import reference, table_reference
+from tests.additive import outcome_reference, reference, table_reference
 from tests.additive.reference import piecewise
 from tests.monte_carlo import assert_mean
 
@@ -183,6 +184,29 @@ class SmoothLine(Line):
         return np.column_stack(columns + [is_raw] * bool(self.recipe.raw))
 
 
+class OwnOutcome(Line):
+    """A likelihood with variables of its own, or with sets. The steps of time are the package's."""
+
+    @cached_property
+    def coding(self):
+        return self.fit(1, tune=0).observations.coding
+
+    def weigh(self, rng, f):
+        f, log_ratios = reference.add_intercept(rng, f, "matched" not in self.options)
+        name = self.options.get("likelihood", "matched")
+        self.own = outcome_reference.draw_variables(rng, name, len(f), self.coding)
+        logps = outcome_reference.log_densities(name, f, self.own, self.table, self.coding)
+        return f, log_ratios + logps.sum(axis=1)
+
+    def predictors(self, posterior):
+        own = [posterior.draws[name] for name in posterior.likelihood.variables]
+        self.own = np.column_stack([np.empty((posterior.n_draws, 0)), *own])
+        return super().predictors(posterior)
+
+    def moments(self, f):
+        return np.column_stack([moments(f), np.tanh(self.own), np.tanh(self.own) ** 2])
+
+
 class Adjusted(Problem):
     def simulate(self, rng, size):
         f, count, others, sds = reference.draw_adjusted(
@@ -270,6 +294,37 @@ LINES = {
     "poisson line": Line(CURVE, "x", _POISSON, _THREE),
 }
 
+_MEASURED = np.array([-1.0, 0.2, -1.5, -0.1, 1.4, 0.1, 0.9, 1.6])
+_FOLLOWED = {
+    "x": np.tile([0.0, 0.3, 0.6, 1.0], 3),
+    "time": [2.9, 1.3, 0.8, 0.3, 2.2, 3.0, 1.1, 0.6, 1.7, 2.5, 1.9, 1.0],
+    "entry": [0, 0, 0, 0, 0.5, 0.9, 0, 0, 0, 0.2, 0.7, 0],
+    "y": [0, 1, 1, 1, 1, 0, 1, 1, 1, 1, 0, 1],
+}
+_SETS = {
+    "x": [0.0, 0.5, 0.2, 0.9, 1.0, 0.1, 0.4, 0.6, 0.8],
+    "set": list("aabbbcccc"),
+    "y": [0, 1, 0, 0, 1, 0, 1, 0, 1],
+}
+OUTCOMES = {
+    "survival": OwnOutcome(
+        pd.DataFrame(_FOLLOWED),
+        options={"likelihood": "survival", "time": "time", "entry": "entry"},
+        prior=_THREE,
+        n_batches=30,
+    ),
+    "ordinal": OwnOutcome(
+        CURVE.assign(y=[0, 1, 0, 3, 2, 3]), "x", {"likelihood": "ordinal"}, _THREE, 30
+    ),
+    "normal": OwnOutcome(
+        pd.DataFrame({"x": np.repeat([0, 0.3, 0.6, 1], 2), "y": stats.zscore(_MEASURED)}),
+        options={"likelihood": "normal"},
+        prior=_THREE,
+        n_batches=30,
+    ),
+    "matched": OwnOutcome(pd.DataFrame(_SETS), "x", {"matched": "set"}, _THREE),
+}
+
 COHORT = pd.DataFrame(
     {
         "x": [0.0, 0.2, 0.5, 0.9, 1.0, 0.6, 0.3, 0.8],
@@ -316,6 +371,18 @@ ADJUSTED = {
         COHORT, "x", _TRIALS | {"adjust": "z", "by": "sex"}, _FIVE | {"smooth": True}, 40
     ),
 }
+
+
+class MatchedAdjusted(Adjusted, OwnOutcome):
+    def moments(self, f):
+        return moments(f - f.mean(axis=1, keepdims=True))
+
+
+OUTCOMES["matched, with clusters across the sets"] = MatchedAdjusted(
+    COHORT.assign(set=list("aabbbccc"), y=[0, 1, 1, 0, 0, 0, 1, 0]),
+    options={"matched": "set", "adjust": "z", "groups": "rater"},
+    prior=_FIVE,
+)
 
 TABLE_COUNTS = np.array([0.1, 0.2, 0.3, 0.4])
 ROWS = pd.DataFrame(

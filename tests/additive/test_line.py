@@ -67,7 +67,7 @@ def test_simulation_based_calibration_of_poisson_counts(monkeypatch):
     curves += 5 * sigma * rng.standard_t(7, (160, 1))
     for index, truth in enumerate(curves):
         y = rng.poisson(np.exp(truth))
-        data = read_observations(x, y, likelihood=Poisson())
+        data = read_observations(x, y, likelihood=Poisson)
         family = reference.piecewise(max_pieces=3, sigma=sigma).freeze(data)
         draws = run(tuned_walk(family, data, LINE_COUNTS, 30, index), 19, thinning=4)
         f = np.vstack([truth, family.predictors(draws, data.x)[:, :, 0]])

@@ -46,6 +46,7 @@ def make_later_fits():
     x, piecewise = rng.random((40, 2)), {"prior": bnp.Piecewise()}
     y, holes = rng.random(40) < x[:, 0], np.where(rng.random((40, 2)) < 0.1, np.nan, x)
     frame = pd.DataFrame({"x": x[:, 0], "y": y, "z": x[:, 1], "site": list("abcde") * 8})
+    design = bnp.Survey(1 + x[:, 1], psu=frame["site"])
     doses = 0.5 ** np.arange(10).repeat(4)
     embedded = bnp.SmoothVoronoi(metric="cityblock", n_components=2, n_tessellations=2)
     with warnings.catch_warnings():
@@ -56,8 +57,20 @@ def make_later_fits():
             "table": bnp.fit(holes, y, missing="keep", **OPTIONS),
             "classes": bnp.fit(x, np.digitize(x[:, 0], [0.3, 0.6]), **piecewise, **OPTIONS),
             "skewed_counts": bnp.fit(doses, rng.poisson(4, 40), likelihood="poisson", **OPTIONS),
+            "survey_survival": bnp.fit(
+                x[:, 0], np.arange(40) % 3, time=x[:, 1], positive=1, survey=design, **OPTIONS
+            ),
+            "ordinal": bnp.fit(x[:, 0], np.arange(40) % 3, likelihood="ordinal", **OPTIONS),
+            "normal": bnp.fit(x[:, 0], x[:, 1], likelihood="normal", **OPTIONS),
+            "matched": bnp.fit(x[:, 0], np.arange(40) % 2, matched=np.arange(40) // 4, **OPTIONS),
             "components": bnp.fit(x, y, prior=embedded, **OPTIONS),
         }
+
+
+def numbers_of(fit):
+    """Return the curve at some points or, for matched sets, the effect."""
+    compute = fit.curve if fit.observations.sets is None else fit.effect
+    return compute(POINTS[fit.observations.x.shape[1]]).to_dataarray().values
 
 
 if __name__ == "__main__":
@@ -66,5 +79,4 @@ if __name__ == "__main__":
     for name, fit in (make_fits() | make_later_fits()).items():
         path = folder / f"{name}_pymc{pm.__version__[0]}.nc"
         fit.save(path)
-        curve = fit.curve(POINTS[fit.observations.x.shape[1]]).to_dataarray()
-        path.with_suffix(".json").write_text(json.dumps(curve.values.tolist()) + "\n")
+        path.with_suffix(".json").write_text(json.dumps(numbers_of(fit).tolist()) + "\n")

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -17,7 +18,7 @@ from bnpclass.additive.walk import arrange
 from bnpclass.graph.latent_terms import find_latent_terms
 from bnpclass.terms.pieces.prior import deviations, log_density
 from bnpclass.terms.pieces.values import BLOCK
-from tests.additive.problems import COHORT, PROBLEMS, Adjusted, hurry
+from tests.additive.problems import COHORT, OUTCOMES, PROBLEMS, Adjusted, hurry
 from tests.graph.test_step import QUIET, flat, sample
 from tests.monte_carlo import assert_mean
 
@@ -25,21 +26,31 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of short runs 
 
 _CLASSES, _COUNTS = PROBLEMS["three classes"], PROBLEMS["poisson line"]
 _WEIGHTS = {"weights": "w"}
-KINDS = PROBLEMS | {
-    "weighted classes": replace(
-        _CLASSES,
-        table=_CLASSES.table.assign(w=1 + np.arange(12) % 2),
-        options=_CLASSES.options | _WEIGHTS,
-    ),
-    "weighted counts": replace(
-        _COUNTS,
-        table=_COUNTS.table.assign(w=[1, 2, 3, 1, 1, 2]),
-        options=_COUNTS.options | _WEIGHTS,
-    ),
-    "categorical exposure": replace(PROBLEMS["one grouping"], table=COHORT, x="rater"),
-    "default table": replace(PROBLEMS["two classes"], prior={}),
-}
-QUICK = ["by and an adjuster", "weighted classes", "poisson line", "batches"]
+_SURVIVAL = OUTCOMES["survival"]
+KINDS = (
+    PROBLEMS
+    | OUTCOMES
+    | {
+        "weighted classes": replace(
+            _CLASSES,
+            table=_CLASSES.table.assign(w=1 + np.arange(12) % 2),
+            options=_CLASSES.options | _WEIGHTS,
+        ),
+        "weighted counts": replace(
+            _COUNTS,
+            table=_COUNTS.table.assign(w=[1, 2, 3, 1, 1, 2]),
+            options=_COUNTS.options | _WEIGHTS,
+        ),
+        "categorical exposure": replace(PROBLEMS["one grouping"], table=COHORT, x="rater"),
+        "survival in clusters": replace(
+            _SURVIVAL,
+            table=_SURVIVAL.table.assign(site=np.arange(12) // 4),
+            options=_SURVIVAL.options | {"groups": "site"},
+        ),
+        "default table": replace(PROBLEMS["two classes"], prior={}),
+    }
+)
+QUICK = ["by and an adjuster", "weighted classes", "poisson line", "batches", "matched"]
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +62,17 @@ def no_compiling():
 @cache
 def short_fit(name):
     return KINDS[name].fit(12, tune=10)
+
+
+def point_of(model, draw):
+    point = {}
+    for rv in model.free_RVs:
+        value, transform = draw[rv.name], model.rvs_to_transforms[rv]
+        moved = (
+            transform.forward(pt.as_tensor(value), *rv.owner.inputs).eval() if transform else value
+        )
+        point[model.rvs_to_values[rv].name] = moved
+    return point
 
 
 def read_trace(fit, idata):
@@ -94,8 +116,14 @@ def test_its_logp_is_the_engines(name):
     kernel = arrange(posterior.family, posterior.observations)[0].given(posterior.log_prior)
     logp = model.compile_fn([model.observedlogp, model.varlogp], inputs=model.value_vars)
     draws = [{key: posterior.draws[key][k] for key in posterior.names} for k in range(12)]
-    points = ({value.name: draw[value.name] for value in model.value_vars} for draw in draws)
+    points = [point_of(model, draw) for draw in draws]
     observed, prior = np.transpose([logp(point) for point in points])
+    if own := posterior.likelihood.variables:  # whose priors the proofs check
+        rest = [model[name] for name in posterior.names if name not in own and name in model]
+        density = model.compile_fn(
+            model.logp(rest), inputs=model.value_vars, on_unused_input="ignore"
+        )
+        prior = [density(point) for point in points]
     assert_allclose(observed, fit.idata["sample_stats"]["observed_logp"][0], rtol=1e-8)
     assert np.isfinite(prior).all()
     expected = [engine_log_prior(kernel, draw) for draw in draws]
@@ -149,3 +177,22 @@ def test_predictive_draws_have_the_fitted_means(name, monkeypatch):
     seen = drawn[..., None] == range(3) if "classes" in name else (drawn / data.trials)[..., None]
     assert_mean(seen - means, 0.0)
     assert before.shape == (1, 3, len(data.x))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["survival in clusters", "ordinal", "normal", "matched"])
+def test_pymc_samples_the_model_of_any_outcome(name):
+    with short_fit(name).model:
+        idata = sample(5, tune=3, chains=1)
+        pointwise = pm.compute_log_likelihood(idata.copy(), progressbar=False).log_likelihood["y"]
+    assert np.ptp(flat(idata.posterior["scales"])) > 0 and np.isfinite(pointwise).all()
+
+
+def test_a_surveys_model_has_the_weighted_likelihood():
+    weights = np.array([1, 4, 2.5, 1, 3, 2])
+    fit = replace(PROBLEMS["line"], options={"trials": "n", "survey": weights}).fit(3, tune=3)
+    model, posterior, table = fit.model, fit._posterior, PROBLEMS["line"].table
+    point = point_of(model, {name: posterior.draws[name][0] for name in posterior.names})
+    pointwise = stats.binom.logpmf(table["y"], 2, posterior.evaluate(fit.observations.x)[0])
+    total = weights @ pointwise * fit.observations.trials.sum() / (2 * weights.sum())
+    assert_allclose(model.compile_fn(model.datalogp, inputs=model.value_vars)(point), total, 1e-6)

@@ -16,7 +16,7 @@ import pytest
 import xarray as xr
 
 import bnpclass as bnp
-from tests.data.make_saved_fits import POINTS, make_fits
+from tests.data.make_saved_fits import POINTS, make_fits, numbers_of
 
 DATA = Path(__file__).parents[1] / "data"
 READER = """
@@ -54,8 +54,7 @@ def test_every_prior_predicts_and_reports_in_another_process(tmp_path):
 @pytest.mark.parametrize("path", sorted(DATA.glob("format_*/*.nc")), ids=lambda path: path.name)
 def test_files_of_every_format_and_pymc_version_open(path):
     fit, expected = bnp.load(path), json.loads(path.with_suffix(".json").read_text())
-    curve = fit.curve(POINTS[fit.observations.x.shape[1]])
-    np.testing.assert_allclose(curve.to_dataarray(), expected, rtol=1e-5)
+    np.testing.assert_allclose(numbers_of(fit), expected, rtol=1e-5)
     assert fit.summary()["mean"].notna().all()
     assert {"heights", "coefficients"} & set(fit.model.named_vars)
 

@@ -1,4 +1,4 @@
-"""Every likelihood against SciPy."""
+"""The likelihoods without variables of their own, against SciPy."""
 
 import numpy as np
 import pytest
@@ -28,10 +28,10 @@ def reference(name, data, f):
     return N * special.log_softmax(f, axis=0)[Y, np.arange(7)]
 
 
-@pytest.fixture(params=LIKELIHOODS)
+@pytest.fixture(params=OPTIONS)
 def case(request):
-    name, likelihood = request.param, LIKELIHOODS[request.param]
-    data = read_observations(INDEX * 1.0, Y, likelihood=likelihood, **OPTIONS[name])
+    name, likelihood = request.param, LIKELIHOODS[request.param]()
+    data = read_observations(INDEX * 1.0, Y, likelihood=type(likelihood), **OPTIONS[name])
     f = np.random.default_rng(0).normal(0, 2, (likelihood.n_outputs(data), 4))
     return likelihood, data, f, lambda f: reference(name, data, f)
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import bnpclass as bnp
-from bnpclass.plots.calibration import calibration
+from bnpclass.results.checks.calibration import calibration
 
 KINDS = [
     "draws",

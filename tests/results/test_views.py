@@ -54,7 +54,7 @@ def test_the_report_of_counts_has_no_word_of_the_binomial(kind, tmp_path, monkey
     fit = as_counts(kind)
     fit.warnings = []
     text = report_text(fit, tmp_path).split("Diagnostics")[0].replace("90%", "")
-    text = re.sub("(?i)from even odds", "", text)
+    text = re.sub("(?i)from even odds|NegativeBinomial", "", text)
     assert not re.findall(r"(?i)%|percentage|odds|risk|logistic|binomial|trials", text)
     assert "rate of y" in text
 

@@ -43,7 +43,7 @@ def level_sentences(curves: Standardized, view: Posterior, ci_prob: float) -> li
         ]
     if len(labels) > _MAX_LISTED:
         more.insert(0, f"In all, {name} has {len(curves.roles.columns[0].categories):,} levels.")
-    return [f"{lead} {comparisons[0]}", *comparisons[1:], *more]
+    return [" ".join([lead, *comparisons]), *more]
 
 
 def shape_sentences(curves: Standardized) -> list[str]:

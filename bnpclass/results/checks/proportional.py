@@ -84,7 +84,7 @@ def _hazards(data: Observations, f: np.ndarray, _: np.ndarray) -> list[str]:
         f"The hazards are not proportional: the effect of {worst} changes over {coding.name!r}. "
         "Hazard ratios are then averages over time, and risks by a horizon may be off. Fit two "
         f"periods apart: once with all follow-up censored at {middle:g}, and once with the rows "
-        + mention("still followed then and {entry}.", entry=middle)
+        + mention("still followed then and {entry}.", entry=int(middle) if middle >= 10 else middle)
     ]
 
 

@@ -26,6 +26,7 @@ from bnpclass.results.statements.wording import (
     places,
     rate_name,
     slope_phrase,
+    told,
 )
 
 _SURE = 0.9
@@ -129,22 +130,13 @@ def form_finding(
         kind = "jump" if (cutoffs["probability"] >= _SURE).any() else "not established"
         at_cutoffs = [_cutoff_sentence(voice, row) for row in cutoffs.itertuples()]
         return Finding(kind, (*at_cutoffs, *found, *notes))
-    extent = extremes_sentence(voice.data, profile, ci_prob)
-    has_rival, gaps = (
-        posterior.likelihood.has_rival,
-        profile.f[:, profile.end] - profile.f[:, profile.start],
+    extent, gaps = (
+        extremes_sentence(data, profile, ci_prob),
+        np.diff(profile.f[:, [profile.start, profile.end]]),
     )
-    if verdict in ("no change", "unsure of change") and not (
-        has_rival and abs(gaps.mean()) > 3 * gaps.std()
-    ):
-        extent = f"On average it is {estimate(voice.data, profile.f.mean(axis=1), ci_prob)}."
-    if has_rival:
-        rate = rate_name(data)
-        extent = (
-            f"The {rate}{extent[2:]}"
-            if extent[:2] == "It"
-            else f"On average the {rate}{extent[13:]}"
-        )
+    is_moved_by_others = posterior.likelihood.has_rival and abs(gaps.mean()) > 3 * gaps.std()
+    if verdict in ("no change", "unsure of change") and not is_moved_by_others:
+        extent = f"On average, {told(data)} is {estimate(data, profile.f.mean(axis=1), ci_prob)}."
     if verdict == "jump" and abrupt.max() < MIN_ABRUPT:
         verdict = "probable jump"
     return Finding(kind, (voice.fill(_LEADS[verdict]), *found, extent, *notes))
@@ -185,7 +177,7 @@ def _place_sentence(voice: _Voice, row: Any) -> str:
         lower, upper, start, end = places(voice.data, *ends[1:])
         return (
             f"A {row.kind} lies between {name} {lower} and {upper} ({level} interval). From "
-            f"{start} to {end} {'the risk' if likelihood_of(voice.data).has_rival else 'it'} "
+            f"{start} to {end} {told(voice.data)} "
             f"{change_phrase(voice.data, row, voice.ci_prob)}. " + abrupt_sentence(row)
         )
     at, lower, upper = places(voice.data, *ends[:3])

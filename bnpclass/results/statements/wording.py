@@ -80,7 +80,7 @@ def extremes_sentence(data: Observations, profile: Profile, ci_prob: float) -> s
     ]
     verb, *verbs = ("rises" if mean[b] > mean[a] else "falls" for a, b in pairwise(turns))
     arms = "".join(f", then {v} to {point}" for v, point in zip(verbs, points[2:], strict=True))
-    sentence = f"It {verb} from {points[0]} to {points[1]}{arms}."
+    sentence = f"T{told(data)[1:]} {verb} from {points[0]} to {points[1]}{arms}."
     rising, margin = mean[start:end] * np.sign(mean[end] - mean[start]), 2 * f[:, start:end].std(0)
     if (np.maximum.accumulate(rising - margin) > rising + margin).any():
         return f"{sentence} On the way it also moves the other way in places."
@@ -104,6 +104,14 @@ def rate_name(data: Observations) -> str:
     return f"{likelihood.mean_name} of {likelihood.event(data)}"
 
 
+def told(data: Observations) -> str:
+    """Refer to the mean briefly, or in full if the finding leads with a cause-specific hazard."""
+    likelihood = likelihood_of(data)
+    if not likelihood.has_outcome:
+        return "the term"
+    return f"the {rate_name(data) if likelihood.has_rival else likelihood.mean_name}"
+
+
 def in_units(data: Observations) -> tuple[int, str, str]:
     """Return the factor that a mean is written with, and what follows it and a change in it."""
     return (100, "%", " percentage points") if likelihood_of(data).is_probability else (1, "", "")
@@ -114,6 +122,8 @@ def estimate(data: Observations, means: np.ndarray, ci_prob: float, is_change: b
     factor, mark, unit = in_units(data)
     sign, mark, unit = ("+", "", unit) if is_change else ("", mark, mark)
     values = factor * np.array([means.mean(), *np.quantile(means, interval_probabilities(ci_prob))])
+    if not values.any():  # as at the reference of matched sets
+        return f"0{unit}"
     # Enough decimals to show the interval's width to about one part in five.
     decimals = int(np.clip(np.ceil(-np.log10((values[2] - values[1]) / 5 + 1e-12)), 0, 8))
     mean, lower, upper = (f"{value:{sign}.{decimals}f}" for value in values)
