@@ -252,8 +252,8 @@ class Statements:
         pandas.DataFrame
             A row per covariate (`order` 1) and per pair (`order` 2), with the `mean`, `lower` and
             `upper`. Importance cannot be negative, so judge whether there is an effect at all by
-            `probability`: that the changes go the way of their posterior mean and, for a category,
-            that they pass what noise would give. Covariates that stand in for each other share one
+            `probability`: that the changes go the way of their posterior mean and pass what
+            noise would give. Covariates that stand in for each other share one
             set of figures, and name each other in `judged_with`.
 
         Examples

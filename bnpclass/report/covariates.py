@@ -42,7 +42,7 @@ def importance(subject: Subject) -> Section:
         "when it takes that covariate from another row. A pair's is the part of such a change that "
         "adding their two effects would miss. Importance cannot be negative, so an interval above "
         "zero proves nothing: an effect counts as established where the draws agree on its "
-        f"direction with probability {MIN_PROBABILITY} or more."
+        f"direction, and it passes what noise would give, with probability {MIN_PROBABILITY}."
     )
     picture = Picture.draw("Importance", partial(draw_importance, posterior, table))
     return heading, [picture, Table(pd.DataFrame(rows)), Text(note, "note")]

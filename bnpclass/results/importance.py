@@ -8,7 +8,8 @@ import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.results.dependence import N_DRAWS, background_rows, find_covariates
-from bnpclass.results.stand_ins import beyond_noise, find_stand_ins
+from bnpclass.results.noise import beyond_noise
+from bnpclass.results.stand_ins import find_stand_ins
 
 N_ROWS = 600
 N_PAIRED = 8  # pairs are sought among so many covariates, the most important

@@ -1,0 +1,76 @@
+"""Whether a covariate does more than noise would.
+
+Among many levels or shapes some always fit by chance, and all draws follow those a little. So
+agreement among the draws is not enough, and the data must also reject the fit without it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy import stats
+
+from bnpclass.additive.family import AdditiveFamily
+from bnpclass.inference.posterior import Posterior
+from bnpclass.inputs.observations import Observations
+
+_N_ROWS, _N_DRAWS, _N_DONORS = 50_000, 20, 8
+_DEGREES = (1, 4)  # of the polynomials in a number's ranks that are tested
+_SEARCHED = 10  # degrees of freedom that the search among pieces takes from noise
+
+
+def beyond_noise(posterior: Posterior, index: int) -> float:
+    """Return one less the least p-value of a covariate, given the rest of the fit.
+
+    There is a score test of its levels or its trend and, for effects that are narrow or need
+    another covariate, a test of the gain in log likelihood.
+    """
+    family: Any = posterior.family
+    if not (isinstance(family, AdditiveFamily) and posterior.likelihood.has_outcome):
+        return 1.0
+    rng, draws, likelihood = (
+        np.random.default_rng(0),
+        posterior.thinned(_N_DRAWS),
+        family.likelihood,
+    )
+    data = posterior.observations.sample(rng, _N_ROWS)
+    data = data.take(data.trials > 0)
+    is_own = data.covariates.sources == index
+    others = (np.where(is_own, rng.permutation(data.x), data.x) for _ in range(_N_DONORS))
+    whole, *parts = (family.predictors(draws, x).mean(axis=0).T.copy() for x in (data.x, *others))
+    f, targets, tests = np.mean(parts, axis=0), likelihood.targets(data, np.arange(len(data.x))), []
+    for output, target in enumerate(targets):
+        if target.parameters:
+            targets[output] = target.at({key: draws[key].mean(axis=0) for key in target.parameters})
+        offset = likelihood.offset(f, output)
+        gradient, weights = targets[output].derivatives(
+            f[output] + (0 if offset is None else offset)
+        )
+        if data.sets is not None:  # the curvature is that before each set's shift is taken out
+            weights = weights * (gradient @ gradient) / weights.sum()
+        tests.append(_score_tests(data, index, gradient, weights + 1e-12))
+    n_free = max(len(targets) - 1, 1)
+    statistics, degrees = np.mean(tests, axis=0).T * n_free
+    gain = 2 * (likelihood.logp(targets, whole) - likelihood.logp(targets, f))
+    found = stats.chi2.cdf([*statistics, gain], [*degrees.clip(1), degrees[0] + _SEARCHED * n_free])
+    return float(found.max())
+
+
+def _score_tests(
+    data: Observations, index: int, gradient: np.ndarray, weights: np.ndarray
+) -> list[tuple[float, int]]:
+    """Return chi-squares with their degrees of freedom."""
+    column, block = data.covariates.columns[index], data.x[:, data.covariates.sources == index]
+    gradient = gradient - weights * gradient.sum() / weights.sum()
+    values = column.codes(block) if column.kind == "category" else block[:, 0]
+    codes, tests = np.unique(values, return_inverse=True)[1], []
+    if column.kind == "category":
+        sums, sizes = np.bincount(codes, gradient), np.bincount(codes, weights)
+        tests.append((float(sums**2 @ (1 / sizes)), len(sums) - 1))
+    if column.kind != "category" or column.is_ordered:
+        ranks, roots = 2 * stats.rankdata(codes) / len(codes) - 1, np.sqrt(weights)
+        for degree in _DEGREES:
+            columns = np.c_[legvander(ranks, degree), np.isnan(values)] * roots[:, None]
+            slopes, _, rank, _ = np.linalg.lstsq(columns, gradient / roots)
+            tests.append((float(np.sum((columns @ slopes) ** 2)), int(rank) - 1))
+    return tests
