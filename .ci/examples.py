@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -42,6 +43,7 @@ def execute(path, folder):
     os.dup2(log, 2)
     if path.suffix == ".ipynb":
         Path(path.name).write_bytes(path.read_bytes())
+        shutil.copytree(path.parent / "data", "data")
         sys.exit(subprocess.call([sys.executable, "-m", "jupyter", "execute", path.name]))
     if path.suffix == ".md":
         code, path = "\n".join(BLOCK.findall(path.read_text(encoding="utf-8"))), Path("example.py")

@@ -1,7 +1,7 @@
 """Moves under a Gaussian likelihood, with the heights of a block integrated out.
 
 A proposal is weighed by its evidence, so the other tessellations make up for what it changes.
-docs/voronoi-samplers.md derives each ratio.
+docs/mathematics/voronoi.md derives each ratio.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Metropolis-Hastings within one tessellation under the binomial likelihood, with the heights kept.
 
 A visit holds the distances of that tessellation's cells alone, so memory does not grow with the
-whole count. docs/voronoi-samplers.md derives each ratio.
+whole count. docs/mathematics/voronoi.md derives each ratio.
 """
 
 import math

@@ -5,7 +5,7 @@ while the other centers stand still. A vacant slot proposes births. A cell propo
 change its weight. During a visit `n_cells` includes the slot, even while it is vacant.
 
 Each proposal fills the spare slot and returns the prior and proposal terms of its log acceptance
-ratio, to which `update_slot` adds the likelihood term. docs/voronoi-samplers.md derives them.
+ratio, to which `update_slot` adds the likelihood term. docs/mathematics/voronoi.md derives them.
 """
 
 import math

@@ -42,7 +42,7 @@ SLOPES = [f"slope_{side}{end}" for side in ("before", "after") for end in ("", "
 def thresholds(
     posterior: Posterior, *, ci_prob: float = CI_PROB, min_probability: float = MIN_PROBABILITY
 ) -> pd.DataFrame:
-    """Return a row per probable jump or bend, from the left, as docs/thresholds.md defines them."""
+    """Return a row per probable jump or bend, from the left, by the rules in the manual."""
     return find_thresholds(posterior, ci_prob, min_probability)[0]
 
 
