@@ -26,7 +26,7 @@ class _Prior(NamedTuple):
 
 # For the means of the exposure, of its curvature and its products with `by`, and of the adjusters.
 # Less presence would narrow intervals further, but would cover less under slight confounding.
-_PRIORS = _Prior(0.6, (0.25, 2.0)), _Prior(0.3, (0.1, 1.0)), _Prior(0.5, (0.05, 1.0))
+_PRIORS = _Prior(0.65, (0.25, 2.0)), _Prior(0.3, (0.1, 1.0)), _Prior(0.5, (0.05, 1.0))
 EXPOSURE = 0
 
 

@@ -76,7 +76,7 @@ def draw_means(rng, size, labels, blocks, masses, is_adjuster=False):
     """Return the part of f from the clusters' means of the exposure, its shape and adjusters."""
     index, f = pd.factorize(labels, use_na_sentinel=False)[0], 0.0
     shares = (index[:, None] == index) * masses
-    priors = [(1.0 if is_adjuster else 0.6, (0.25, 2)), (0.3, (0.1, 1)), (0.5, (0.05, 1))]
+    priors = [(1.0 if is_adjuster else 0.65, (0.25, 2)), (0.3, (0.1, 1)), (0.5, (0.05, 1))]
     for columns, (presence, limits) in zip(blocks, priors, strict=True):
         scale = log_uniform(rng, limits, (size, 1)) * (rng.random((size, 1)) < presence)
         for column in columns:
