@@ -129,7 +129,8 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         is_table = has_text or len(classes) > 2 or has_holes
         prior = self.prior or default_prior(self.method, is_additive=is_table)()
         is_piecewise = isinstance(prior, Piecewise)
-        if weights is not None and (weights % 1).any() and not is_piecewise:
+        is_sampled = weights is not None and bool((weights % 1).any())
+        if is_sampled and not is_piecewise:
             raise ValueError(
                 "With this prior, sample_weight must hold whole numbers: how many identical rows "
                 "each row stands for. Sampling weights need prior=Piecewise()."
@@ -138,7 +139,8 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         self.fit_ = fitting.fit(
             self._with_labels(checked, X),
             _outcomes(y, classes),
-            **{"survey" if weights is not None and (weights % 1).any() else "weights": weights},
+            weights=None if is_sampled else weights,
+            survey=weights if is_sampled else None,
             missing="keep" if is_piecewise and (is_table or self.n_features_in_ > 1) else "raise",
             prior=prior,
             method=self.method,

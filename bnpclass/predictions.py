@@ -15,7 +15,10 @@ class Predictions:
     """A base of `Fit`, which holds the posterior and its views."""
 
     _posterior: Posterior
-    _views: Views
+
+    @property
+    def _views(self) -> Views:
+        raise NotImplementedError
 
     @with_horizon
     def validate(

@@ -23,7 +23,10 @@ class Statements:
     """The base of `Fit`, which holds the posterior and its views."""
 
     _posterior: Posterior
-    _views: Views
+
+    @property
+    def _views(self) -> Views:
+        raise NotImplementedError
 
     def count_probabilities(self) -> xr.DataArray:
         """Return P(count = k | data), indexed by k, with P(count = k) as the coordinate `prior`.

@@ -30,9 +30,12 @@ class CompetingWalk:
         state = self.own.state
         state |= {RIVAL + name: value for name, value in self.rival.variables.items()}
         if "baselines" in state:
-            rests = (walk.family.recipe.rest(*walk.place) for walk in (self.own, self.rival))
-            nodes = state["baselines"], state["baseline_shares"]
-            state[RIVAL + "baselines"] = _at_nodes(*nodes, *rests, self.own.kernel.parts.masses)
+            own, rival = (walk.family.recipe.rest(*walk.place) for walk in (self.own, self.rival))
+            nodes, masses = (
+                (state["baselines"], state["baseline_shares"]),
+                self.own.kernel.parts.masses,
+            )
+            state[RIVAL + "baselines"] = _at_nodes(*nodes, own, rival, masses)
         return state
 
 

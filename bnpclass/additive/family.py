@@ -70,7 +70,7 @@ class AdditiveFamily(Family):
     def effort(self, x: np.ndarray) -> Effort:
         """Where a proposal costs a pass over the rows, chains stop as soon as they may."""
         if self.checks_count:
-            return Effort(1000 if x.size <= _CHEAP else 500, _BUDGET)
+            return Effort(1000, _BUDGET) if x.size <= _CHEAP else Effort(300, 10, (1.02, 250))
         budget = _BUDGET * min(2 / self.recipe.n_outputs, 10_000 / max(len(x), 1), 1)
         return Effort(250, max(int(budget), 2), (self.max_r_hat, self.min_ess))
 

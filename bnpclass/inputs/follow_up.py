@@ -40,7 +40,7 @@ def _durations(column: Column, argument: str) -> np.ndarray:
     if column.values.dtype.kind == "m":
         column = replace(column, values=column.values / pd.Timedelta(days=1))
     values = real_numbers(column, mention("{" + argument + "=}"))
-    if (n_negative := np.count_nonzero(values < 0)) > 0:
+    if (n_negative := int(np.count_nonzero(values < 0))) > 0:
         raise ValueError(
             f"{column.name!r} is negative in {counted(n_negative, 'row')}, as at {values.min():g}, "
             "but times start at zero. Correct those rows, or mark them as missing."

@@ -153,7 +153,7 @@ class FollowUp(Record):
         is_event, spans = data.outcomes == cause, self.spans(data)
         times, index = np.unique(np.asarray(data.time)[is_event], return_inverse=True)
         counts = np.bincount(index, data.trials[is_event])
-        total, ends = counts.sum(), (spans[0].min(), np.max(data.time))
+        total, ends = counts.sum(), (spans[0].min(), np.asarray(data.time).max())
         n_steps = int(np.clip(min(2 * total**0.5, total / _LEAST_EVENTS), 1, _MOST_STEPS))
         inner = times[counts.cumsum().searchsorted(total * np.arange(1, n_steps + 1) // n_steps)]
         is_large = np.isin(self.ties, times[counts >= total / n_steps])

@@ -78,7 +78,7 @@ class Ordinal(Likelihood):
 
     def simulate(self, rng: np.random.Generator, data: Observations, f: np.ndarray) -> np.ndarray:
         latent = rng.logistic(f[..., 0])
-        return sum(latent > cutpoint[:, None] for cutpoint in self.cutpoints.T)
+        return np.sum([latent > cutpoint[:, None] for cutpoint in self.cutpoints.T], axis=0)
 
     def replicate(self, rng: np.random.Generator, data: Observations, f: np.ndarray) -> np.ndarray:
         return rng.binomial(data.trials, expit(f[..., 0]))

@@ -36,7 +36,7 @@ class Poisson(Likelihood):
             reading.refuse(self.name, "entry")
             return data
         entry, end = read_times(reading)
-        n_sudden, name = np.count_nonzero(counts[end == entry]), reading.columns["time"].name
+        n_sudden, name = int(np.count_nonzero(counts[end == entry])), reading.columns["time"].name
         if n_sudden or (end == entry).all():
             raise ValueError(
                 f"{name!r} gives no person-time to {counted(n_sudden or len(end), 'row')}, in "

@@ -226,7 +226,8 @@ def observed_rates(
 
 def _outcome_beside(posterior: Posterior, ax: Axes, bins: int) -> None:
     """Draw the outcome of a user's model on an axis of its own, as its link to f is unknown."""
-    data, observed = posterior.observations, posterior.idata.children.get("observed_data", {})
+    data = posterior.observations
+    observed: Any = posterior.idata.children.get("observed_data", {})
     outcomes = [values for values in observed.values() if values.shape == (len(data.x),)]
     if len(outcomes) != 1:
         return

@@ -85,8 +85,8 @@ def _distribution(exposure: Exposure) -> None:
     style["label"] = plain(f"distribution of {data.covariates.names[0]}")
     limits = ax.get_xlim()
     if not exposure.is_curve:
-        sizes = [data.trials[(data.x == row).all(axis=1)].sum() for row in exposure.x]
-        ax.bar(exposure.at, _STRIP * np.divide(sizes, max(*sizes, 1)), 0.5, **style)
+        sizes = np.array([data.trials[(data.x == row).all(axis=1)].sum() for row in exposure.x])
+        ax.bar(exposure.at, _STRIP * sizes / max(sizes.max(), 1), 0.5, **style)
     elif data.trials.any():
         is_used = (data.trials > 0) & ~np.isnan(data.x[:, 0])
         values, index = np.unique(data.x[is_used, 0], return_inverse=True)

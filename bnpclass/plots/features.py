@@ -161,8 +161,8 @@ def _draw_panel(
             panel.locator_params("x", nbins=5)  # long numbers would touch
         if not is_known.all():
             (left, right), spacing = panel.get_xlim(), panel.xaxis.get_transform()
-            ends = spacing.transform(np.array([left, right]))
-            panel.set_xlim(left, spacing.inverted().transform(ends + 0.14 * np.ptp(ends))[1])
+            places = spacing.transform(np.array([left, right]))
+            panel.set_xlim(left, spacing.inverted().transform(places + 0.14 * np.ptp(places))[1])
             panel.axvline(right, color="0.7", lw=0.8)
             panel.text(0.99, 0.01, "missing", size=7, ha="right", transform=panel.transAxes)
     else:

@@ -1,6 +1,6 @@
 """Figures of predictions: the ROC curve, calibration, net benefit and one row's contributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -46,7 +46,7 @@ def plot_predictions(
 
 
 def _in_panels(
-    panels: dict[Any, Callable[[Axes], None]],
+    panels: Mapping[Any, Callable[[Axes], None]],
     ax: Any,
     label: Any,
     size: tuple[float, float],
@@ -124,7 +124,7 @@ def _plot_explanation(views: Views, ax: Any, label: Any, ci_prob: float, row: An
         k: partial(_draw_explanation, views.posterior, part, ci_prob) for k, part in parts.items()
     }
     height = 1.8 + 0.28 * min(len(views.posterior.observations.covariates.names), N_TERMS + 1)
-    return _in_panels(dict(panels), ax, label, (6.0, height), "one row's contributions")
+    return _in_panels(panels, ax, label, (6.0, height), "one row's contributions")
 
 
 def _draw_explanation(posterior: Posterior, table: pd.DataFrame, ci_prob: float, ax: Axes) -> None:

@@ -60,8 +60,8 @@ def with_cells(recipe: Adjusted, data: Observations) -> Adjusted:
     # One count can show an effect of its own, but one yes or no cannot.
     is_count = likelihood.can_scatter and not likelihood.is_probability
     most_cells = data.unweighted().trials.sum() / (1 if is_count else _LEAST_IN_CELL)
-    exposure = np.unique(x[:, roles.features("x")], axis=0, return_inverse=True)[1] if others else 0
-    known, found = [level_codes(roles, j, x) for j in groups], []
+    exposure = np.unique(x[:, roles.features("x")], axis=0, return_inverse=True)[1]
+    known, found = [level_codes(roles, j, x) for j in groups], list[Cells]()
     for members in [*combinations(groups, 2), *product(others, groups), *combinations(groups, 3)]:
         keys, index = np.unique(cell_keys(roles, members, x), return_inverse=True)
         is_new = not any(_is_same(index, codes) for codes in known)

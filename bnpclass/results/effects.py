@@ -73,7 +73,9 @@ def effect_points(views: Views) -> np.ndarray:
     values = np.unique(x[~np.isnan(x)])
     if len(values) > 2:
         shares = np.linspace(0, 1, _N_POINTS)
-        values = np.union1d(np.linspace(*values[[0, -1]], _N_POINTS), np.quantile(values, shares))
+        values = np.union1d(
+            np.linspace(values[0], values[-1], _N_POINTS), np.quantile(values, shares)
+        )
     return values[:, None]
 
 

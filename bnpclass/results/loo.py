@@ -63,14 +63,14 @@ def loo_in_blocks(
     density under the whole posterior. `units` gives the labels. `copies` says how many identical
     units each stands for, of which the parts leave out one. `powers` are sampling weights.
     """
-    elpds, shapes, weights, fitted = [], [], [], []
+    elpds, shapes, weights, fitted, done = [], [], [], [], 0
     for log_likelihood, log_density in parts:
-        done = sum(map(len, shapes))
         power = 1 if powers is None else powers[done : done + len(log_density)]
         log_weights, shape = importance_weights(power * log_likelihood)
         elpds.append(log_mean_exp(log_weights + log_likelihood) + np.log(posterior.n_draws))
         shapes.append(shape)
         fitted.append(log_density)
+        done += len(log_density)
         if posterior.n_draws * units.size <= MAX_KEPT_WEIGHTS:
             weights.append(log_weights)
     elpd_i, pareto_k = np.concatenate(elpds), np.concatenate(shapes)

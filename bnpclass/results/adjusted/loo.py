@@ -34,7 +34,7 @@ class _Inner(NamedTuple):
     """Effects that lie within the units which are left out."""
 
     effects: Effects
-    index: np.ndarray  # each row's
+    codes: np.ndarray  # each row's
 
 
 @dataclass(kw_only=True, repr=False)
@@ -170,7 +170,7 @@ def _leave_out(
                 by_draw = [target.at(dict(zip(names, row, strict=True))) for row in rows]
             effects, sd = own(draws)
             rest = family.predictors(draws, x)[:, :, 0] - effects[:, index]
-            within = (_members(inner.index), *inner.effects(draws)) if inner else None
+            within = (_members(inner.codes), *inner.effects(draws)) if inner else None
             values[block] += _integrate(by_draw, members, rest, effects, sd, within)
             # A target leaves out each row's constant, which any one value of f reveals.
             values[block] -= (

@@ -53,7 +53,7 @@ class Cases:
         units = None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
         strata = None
         if (design := sample.design) is not None:
-            factors = factors * sample.sampling_weights
+            factors = factors * np.asarray(sample.sampling_weights)
             if design.has_psus or (design.strata.any() and not data.is_counts):
                 units, strata = np.asarray(sample.psus)[rows], design.strata
         weights = copies * factors[rows]

@@ -36,7 +36,8 @@ def validate(trial: Trial, ci_prob: float) -> pd.DataFrame:
     table = trial.each(of_output)
     if trial.classes:
         parts = [metrics.auc(trial.scored(k), trial.placements(k)) for k in trial.outputs.values()]
-        mean = Estimate(*(sum(each) / len(parts) for each in zip(*parts, strict=True)))
+        values, effects = zip(*parts, strict=True)
+        mean = Estimate(float(np.mean(values)), np.mean(effects, axis=0))
         seen = np.take_along_axis(trial.risks, cases.labels[:, None], axis=1)[:, 0]
         losses = (
             (trial.risks**2).sum(axis=1) - 2 * seen + 1,

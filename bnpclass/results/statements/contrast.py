@@ -102,4 +102,5 @@ def _average_rate(posterior: Posterior, x: np.ndarray) -> np.ndarray:
 def _mean_predictor(posterior: Posterior, x: np.ndarray) -> np.ndarray:
     family: Any = posterior.family
     parts = (x[block] for block in blocks(len(x), posterior.n_draws))
-    return sum(family.predictors(posterior.draws, part).sum(axis=(1, 2)) for part in parts) / len(x)
+    sums = [family.predictors(posterior.draws, part).sum(axis=(1, 2)) for part in parts]
+    return np.sum(sums, axis=0) / len(x)

@@ -59,7 +59,7 @@ def _grid(posterior: Posterior, name: str) -> np.ndarray:
     observed = np.unique(data.x[(data.trials > 0) & ~np.isnan(data.x[:, 0]), 0])
     axis = family.require_axis(name) if family.is_line else None
     if axis and axis.tame:
-        observed = observed[observed == observed.clip(*axis.tame)]
+        observed = observed[observed == observed.clip(axis.tame[0], axis.tame[1])]
     if len(observed) > 2:
         values = np.nan_to_num(data.x[:, 0], nan=np.median(observed))
         ends = np.quantile(values, [_TAIL, 1 - _TAIL], weights=data.trials, method="inverted_cdf")
@@ -67,6 +67,6 @@ def _grid(posterior: Posterior, name: str) -> np.ndarray:
         observed = common if len(common) > 2 else observed
     if len(observed) < 2:
         raise ValueError(f"{name}() needs data at two or more values of {covariates.names[0]!r}.")
-    even = axis.spaced(_N_POINTS) if axis else np.linspace(*observed[[0, -1]], _N_POINTS)
+    even = axis.spaced(_N_POINTS) if axis else np.linspace(observed[0], observed[-1], _N_POINTS)
     anchors = observed[evenly_spaced(len(observed), _N_POINTS)]
     return np.union1d(anchors, even.clip(*observed[[0, -1]]))

@@ -29,7 +29,7 @@ def main_effect(views: Views, view: Posterior, ci_prob: float) -> list[str]:
     labels = [point_label(data, point[None]).removeprefix(f"{column.name} ") for point in points]
     *labels, base = labels if column.kind == "category" else data.covariates.format(points)
     table = effect(view, x, reference, ci_prob).to_dataarray().to_numpy().T
-    phrases, word = [], "for" if column.kind == "category" else "at"
+    phrases, word = list[str](), "for" if column.kind == "category" else "at"
     for label, numbers in zip(labels, table, strict=True):
         median, lower, upper = _texts(numbers, bool(words.ratio_name))
         interval = f"{percent(ci_prob)} interval " * (not phrases)
