@@ -112,6 +112,10 @@ def test_validation_makes_up_for_censoring():
     errors = (is_event - fit.predict(new["x"], horizon=1)) ** 2
     brier = fit.validate(new, horizon=1).loc["brier", "value"]
     assert brier == pytest.approx(np.mean(errors * is_known / seen))
+    flagged = new[fit.predict(new["x"], horizon=1) >= 0.6]
+    times = stats.CensoredData.right_censored(flagged["time"], ~flagged["dead"])
+    ppv = fit.decide(0.6, new, horizon=1)["ppv"].item()
+    assert ppv == pytest.approx(stats.ecdf(times).cdf.evaluate(1))
     assert abs(fit.validate(horizon=1).loc["calibration_slope", "value"] - 1) < 0.25
     with pytest.raises(ValueError, match="before the horizon"):
         fit.decide(0.3, new.assign(time=new["time"] / 10, dead=new["time"] < 0.5), horizon=1)

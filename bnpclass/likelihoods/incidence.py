@@ -60,6 +60,13 @@ def aalen_johansen(data: Observations) -> Steps:
     return Steps(times, np.cumsum(left * events / at_risk))
 
 
+def reaches(rows: Observations, horizon: float) -> bool:
+    """Return whether the rows' risk is known at a time: some are still followed, or none lost."""
+    time = np.asarray(rows.time)
+    last = time.max(initial=-np.inf)
+    return last >= horizon or (len(time) > 0 and CENSORED not in rows.outcomes[time == last])
+
+
 def effective_size(data: Observations, horizon: float) -> int:
     """Return the number of uncensored rows that would show the risk by a time as precisely."""
     times, at_risk, (_, events, others) = _life_table(data)

@@ -15,7 +15,7 @@ from bnpclass.inputs.follow_up import CENSORED, COMPETING, EVENT, read_causes, r
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.outcomes import Reading
 from bnpclass.likelihoods.follow_up import AtRisk, Baseline, FollowUp
-from bnpclass.likelihoods.incidence import aalen_johansen, censoring, incidence
+from bnpclass.likelihoods.incidence import aalen_johansen, censoring, incidence, reaches
 from bnpclass.likelihoods.likelihood import RIVAL, Likelihood, Measure, Target
 from bnpclass.likelihoods.poisson import LogRate
 
@@ -92,7 +92,7 @@ class Survival(Likelihood):
         horizon = self.coding.horizon
         return np.array(
             [
-                aalen_johansen(rows).at(horizon) if _reaches(rows, horizon) else np.nan
+                aalen_johansen(rows).at(horizon) if reaches(rows, horizon) else np.nan
                 for rows in groups
             ]
         )
@@ -212,10 +212,3 @@ def until(data: Observations, horizon: Any) -> Observations:
 
 def _ratios(f: np.ndarray) -> np.ndarray:
     return np.exp(np.clip(f, -_LARGEST, _LARGEST))
-
-
-def _reaches(rows: Observations, horizon: float) -> bool:
-    """Return whether the rows' risk is known at a time: some are still followed, or none lost."""
-    time = np.asarray(rows.time)
-    last = time.max(initial=-np.inf)
-    return last >= horizon or (len(time) > 0 and CENSORED not in rows.outcomes[time == last])

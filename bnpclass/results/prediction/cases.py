@@ -10,7 +10,7 @@ from bnpclass.base.messages import mention
 from bnpclass.inputs.follow_up import CENSORED, EVENT
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.survey import centered_totals, degrees_of_freedom
-from bnpclass.likelihoods.incidence import censoring
+from bnpclass.likelihoods.incidence import censoring, reaches
 from bnpclass.results.prediction.metrics import Scored
 
 
@@ -34,15 +34,15 @@ class Cases:
     weights: np.ndarray  # and how many they stand for
     units: np.ndarray | None = None  # codes of the clusters, if cases are not independent
     strata: np.ndarray | None = None  # of a survey, by unit
+    followed: Observations | None = None  # the cases' rows, if they may be censored
 
     @classmethod
     def of(cls, sample: Observations, clusters: np.ndarray | None = None) -> "Cases":
         data, factors = sample.unsampled(), np.ones(len(sample.x))
         if data.entry is not None:
-            is_event, factors = _by_the_horizon(sample)
-            data = replace(
-                data, successes=data.trials * is_event, trials=data.trials * (factors > 0)
-            )
+            _check_follow_up(sample)
+            is_event = (np.asarray(data.time) <= data.coding.horizon) & (data.outcomes == EVENT)
+            data, factors = replace(data, successes=data.trials * is_event), _uncensoring(sample)
         if data.labels is None:
             counts = np.c_[data.successes, data.trials - data.successes]
             rows, labels = np.nonzero(counts)
@@ -58,8 +58,25 @@ class Cases:
                 units, strata = np.asarray(sample.psus)[rows], design.strata
         weights = copies * factors[rows]
         return cls(
-            rows=rows, labels=labels, copies=copies, weights=weights, units=units, strata=strata
+            rows=rows,
+            labels=labels,
+            copies=copies,
+            weights=weights,
+            units=units,
+            strata=strata,
+            followed=None if data.entry is None else sample.take(rows),
         )
+
+    def split(self, is_first: np.ndarray) -> "Cases":
+        """Make up for censoring within each of two groups, whose risks are then Kaplan-Meier's."""
+        if (data := self.followed) is None:
+            return self
+        weights = np.zeros(len(is_first))
+        for group in filter(np.any, (is_first, ~is_first)):
+            if not reaches(rows := data.take(group), data.coding.horizon):
+                return self
+            weights[group] = rows.trials * _uncensoring(rows)
+        return replace(self, weights=weights)
 
     def scored(self, risks: np.ndarray, output: int) -> Scored:
         """Return one output's event against all else, given risks by case and output."""
@@ -75,19 +92,21 @@ class Cases:
         return Error(float(np.linalg.norm(totals)), degrees_of_freedom(self.units, strata))
 
 
-def _by_the_horizon(data: Observations) -> tuple[np.ndarray, np.ndarray]:
-    """Return who had the event by then, and the inverse probability of having been seen so long."""
-    time, horizon = np.asarray(data.time), data.coding.horizon
+def _check_follow_up(data: Observations) -> None:
     if np.any(np.asarray(data.entry) > data.coding.limits[0]):
         raise ValueError(
             "Rows that entered late show no risk from the start of follow-up, so their predictions "
             "cannot be judged. Pass the rows that were followed from the start as data=."
         )
-    if time.max() < horizon and CENSORED in data.outcomes[time == time.max()]:
+    if not reaches(data, data.coding.horizon):
         raise ValueError(
-            f"These rows were followed only to {time.max():g}, which is before the horizon of "
-            f"{horizon:g}. " + mention("Give an earlier {horizon=}.")
+            f"These rows were followed only to {np.asarray(data.time).max():g}, which is before the "
+            f"horizon of {data.coding.horizon:g}. " + mention("Give an earlier {horizon=}.")
         )
+
+
+def _uncensoring(data: Observations) -> np.ndarray:
+    """Return the inverse probability of being seen so long, or zero if censored too early."""
+    time, horizon = np.asarray(data.time), data.coding.horizon
     is_known = (time >= horizon) | (data.outcomes != CENSORED)
-    seen = 1 - censoring(data).before(np.minimum(time, horizon))
-    return (time <= horizon) & (data.outcomes == EVENT), is_known / seen.clip(1e-12)
+    return is_known / (1 - censoring(data).before(np.minimum(time, horizon))).clip(1e-12)

@@ -79,17 +79,19 @@ def decide(trial: Trial, risks: np.ndarray, ci_prob: float) -> pd.DataFrame:
 
 def decide_one(trial: Trial, output: int, risks: np.ndarray, ci_prob: float) -> pd.DataFrame:
     """Return one output's part of `decide`."""
-    cases, rows, top = trial.cases, trial.scored(output), interval_probabilities(ci_prob)[1]
+    whole, top = trial.scored(output), interval_probabilities(ci_prob)[1]
 
     def at(risk: float) -> dict[str, float]:
+        cases = trial.cases.split(whole.risks >= risk)
+        rows = cases.scored(trial.risks, output)
         found = {
-            name: _share(cases, metrics.ratio(part, whole), top, cases.copies @ (whole > 0))
-            for name, (part, whole) in metrics.shares_at(rows, risk).items()
+            name: _share(cases, metrics.ratio(part, base), top, cases.copies @ (base > 0))
+            for name, (part, base) in metrics.shares_at(rows, risk).items()
         }
         benefit = metrics.net_benefit(rows, risk, rows.risks >= risk)
         found["net_benefit"] = _plain(cases, benefit, top)
         row = {name + end: found[name][i] for name in found for i, end in enumerate(_ENDS)}
-        return row | {"net_benefit_all": metrics.net_benefit(rows, risk, True).value}
+        return row | {"net_benefit_all": metrics.net_benefit(whole, risk, True).value}
 
     return pd.DataFrame(list(map(at, risks)), pd.Index(risks, name="risk"))
 
