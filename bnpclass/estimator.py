@@ -2,6 +2,7 @@
 
 from dataclasses import fields, replace
 from datetime import date, timedelta
+from functools import partial
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -16,6 +17,7 @@ from bnpclass import fitting
 from bnpclass.base.pickling import PickledByName
 from bnpclass.inputs.columns import listing, one_column, split
 from bnpclass.inputs.outcomes import read_classes
+from bnpclass.inputs.sampling import SamplingWeightsError
 from bnpclass.priors.default import default_prior
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.prior import Prior
@@ -102,7 +104,7 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
         """Compute the posterior.
 
         Whole numbers in `sample_weight` say how many identical rows each row stands for. With any
-        fraction they are sampling weights, in any unit, and need `Piecewise`.
+        fraction, or where they cannot be such counts, they are sampling weights for `Piecewise`.
         """
         columns = [] if self.metric == "precomputed" else _columns(X)
         has_text = any(map(_is_text, columns))
@@ -136,11 +138,10 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
                 "each row stands for. Sampling weights need prior=Piecewise()."
             )
         self._keeps_frames = is_typed or (self.metric != "precomputed" and _is_frame(X))
-        self.fit_ = fitting.fit(
+        fit = partial(
+            fitting.fit,
             self._with_labels(checked, X),
             _outcomes(y, classes),
-            weights=None if is_sampled else weights,
-            survey=weights if is_sampled else None,
             missing="keep" if is_piecewise and (is_table or self.n_features_in_ > 1) else "raise",
             prior=prior,
             method=self.method,
@@ -151,6 +152,12 @@ class PartitionClassifier(PickledByName, ClassifierMixin, BaseEstimator):
             random_seed=check_random_state(self.random_state).randint(2**31 - 1),
             progressbar=False,
         )
+        try:
+            self.fit_ = fit(survey=weights) if is_sampled else fit(weights=weights)
+        except SamplingWeightsError:
+            if not is_piecewise:
+                raise
+            self.fit_ = fit(survey=weights)
         self.classes_ = classes
         return self
 

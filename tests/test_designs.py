@@ -3,6 +3,7 @@
 import pickle
 from functools import cache
 
+import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,7 +63,7 @@ def test_pairs_give_the_ratio_of_the_discordant_ones():
 
 @pytest.mark.parametrize("method", ["predict", "curve", "draws", "validate", "explain", "crossing"])
 def test_matched_sets_never_give_a_risk(method):
-    with pytest.raises(ValueError, match=r"needs risks.*effect\(\)"):
+    with pytest.raises(ValueError, match=r"rests on risks.*effect\(\)"):
         getattr(matched_fit(), method)(PAIRS)
 
 
@@ -249,3 +250,37 @@ def test_half_the_design_error_does_not_cover(monkeypatch):
     draw = sandwich.draw_multipliers
     monkeypatch.setattr(sandwich, "draw_multipliers", lambda *arguments: draw(*arguments) / 2)
     assert coverage(60) < 0.9 - 3 * np.sqrt(0.09 / 60)
+
+
+def test_whole_weights_that_follow_the_outcome_are_sampling_weights():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=6000)
+    y = rng.logistic(size=6000) < x - 4
+    x, y = (each[y | (np.arange(6000) % 20 == 0)] for each in (x, y))
+    with pytest.raises(ValueError, match="looks like sampling weights"):
+        bnp.fit(x, y, weights=np.where(y, 1, 20))
+    model = bnp.PartitionClassifier(draws=200, tune=60, chains=1, random_state=0)
+    model.fit(x[:, None], y, sample_weight=np.where(y, 1, 20))
+    assert model.fit_.thresholds().empty
+    assert model.predict_proba([[1.0]])[0, 1] == pytest.approx(expit(-3), rel=0.3)
+
+
+def test_a_level_in_few_psus_is_doubted():
+    with pytest.warns(UserWarning, match="lies in only 2 PSUs"):
+        bnp.fit(SAMPLE["stratum"] == 0, "y", survey=DESIGN, data=SAMPLE, **QUICK | {"draws": 20})
+
+
+def test_a_design_without_weights_is_validated_and_scored_as_arviz_would():
+    fit = bnp.fit("x", "y", survey=bnp.Survey(1, "stratum", "psu"), data=SAMPLE, **QUICK)
+    errors = (fit.predict(SAMPLE["x"]) - SAMPLE["y"]) ** 2
+    assert fit.validate(SAMPLE).loc["brier", "value"] == pytest.approx(errors.mean())
+    assert arviz_stats.loo(fit.to_arviz()).elpd == pytest.approx(fit.loo().elpd, abs=0.3)
+
+
+def test_a_matched_column_of_a_table_has_no_importance():
+    with pytest.warns(UserWarning, match="matched on 'age'"):
+        fit = bnp.fit(["age", "x"], "case", matched="pair", data=PAIRS, **QUICK | {"draws": 100})
+    found = fit.importance()
+    assert found.loc["age", "mean"] == 0 and found.loc["x", "probability"] > 0.975
+    with pytest.raises(ValueError, match="cannot show its effect"):
+        fit.dependence("age")

@@ -280,3 +280,21 @@ def test_importance_can_be_of_one_class():
     assert first["a"] > 4 * first["b"] and second["b"] > 4 * first["b"]
     with pytest.raises(ValueError, match="Say which class"):
         fit.importance(label="s")
+
+
+def test_a_value_that_was_never_missing_is_averaged_over():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
+    risks = expit(2.5 * table["a"] - 3)
+    fit = short_fit(table, rng.random(3000) < risks, missing="keep")
+    [found] = fit.predict(pd.DataFrame({"a": [np.nan], "b": [0.0]}))
+    assert found == pytest.approx(risks.mean(), abs=0.025)
+
+
+@pytest.mark.slow
+def test_a_file_grows_with_the_levels_and_not_with_rows_times_levels(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(30_000), "town": rng.integers(2000, size=30_000)})
+    fit = short_fit(table.astype({"town": "category"}), rng.random(30_000) < 0.3, draws=5, tune=5)
+    fit.save(tmp_path / "fit.nc")
+    assert fit.observations.x.shape[1] == 2 and (tmp_path / "fit.nc").stat().st_size < 10**7

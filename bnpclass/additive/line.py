@@ -184,7 +184,6 @@ class Line(Recipe):
             coefficients * np.where(kinds == "kink", 1, factors[..., DIRECTION]),
             factors[..., WIDTH],
             shapes=self.shapes,
-            concentration=_SHAPE_CONCENTRATION,
             width_range=self.width_range,
             cutoffs=self.cutoffs,
             cutoff_side=self.cutoff_side,

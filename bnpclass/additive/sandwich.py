@@ -16,8 +16,8 @@ import numpy as np
 
 from bnpclass.additive.scores import SampledUnits
 from bnpclass.additive.walk import AdditiveWalk
+from bnpclass.base.strata import draw_multipliers
 from bnpclass.engine.kernel import Gaussian, State
-from bnpclass.inputs.survey import draw_multipliers
 
 _MOVED = ("values", "coefficients")
 _NO_NOISE = 1e-100  # at zero, a run would also set the prior precisions to their means

@@ -8,10 +8,10 @@ from scipy import stats
 
 from bnpclass.additive.family import merge_rows
 from bnpclass.base.limits import check_array_size
+from bnpclass.base.strata import centered_totals, degrees_of_freedom
 from bnpclass.engine.surrogate import expand, pseudo_data
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.inputs.survey import centered_totals, degrees_of_freedom
 from bnpclass.likelihoods.likelihood import Target
 from bnpclass.likelihoods.table import likelihood_of
 
@@ -32,7 +32,7 @@ class SampledUnits:
 
     @classmethod
     def of(cls, data: Observations) -> "SampledUnits":
-        data = data.take(data.trials > 0)
+        data = data.with_trials()
         assert data.design is not None and data.psus is not None
         index, psus, strata = merge_rows(data.x)[1], data.psus, data.design.strata
         if data.is_counts and not data.design.has_psus:  # each of a row's outcomes is a PSU
@@ -65,7 +65,7 @@ def with_effective_size(data: Observations) -> Observations:
     """
     if data.sampling_weights is None:
         return data
-    rows = data.take(data.trials > 0)
+    rows = data.with_trials()
     units, (columns, n_own) = SampledUnits.of(rows), _columns(rows, merge_rows(rows.x)[0])
     columns, effects = columns[units.index], []
     for target in units.targets:

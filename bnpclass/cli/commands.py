@@ -1,10 +1,8 @@
 """What each command does. PyMC loads only after the table has been read and checked."""
 
-import dataclasses
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 import bnpclass as bnp
-from bnpclass.cli.arguments import PRIOR_OPTIONS, PRIORS
 from bnpclass.cli.frames import read_frame, read_like_fit, remember
 from bnpclass.cli.messages import flag_for, with_flags_in_warnings
+from bnpclass.cli.priors import build_prior, has_line
 from bnpclass.cli.writing import make_folder, with_curve, write_csv
 from bnpclass.inputs.columns import counted, listing
 from bnpclass.inputs.covariates import Covariates
@@ -30,7 +28,6 @@ from bnpclass.likelihoods.table import choose_likelihood
 
 if TYPE_CHECKING:
     from bnpclass.fitting import Fit
-    from bnpclass.priors.prior import Prior
 
 _FIT, _CURVE, _REPORT = "fit.nc", "curve.csv", "report.html"
 _KINDS = dict.fromkeys(["time", "entry", "survey_weights"], "number")
@@ -81,7 +78,7 @@ def fit(options: Namespace) -> None:
             columns=columns,
         )
     _note(options, f"Read {counted(len(data['data']), 'row')} from {options.file}. Fitting.")
-    prior = _build_prior(options, checked.covariates)
+    prior = build_prior(options, checked.covariates)
     make_folder(options.out)
     result = bnp.fit(
         **data,
@@ -101,6 +98,8 @@ def fit(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     """Add a saved fit's predictions to a table."""
     result = _load(options)
+    if result.observations.sets is not None:
+        raise ValueError("Matched sets show no risks. The fit's curve.csv has its odds ratios.")
     kinds = _expect_covariates(options, result.observations.covariates)
     frame = read_like_fit(result.idata, options, kinds)
     complete = frame[list(kinds)].notna().all(axis="columns") | (options.missing == "keep")
@@ -215,54 +214,12 @@ def _in_order(outcome: pd.Series, options: Namespace) -> pd.Categorical:
     return pd.Categorical.from_codes(np.append(places, -1)[codes], options.order, ordered=True)
 
 
-def _build_prior(options: Namespace, covariates: Covariates) -> "Prior | None":
-    settings = _given(options, (*PRIOR_OPTIONS, "mean_jumps"))
-    if options.prior is None and not settings:
-        return None
-    if options.metric == "precomputed":
-        raise ValueError("A distance matrix cannot be read from a table. Fit it in Python.")
-    names = {"n_jumps" if name == "mean_jumps" else name: name for name in settings}
-    choice = options.prior or _default_choice(options.method, names, covariates)
-    if isinstance(covariates, Roles):
-        covariates = covariates.exposure
-    prior_class = getattr(bnp, PRIORS[choice])
-    for field, name in names.items():
-        if field not in _fields(prior_class):
-            raise ValueError(f"{flag_for(name)} does not apply to --prior {choice}.")
-    if "domain" in settings:
-        settings["domain"] = _read_places("--domain", "two numbers", options.domain, covariates)
-    if "cutoffs" in settings:
-        settings["cutoffs"] = _read_places("--cutoff", "a number", options.cutoffs, covariates)
-    if "mean_jumps" in settings:
-        import pymc as pm
-
-        settings["n_jumps"] = pm.NegativeBinomial.dist(n=1, p=1 / (1 + settings.pop("mean_jumps")))
-    return prior_class(**settings)
-
-
-def _default_choice(method: str | None, names: Collection[str], covariates: Covariates) -> str:
-    from bnpclass.priors.default import default_prior
-
-    is_additive, is_line = isinstance(covariates, Roles), _is_line(covariates)
-    prior = default_prior(method, is_additive=is_additive, options=names, is_line=is_line)
-    return next(choice for choice, name in PRIORS.items() if name == prior.__name__)
-
-
-def _read_places(flag: str, kind: str, texts: list[str], covariates: Covariates) -> tuple[Any, ...]:
-    if not _is_line(covariates):
-        raise ValueError(f"{flag} applies only to a single covariate of numbers or dates.")
-    try:
-        return tuple(texts if covariates.is_date else map(float, texts))
-    except ValueError as error:
-        raise ValueError(f"{flag} takes {kind}, not {' and '.join(map(repr, texts))}.") from error
-
-
 def _write_results(result: "Fit", options: Namespace, sensitivity: bool = True) -> None:
     folder, covariates = options.out, result.observations.covariates
     result.save(folder / _FIT)
     written = [_FIT]
     try:
-        if _is_line(covariates) or isinstance(covariates, Roles):
+        if has_line(covariates) or isinstance(covariates, Roles):
             write_csv(_curve_table(result), folder / _CURVE)
             written.append(_CURVE)
         _note(options, "Writing the report.")
@@ -296,17 +253,9 @@ def _curve_table(result: "Fit") -> pd.DataFrame:
     )
 
 
-def _is_line(covariates: Covariates) -> bool:
-    return len(covariates.names) == 1 and not covariates.is_indicator.any()
-
-
 def _check_not_input(output: Path | None, source: Path) -> None:
     if output is not None and output.exists() and output.samefile(source):
         raise ValueError(f"Writing {output} would replace the input. Choose another --out.")
-
-
-def _fields(dataclass: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(dataclass))
 
 
 def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:

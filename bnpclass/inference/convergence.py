@@ -16,6 +16,7 @@ from bnpclass.inputs.covariates import Covariates
 SAMPLE_DIMS = ["chain", "draw"]  # whatever the user has set for ArviZ
 LEAST_DRAWS = 20  # in a chain, for a check to mean anything
 _N_PROBES = 9
+_LEAST_SPREAD = 0.1  # of the largest
 
 
 class Convergence(NamedTuple):
@@ -66,6 +67,14 @@ def label_free(posterior: Posterior) -> xr.Dataset:
         likeliest = f.mean(axis=0).argmax()
         label += f": {data.classes[likeliest]}" if f.shape[1] > 1 else ""
         quantities[f"{name}({label})"] = f[:, likeliest]
+    if posterior.likelihood.is_relative:  # beside the reference, f is little but rounding
+        spreads = {key: np.std(values) for key, values in quantities.items() if "f(" in key}
+        least = _LEAST_SPREAD * max(spreads.values())
+        quantities = {
+            key.replace("standardized ", ""): values
+            for key, values in quantities.items()
+            if spreads.get(key, least) >= least
+        }
     own = {posterior.prefix + name for name in posterior.names}
     for key, variable in posterior.idata["posterior"].data_vars.items():
         if key not in own and variable.ndim == 2:

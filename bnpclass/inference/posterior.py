@@ -71,7 +71,7 @@ class Posterior(Record):
         """Refuse `purpose` where the data show only differences."""
         if self.likelihood.is_relative:
             raise ValueError(
-                f"{purpose} needs risks, and matched sets show none: their share of cases was "
+                f"{purpose} rests on risks, and matched sets show none: their share of cases was "
                 "fixed by the design. Use effect() or contrast() for odds ratios."
             )
 

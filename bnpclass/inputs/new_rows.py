@@ -39,13 +39,13 @@ class NewRows(NamedTuple):
     clusters: np.ndarray | None  # by row, if the rows come from several clusters that are new
 
 
-def column_roles(fitted: Observations) -> dict[str, str]:
-    """Return the name of each column beside the covariates, by the argument that gave it."""
+def column_roles(fitted: Observations) -> dict[str, Any]:
+    """Return the name of each column beside the covariates, or its one value, by argument."""
     counts = dict(fitted.count_names)
     if fitted.is_counts and not counts:  # a user's model, or a file that did not keep the names
         is_used = {"trials": not fitted.has_labels, "weights": fitted.weights is not None}
         counts = {name: name for name in is_used if is_used[name]}
-    return {"y": fitted.outcome} | counts
+    return {"y": fitted.outcome} | ({"survey_weights": 1} if fitted.design else {}) | counts
 
 
 def read_new_rows(fitted: Observations, data: Any, missing: str = "raise", **given: Any) -> NewRows:

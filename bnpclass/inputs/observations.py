@@ -68,6 +68,17 @@ class Observations(Record):
             return self.values
         return self.successes if self.labels is None else self.labels
 
+    def column(self, index: int) -> np.ndarray:
+        """Return one covariate's numbers, or a category's codes however it is held."""
+        column, block = self.covariates.columns[index], self.x[:, self.covariates.sources == index]
+        return np.ascontiguousarray(
+            column.codes(block) if column.kind == "category" else block[:, 0]
+        )
+
+    def with_trials(self) -> "Observations":
+        """Return the rows that have any."""
+        return self if self.trials.all() else self.take(self.trials > 0)
+
     def take(self, rows: Any) -> "Observations":
         """Return some rows under the same encoding. A distance matrix keeps all its columns."""
         columns = {name: getattr(self, name) for name in _BY_ROW + _BY_ROW_OF_DESIGN}

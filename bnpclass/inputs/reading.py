@@ -112,6 +112,7 @@ def read_observations(
             (Covariate("distance"),), is_named=False, kept_points=kept, point_labels=labels
         )
         matrix = np.ascontiguousarray(distances[np.ix_(kept, kept)])
+    fixed = {"y"} | {k for k, v in (columns or {}).items() if isinstance(v, Real) and k != "time"}
     result = Observations(
         x=matrix,
         is_counts=is_counts,
@@ -119,7 +120,9 @@ def read_observations(
         outcome=outputs["y"].name,
         n_dropped=n_dropped,
         missing_counts=missing_counts,
-        count_names=tuple((key, column.name) for key, column in outputs.items() if key != "y"),
+        count_names=tuple(
+            (key, column.name) for key, column in outputs.items() if key not in fixed
+        ),
         likelihood="binomial" if name in (None, "categorical") else str(name),
         **outcome._asdict(),
         **fields,
@@ -128,13 +131,17 @@ def read_observations(
         _check_sampling(result)
     else:
         result = likelihood().read(result, reading())
+    if design is not None:
+        if design.has_psus and len(np.unique(psus[kept])) < 2:
+            raise ValueError("All rows lie in one PSU, which cannot show the sampling error.")
+        result = result.sampled(sampling_weights[kept], psus[kept], design)
     if n_dropped:
         warnings.warn(
             f"Dropped {n_dropped:,} of {n_rows:,} rows for missing values "
             f"({by_column(missing_counts)}).",
             stacklevel=3,
         )
-    return result if design is None else result.sampled(sampling_weights[kept], psus[kept], design)
+    return result
 
 
 def _encode(

@@ -12,6 +12,10 @@ _BY_CHANCE, _LEAST_SETS = 1e-3, 5
 _HEAVY, _MANY = 5, 10
 
 
+class SamplingWeightsError(ValueError):
+    """Frequencies that can only be sampling weights."""
+
+
 def check_unmatched(name: str, sets: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> None:
     """Refuse clusters whose number or share of cases is fixed, and warn if it is so in most."""
     cases, sizes = (np.bincount(sets.astype(np.int64), counts) for counts in (successes, trials))
@@ -54,9 +58,19 @@ def check_frequencies(name: str, x: np.ndarray, outcomes: np.ndarray, weights: n
         "find false jumps. Give sampling weights in {survey=}. If they do count independent rows, "
         "give the events with {trials=}."
     )
-    if swings and is_heavy.mean() > 2 / 3:
-        raise ValueError(message)
+    # Or one outcome stands alone, time and again, among heavy rows of the other.
+    by_outcome = rows.groupby("outcome")["weight"]
+    typical, is_alone = by_outcome.median(), cells["outcome"].transform("nunique") == 1
+    is_lopsided = (
+        typical.max() >= 2 * typical.min()
+        and is_alone[outcomes == typical.idxmin()].mean() > 2 / 3
+        and np.count_nonzero(np.diff(cells["outcome"].first()[is_pure])) >= _MANY
+    )
+    is_plain = (by_outcome.nunique() == 1).all() or (x.shape[1] == 1 and typical.max() >= _HEAVY)
+    if (swings and is_heavy.mean() > 2 / 3) or (is_lopsided and is_plain):
+        raise SamplingWeightsError(message)
     # A table of frequencies has few rows for each x, however many columns it was split by.
     is_repeated = len(x) > 2 * _MANY * max(len(is_pure), _MANY) and np.median(weights) >= _MANY
+    is_repeated = is_repeated or (is_lopsided and typical.max() >= _HEAVY)
     if is_repeated or (swings and is_pure.mean() > 2 / 3 and 1 < weights.min() < weights.max()):
         warnings.warn(message, stacklevel=5)

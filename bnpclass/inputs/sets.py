@@ -51,7 +51,7 @@ def read_sets(
             "no control.",
             stacklevel=5,
         )
-    if weights is not None and np.ptp(weights) and _is_by_set(weights, codes):
+    if weights is not None and np.ptp(weights) and not varies_within(weights, codes):
         warnings.warn(
             mention("{weights=} repeats rows within their set, but here each set has one weight. ")
             + "If it counts identical sets, repeat each set under new labels instead.",
@@ -63,9 +63,5 @@ def read_sets(
 
 def varies_within(values: np.ndarray, sets: np.ndarray) -> bool:
     """Return whether the rows of some set differ in any column."""
-    return not _is_by_set(values, sets)
-
-
-def _is_by_set(values: np.ndarray, sets: np.ndarray) -> bool:
     _, first, index = np.unique(sets, return_index=True, return_inverse=True)
-    return np.array_equal(values, values[first][index], equal_nan=True)
+    return not np.array_equal(values, values[first][index], equal_nan=True)

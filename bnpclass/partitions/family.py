@@ -60,7 +60,6 @@ class Outline(NamedTuple):
     sizes: np.ndarray  # on the link scale: the change in level or, for a kink, in slope
     widths: np.ndarray  # zero except for a ramp
     shapes: tuple[str, ...]  # the kinds that the prior allows, all equally likely
-    concentration: float  # of each in the Dirichlet prior of their shares
     width_range: tuple[float, float]  # a ramp's width is log-uniform over it
     cutoffs: tuple[float, ...]  # encoded like x
     cutoff_sizes: (

@@ -13,9 +13,9 @@ from bnpclass.inputs.columns import listing
 from bnpclass.inputs.covariates import Covariate
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
-from bnpclass.inputs.sets import varies_within
 from bnpclass.inputs.span import Span
 from bnpclass.likelihoods.table import likelihood_of
+from bnpclass.priors.designs import matched_on
 from bnpclass.terms.columns import is_binary
 
 _Levels = tuple[np.ndarray, list[str]]
@@ -35,7 +35,7 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
         "coefficients cannot be told apart. Leave one of them out."
         for names in find_aliased(data, roles)
     ]
-    data = _with_trials(data)
+    data = data.with_trials()
     for column in [*roles.playing("x"), *roles.playing("by")]:
         if labels := find_separated(data, roles, column):
             advice.append(
@@ -47,7 +47,7 @@ def advise_adjusted(data: Observations, roles: Roles) -> list[str]:
     if incomplete := [
         column.name
         for column in roles.playing("adjust")
-        if np.isnan(_values(data, roles, column)).any()
+        if np.isnan(data.column(roles.columns.index(column))).any()
     ]:
         advice.append(
             f"Rows that lack {listing(incomplete)} are adjusted only for that fact, so confounding "
@@ -63,8 +63,10 @@ def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
     """Return each set of columns among which there is an exact linear relation."""
     if data not in _ALIASED:
         columns = [column for role in ("x", "by", "adjust") for column in roles.playing(role)]
-        rows = _with_trials(data)
-        is_related = Span(columns, [_values(rows, roles, column) for column in columns]).relations()
+        rows = data.with_trials()
+        is_related = Span(
+            columns, [rows.column(roles.columns.index(column)) for column in columns]
+        ).relations()
         labels = connected_components(is_related)[1]
         sets = (np.flatnonzero(labels == label) for label in np.unique(labels))
         _ALIASED[data] = [[columns[j].name for j in each] for each in sets if len(each) > 1]
@@ -74,10 +76,7 @@ def find_aliased(data: Observations, roles: Roles) -> list[list[str]]:
 def find_unidentified(data: Observations, roles: Roles) -> set[str]:
     """Name the columns that are collinear, or on which the sets were matched."""
     names = {name for names in find_aliased(data, roles) for name in names}
-    for column in roles.playing("adjust") if data.sets is not None else ():
-        if not varies_within(_values(data, roles, column), np.asarray(data.sets)):
-            names.add(column.name)
-    return names
+    return names | {roles.names[j] for j in matched_on(data)}
 
 
 def find_separated(data: Observations, roles: Roles, column: Covariate) -> list[str]:
@@ -96,20 +95,9 @@ def find_separated(data: Observations, roles: Roles, column: Covariate) -> list[
     return [label for k, label in enumerate(labels) if is_separated[k]]
 
 
-def _with_trials(data: Observations) -> Observations:
-    return data if data.trials.all() else data.take(data.trials > 0)
-
-
-def _values(data: Observations, roles: Roles, column: Covariate) -> np.ndarray:
-    """Return a column's numbers, or a category's codes however it is held. Missing is NaN."""
-    features = roles.features_of(column)
-    block = data.x[:, features[0] : features[-1] + 1]
-    return np.ascontiguousarray(column.codes(block) if column.kind == "category" else block[:, 0])
-
-
 def _levels(data: Observations, roles: Roles, column: Covariate) -> _Levels | None:
     """Return each row's level, past the last if missing, and the labels. None for a measurement."""
-    values = _values(data, roles, column)
+    values = data.column(roles.columns.index(column))
     is_missing = np.isnan(values)
     if column == roles.columns[0] and column.is_ordered and column.is_coded:
         return None  # its levels lie along a curve, and inform each other
@@ -150,14 +138,14 @@ def _poor_overlap(data: Observations, roles: Roles) -> list[str]:
     for column in others:
         own = _levels(data, roles, column)
         strata[repr(column.name)] = (
-            own[0] if own else _quantile_strata(_values(data, roles, column))
+            own[0] if own else _quantile_strata(data.column(roles.columns.index(column)))
         )
     exposure = data.x[:, 0] if levels is None else levels[0] == 1
     share = 0.5 if levels is None else np.average(exposure, weights=data.trials)
     # Levels with few exposed rows each would seem to predict the exposure, by chance alone.
     most_levels = min(share, 1 - share) * data.trials.sum() / _MIN_EXPECTED
     if len(joint := [column for column in others if len(column.categories) <= most_levels]) > 1:
-        span = Span(joint, [_values(data, roles, column) for column in joint])
+        span = Span(joint, [data.column(roles.columns.index(column)) for column in joint])
         strata["the adjusters together"] = _quantile_strata(span.fitted(exposure))
     shares = {name: _unsupported(data, roles, levels, codes) for name, codes in strata.items()}
     for name in shares:  # in order, so that a single column is named where it explains the lack

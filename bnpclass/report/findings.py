@@ -29,8 +29,8 @@ _CAPTIONS = {
     "Ticks mark {ticks}. Any shaded stretch has no data, and there the curve rests on the "
     "prior.",
     "surface": "The posterior mean and its uncertainty. Far from any data, both reflect the prior.",
-    "partial_dependence": "The mean {mean} if one covariate were set to each value in every row, "
-    "estimated from a sample of the rows, with a pointwise {level} band.",
+    "partial_dependence": "The average {mean} if one covariate were set to each value in every "
+    "row, estimated from a sample of the rows, with a pointwise {level} band.",
     "embedding": "The rows, placed so as to keep their distances as well as two dimensions can.",
     "term": "The posterior mean of {name}. Any band is a pointwise {level} interval. Every draw "
     "averages zero over the rows, so a band leaves out the uncertainty of the intercept. Any dots "
@@ -130,8 +130,8 @@ def estimate(subject: Subject) -> Section:
         return "Curve" if subject.views.is_curved else "Surface", blocks
     crude = curves.crude()
     text = (
-        f"The standardized {risk} is the mean {risk} if {wording.setting(curves)} were set to each "
-        "value in every row, with all else as observed."
+        f"The standardized {risk} is the average {risk} if {wording.setting(curves)} were set to "
+        "each value in every row, with all else as observed."
     ) + " The crude estimate comes from the same model without the adjusters." * bool(crude)
     plot = partial(plot_standardized, curves, ci_prob=subject.ci_prob, crude=crude)
     blocks = [Picture.draw(f"The standardized {risk}", plot), Text(text, "note")]

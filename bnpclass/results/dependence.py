@@ -11,6 +11,7 @@ from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.inputs.columns import listing, one_column
 from bnpclass.inputs.roles import Roles
 from bnpclass.partitions.family import Draws, blocks
+from bnpclass.priors.designs import matched_on
 from bnpclass.priors.piecewise import Piecewise
 from bnpclass.priors.tables import is_table
 from bnpclass.results.curves import n_outputs
@@ -29,6 +30,8 @@ def dependence(posterior: Posterior, column: Any, values: Any, ci_prob: float) -
     chosen = find_covariates(posterior, column if is_pair else [column], "column")
     if not 1 <= len(set(chosen)) == len(chosen) <= 2:
         raise ValueError(f"Give one covariate or two different ones, not {column!r}.")
+    if set(chosen) <= set(matched_on(posterior.observations)):
+        raise ValueError(f"The sets are matched on {column!r}, so the data cannot show its effect.")
     given = [None] * len(chosen) if values is None else values if is_pair else [values]
     if len(given) != len(chosen):
         raise ValueError("For a pair of covariates, values must hold one list for each.")

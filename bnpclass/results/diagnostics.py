@@ -12,6 +12,7 @@ from bnpclass.inference.convergence import LEAST_DRAWS, SAMPLE_DIMS, convergence
 from bnpclass.inference.posterior import Posterior, interval_probabilities
 from bnpclass.inference.settings import CI_PROB
 from bnpclass.priors.advice import advise, better_mixing
+from bnpclass.priors.designs import advise_design
 from bnpclass.results.checks.bands import missed_band
 from bnpclass.results.checks.dispersion import overdispersion, overdispersion_warning
 from bnpclass.results.checks.proportional import broken_assumptions
@@ -40,6 +41,7 @@ def advice(posterior: Posterior) -> list[str]:
     if not posterior.observations.trials.any():
         return ["The data hold no trials, so this posterior is the prior."]
     found = advise(posterior.prior, posterior.observations) + broken_assumptions(posterior)
+    found += advise_design(posterior.observations)
     if ratio := overdispersion(posterior):  # its outliers would pass for missed bands
         return [*found, overdispersion_warning(posterior, ratio)]
     return found or missed_band(posterior)  # an ill-suited prior explains a miss better

@@ -30,7 +30,9 @@ def to_arviz(views: Views, x: Any, model: pm.Model | None, random_seed: Any) -> 
     posterior = views.posterior
     trace = posterior.idata["posterior"].to_dataset()
     points = telling_points(views) if x is None else side(views.first, x)
-    named = dict([*_curves(views, points), *_counts(posterior), *_regression(views, points)])
+    named = dict(
+        [*_curves(views, _varying(views, points)), *_counts(posterior), *_regression(views, points)]
+    )
     named |= {name: values for name, values in _users(posterior) if name not in named}
     groups: dict[str, dict[str, xr.DataArray]] = {"posterior": {}}
     room = MAX_QUANTITIES
@@ -46,6 +48,14 @@ def to_arviz(views: Views, x: Any, model: pm.Model | None, random_seed: Any) -> 
     stats = posterior.idata["sample_stats"].to_dataset()
     tree["sample_stats"] = stats[[name for name in stats if not str(name).endswith(CHECKSUM)]]
     return xr.DataTree.from_dict(tree | outcome_groups(posterior, model, random_seed))
+
+
+def _varying(views: Views, x: np.ndarray) -> np.ndarray:
+    """Leave out the reference of a relative curve, where it is always zero."""
+    is_kept = (
+        (x != reference_point(views, None)).any(axis=1) if views.likelihood.is_relative else []
+    )
+    return x[is_kept] if np.any(is_kept) else x
 
 
 def _array(posterior: Posterior, values: np.ndarray, **labels: Any) -> xr.DataArray:

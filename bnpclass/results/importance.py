@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bnpclass.inference.posterior import Posterior, interval_probabilities
+from bnpclass.priors.designs import matched_on
 from bnpclass.results.dependence import N_DRAWS, background_rows, find_covariates
 from bnpclass.results.noise import beyond_noise
 from bnpclass.results.stand_ins import find_stand_ins
@@ -82,6 +83,8 @@ def find_terms(
     for j, term in found.items():
         if term.probability > _WORTH_A_TEST and not term.stand_ins:
             found[j] = term._replace(probability=min(term.probability, beyond_noise(posterior, j)))
+    for j in matched_on(data):
+        found[j] = Term((j,), 0 * found[j].sizes, 0.0)
     singles, pairs = _ranked(list(found.values())), []
     leading = {t.covariates[0]: t.stand_ins for t in distinct(singles)[:n_paired] if t.sizes.any()}
     alone = {j: likelihood.link(swapped(j, *leading[j])) for j in leading}

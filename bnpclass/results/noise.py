@@ -11,6 +11,7 @@ from numpy.polynomial.legendre import legvander
 from scipy import stats
 
 from bnpclass.additive.family import AdditiveFamily
+from bnpclass.base.strata import centered_totals, degrees_of_freedom
 from bnpclass.inference.posterior import Posterior
 from bnpclass.inputs.observations import Observations
 
@@ -34,11 +35,12 @@ def beyond_noise(posterior: Posterior, index: int) -> float:
         family.likelihood,
     )
     data = posterior.observations.sample(rng, _N_ROWS)
-    data = data.take(data.trials > 0)
+    data = data.with_trials()
     is_own = data.covariates.sources == index
     others = (np.where(is_own, rng.permutation(data.x), data.x) for _ in range(_N_DONORS))
     whole, *parts = (family.predictors(draws, x).mean(axis=0).T.copy() for x in (data.x, *others))
     f, targets, tests = np.mean(parts, axis=0), likelihood.targets(data, np.arange(len(data.x))), []
+    inflations = []
     for output, target in enumerate(targets):
         if target.parameters:
             targets[output] = target.at({key: draws[key].mean(axis=0) for key in target.parameters})
@@ -49,20 +51,36 @@ def beyond_noise(posterior: Posterior, index: int) -> float:
         if data.sets is not None:  # the curvature is that before each set's shift is taken out
             weights = weights * (gradient @ gradient) / weights.sum()
         tests.append(_score_tests(data, index, gradient, weights + 1e-12))
+        inflations.append(_design_effect(data, gradient, weights, whole[output] - f[output]))
     n_free = max(len(targets) - 1, 1)
     statistics, degrees = np.mean(tests, axis=0).T * n_free
     gain = 2 * (likelihood.logp(targets, whole) - likelihood.logp(targets, f))
-    found = stats.chi2.cdf([*statistics, gain], [*degrees.clip(1), degrees[0] + _SEARCHED * n_free])
-    return float(found.max())
+    inflation, n_psus = np.mean(inflations, axis=0)
+    degrees = np.append(degrees.clip(1), degrees[0] + _SEARCHED * n_free)
+    return float(
+        stats.f.cdf(np.append(statistics, gain) / inflation / degrees, degrees, n_psus).max()
+    )
+
+
+def _design_effect(
+    data: Observations, gradient: np.ndarray, weights: np.ndarray, change: np.ndarray
+) -> tuple[float, float]:
+    """Return by how much PSUs inflate the score of a change in f, and their degrees of freedom."""
+    if data.design is None or data.psus is None or not data.design.has_psus:
+        return 1.0, 1e9
+    change, strata = change - np.average(change, weights=weights), data.design.strata
+    scores = (gradient - weights * change) * change  # less what the change itself explains
+    totals = centered_totals(np.bincount(data.psus, scores, len(strata))[:, None], strata)
+    effect = np.sum(totals**2) / (weights @ change**2 + 1e-300)
+    return max(float(effect), 1.0), degrees_of_freedom(data.psus, strata)
 
 
 def _score_tests(
     data: Observations, index: int, gradient: np.ndarray, weights: np.ndarray
 ) -> list[tuple[float, int]]:
     """Return chi-squares with their degrees of freedom."""
-    column, block = data.covariates.columns[index], data.x[:, data.covariates.sources == index]
+    column, values = data.covariates.columns[index], data.column(index)
     gradient = gradient - weights * gradient.sum() / weights.sum()
-    values = column.codes(block) if column.kind == "category" else block[:, 0]
     codes, tests = np.unique(values, return_inverse=True)[1], []
     if column.kind == "category":
         sums, sizes = np.bincount(codes, gradient), np.bincount(codes, weights)

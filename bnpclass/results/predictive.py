@@ -38,7 +38,11 @@ def add_posterior_predictive(posterior: Posterior, random_seed: Any) -> xr.DataT
         log_likelihood[:, block] = likelihood.log_densities(rows, values)
         simulated[:, block] = likelihood.simulate(rng, rows, values)
     if powers is not None:
-        log_likelihood *= powers / powers.mean()
+        # ArviZ knows no weights. With these, its loo() scores each row by its weight, and leaves
+        # out only the power that the row had in the fit.
+        scales, means = powers / powers.mean(), log_likelihood.mean(axis=0)
+        centers = scales * (means + log_likelihood.var(axis=0) * (1 - powers) / 2)
+        log_likelihood = centers + np.sqrt(scales * powers) * (log_likelihood - means)
     name, trace = posterior.outcome_name, posterior.idata["posterior"]
     observed = posterior.idata["observed_data"].dataset[name]
     layout = observed.expand_dims(chain=trace["chain"].values, draw=trace["draw"].values)

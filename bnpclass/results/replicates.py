@@ -61,7 +61,7 @@ def _of_own_outcome(posterior: Posterior, random_seed: Any) -> Groups:
     idata = add_posterior_predictive(_thinned(posterior, int(copies.sum())), random_seed)
     rows = np.repeat(np.arange(len(copies)), copies)
     observed, groups = idata["observed_data"].to_dataset()[name], {}
-    outcome = safe_name(data.outcome) + "_" * (data.outcome in ("chain", "draw", "row"))
+    outcome = safe_name(data.outcome) + "_" * (data.outcome in ("chain", "draw", "row", "set"))
     for group, values in _groups(idata, ("observed_data", *_POINTWISE)).items():
         groups[group] = values[name].rename({observed.dims[0]: "row"}).to_dataset(name=outcome)
     if data.sets is not None:  # a set is left out whole

@@ -16,8 +16,7 @@ def find_stand_ins(posterior: Posterior) -> list[tuple[int, ...]]:
     data = posterior.observations.sample(np.random.default_rng(0), _N_ROWS)
     covariates, scores, levels = data.covariates, [], {}
     for j, column in enumerate(covariates.columns):
-        block = data.x[:, covariates.sources == j]
-        values = column.codes(block) if column.kind == "category" else block[:, 0]
+        values = data.column(j)
         if 2 < len(column.categories) < len(values) / 4:
             levels[j] = np.unique(values, return_inverse=True)[1]
         ranks = stats.rankdata(values, nan_policy="omit")

@@ -86,7 +86,7 @@ def test_two_declared_classes_need_no_positive(labels, event):
 )
 def test_sets_matched_on_the_outcome_are_refused(sets):
     y, labels = np.concatenate(sets), np.repeat(range(len(sets)), list(map(len, sets)))
-    with pytest.raises(ValueError, match=r"matched on the outcome.*conditional likelihood"):
+    with pytest.raises(ValueError, match=r"matched on the outcome.*matched="):
         read_observations(X[: len(y)], y, roles={"groups": labels})
     with pytest.warns(UserWarning, match="matched on the outcome"):  # one set has no case
         read_observations(X[: len(y)], y * (labels > 0), roles={"groups": labels})
@@ -95,7 +95,7 @@ def test_sets_matched_on_the_outcome_are_refused(sets):
 
 def test_sampling_weights_are_told_from_frequencies():
     weights = RNG.choice([15, 20, 44], 200)
-    with pytest.raises(ValueError, match=r"sampling weights.*adjust="):
+    with pytest.raises(ValueError, match=r"sampling weights.*survey="):
         read_observations(X.round(3), Y, weights=weights)
     with pytest.warns(UserWarning, match="sampling weights"):
         read_observations(X, Y, weights=weights // 7 - weights // 40 * 2)

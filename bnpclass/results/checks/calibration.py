@@ -24,7 +24,7 @@ def calibration(posterior: Posterior, ci_prob: float = CI_PROB, bins: int = 10) 
     posterior.require_outcome("The calibration check", "Use pm.sample_posterior_predictive.")
     rng, draws = np.random.default_rng(0), posterior.thinned(_N_DRAWS)
     data = with_own_effects(posterior).observations.sample(rng, MAX_ROWS)
-    data = data.take(data.trials > 0)
+    data = data.with_trials()
     likelihood, values = posterior.predictive(data.x, draws)
     predicted = posterior.mean(data.x[:, : posterior.observations.x.shape[1]])
     linked, unit = likelihood.link(likelihood.inside(predicted)), likelihood.units(data)[1]

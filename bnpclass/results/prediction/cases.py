@@ -7,9 +7,9 @@ import numpy as np
 from scipy import stats
 
 from bnpclass.base.messages import mention
+from bnpclass.base.strata import centered_totals, degrees_of_freedom
 from bnpclass.inputs.follow_up import CENSORED, EVENT
 from bnpclass.inputs.observations import Observations
-from bnpclass.inputs.survey import centered_totals, degrees_of_freedom
 from bnpclass.likelihoods.incidence import censoring, reaches
 from bnpclass.results.prediction.metrics import Scored
 
@@ -100,8 +100,8 @@ def _check_follow_up(data: Observations) -> None:
         )
     if not reaches(data, data.coding.horizon):
         raise ValueError(
-            f"These rows were followed only to {np.asarray(data.time).max():g}, which is before the "
-            f"horizon of {data.coding.horizon:g}. " + mention("Give an earlier {horizon=}.")
+            f"These rows were followed only to {np.asarray(data.time).max():g}, which is before "
+            f"the horizon of {data.coding.horizon:g}. " + mention("Give an earlier {horizon=}.")
         )
 
 

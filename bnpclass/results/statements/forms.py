@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from bnpclass.inference.posterior import Posterior, percent
 from bnpclass.inputs.observations import Observations
 from bnpclass.likelihoods.table import likelihood_of
 from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Outline
-from bnpclass.results.statements.outlines import form_probabilities
+from bnpclass.results.statements.outlines import form_probabilities, prior_of_a_line
 from bnpclass.results.statements.thresholds import CUTOFF, MIN_ABRUPT, find_thresholds
 from bnpclass.results.statements.wording import (
     Finding,
@@ -118,7 +117,7 @@ def form_finding(
     abrupt, claimed = table["probability"] * table["probability_abrupt"], table[table["note"] == ""]
     probabilities = form_probabilities(posterior, outline, table, bends)
     verdict = _verdict(probabilities, claimed, outline, len(profile.x))
-    plain = softmax(posterior.log_prior)[0] / (1 if outline.is_smooth is None else 2)
+    plain = prior_of_a_line(posterior, outline)
     if claimed.empty and not _MIN_PRIOR < plain < 1 - _MIN_PRIOR:
         verdict = "presumed"
     kind = verdict if verdict in probabilities else "not established"

@@ -45,6 +45,11 @@ def form_probabilities(
     return pd.Series(weights / weights.sum(), pd.Index(FORMS, name="form"), name="probability")
 
 
+def prior_of_a_line(posterior: Posterior, outline: Outline) -> float:
+    """Return the prior probability of a draw with no piece and no smooth term."""
+    return float(softmax(posterior.log_prior)[0] / (1 if outline.is_smooth is None else 2))
+
+
 def discount(posterior: Posterior, outline: Outline) -> float:
     """Return what a share of curved draws is worth, once lines weigh as they do among the forms."""
     if outline.is_smooth is None:

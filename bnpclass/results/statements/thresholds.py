@@ -15,7 +15,7 @@ from bnpclass.partitions.axis import Axis
 from bnpclass.partitions.family import Jumps, Outline, blocks
 from bnpclass.results.checks.dispersion import overdispersion
 from bnpclass.results.statements.bends import MIN_CORNER, Bend, find_bends
-from bnpclass.results.statements.outlines import cutoff_rows, discount
+from bnpclass.results.statements.outlines import cutoff_rows, discount, prior_of_a_line
 from bnpclass.results.statements.windows import PlacedJumps, PriorProbability, find_windows
 
 MIN_PROBABILITY = 0.8
@@ -207,7 +207,7 @@ def _bend_row(
     ends = np.array([[row["window_lower"]], [row["window_upper"]]])
     change = np.diff(posterior.evaluate(ends)[bend.is_bent])[:, 0]
     slopes = np.quantile(bend.slopes[:, bend.is_bent], [0.5, *quantiles], axis=1)
-    straight = softmax(posterior.log_prior)[0] / (1 if outline.is_smooth is None else 2)
+    straight = prior_of_a_line(posterior, outline)
     prior = _prior_probability(posterior.log_prior, axis, outline, *ends).item() / len(
         outline.shapes
     )
