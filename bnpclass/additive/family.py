@@ -68,11 +68,12 @@ class AdditiveFamily(Family):
         return len(self.recipe.pieces.blocks[0].orders) == 1
 
     def effort(self, x: np.ndarray) -> Effort:
-        """Where a proposal costs a pass over the rows, chains stop as soon as they may."""
+        """Chains stop as soon as they meet the standard, unless going further is cheap."""
+        standard = self.max_r_hat, self.min_ess
         if self.checks_count:
-            return Effort(1000, _BUDGET) if x.size <= _CHEAP else Effort(300, 10, (1.02, 250))
+            return Effort(1000, _BUDGET) if x.size <= _CHEAP else Effort(300, 10, standard)
         budget = _BUDGET * min(2 / self.recipe.n_outputs, 10_000 / max(len(x), 1), 1)
-        return Effort(250, max(int(budget), 2), (self.max_r_hat, self.min_ess))
+        return Effort(250, max(int(budget), 2), standard)
 
     def kernel(self, x: np.ndarray, masses: Any = None, is_separable: bool = True) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""
