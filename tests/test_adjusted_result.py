@@ -162,7 +162,7 @@ def test_a_cluster_effect_is_integrated_out_accurately():
     successes, rest = rng.binomial(trials, 0.1), rng.normal(size=(1, 46))
     members = loo.sparse.csr_array(np.eye(3)[index])
     target = LogOdds(1.0 * successes, 1.0 * trials)
-    found = loo._integrate(target, members, rest, -np.ones((1, 3)), np.array([[1.5]]))
+    found = loo._integrate([target], members, rest, -np.ones((1, 3)), np.array([[1.5]]))
     grid = np.linspace(-10, 10, 8001)[:, None]
     logp = (successes * (rest + grid) - trials * np.logaddexp(0, rest + grid)) @ members
     expected = logsumexp(logp + stats.norm.logpdf(grid, 0, 1.5), axis=0) + np.log(20 / 8000)

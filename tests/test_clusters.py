@@ -101,7 +101,7 @@ def test_effects_within_a_cluster_are_integrated_out_with_it():
     members, cells = (loo.sparse.csr_array(np.eye(k.max() + 1)[k]) for k in (cell // 2, cell))
     inner = cells, np.zeros((1, 3)), np.array([[0.8]])
     target = LogOdds(1.0 * successes, np.full(6, 9.0))
-    found = loo._integrate(target, members, rest, np.zeros((1, 2)), np.array([[1.2]]), inner)
+    found = loo._integrate([target], members, rest, np.zeros((1, 2)), np.array([[1.2]]), inner)
     grid, step = np.linspace(-8, 8, 321, retstep=True)
     logp = (successes * (rest + grid[:, None]) - 9 * np.logaddexp(0, rest + grid[:, None])) @ cells
     given = np.log(step * stats.norm.pdf(grid[:, None], grid, 0.8) @ np.exp(logp))

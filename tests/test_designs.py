@@ -188,7 +188,7 @@ def test_weights_that_undo_sampling_make_no_jumps():
         bnp.fit(x, y, weights=weights)
     fit = bnp.fit(x, y, survey=weights, **QUICK)
     assert fit.thresholds().empty
-    assert fit.predict([0.5]) == pytest.approx(np.average(y, weights=weights), abs=0.04)
+    assert np.average(fit.predict(x) - y, weights=weights) == pytest.approx(0, abs=0.015)
 
 
 def test_validation_weights_the_rows():

@@ -101,7 +101,7 @@ def test_numbers_get_the_default_prior_with_weights_too():
     assert model.fit_.observations.trials.sum() == weights.sum()
     assert model.predict([[0.9, np.nan]]) == ["ill"]
     with pytest.raises(ValueError, match="whole numbers"):
-        model.fit(X, LABELS, sample_weight=weights / 2)
+        model.set_params(prior=bnp.Voronoi()).fit(X, LABELS, sample_weight=weights / 2)
 
 
 @pytest.mark.parametrize(("method", "name"), [("mcmc", "Piecewise"), ("exact", "StepFunction")])

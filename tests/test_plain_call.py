@@ -218,7 +218,7 @@ def test_both_arms_of_a_u_are_told_from_common_values(rng):
     bmi = np.append(9.2, rng.lognormal(3.38, 0.22, 5999))
     fit = fit_rates(rng, bmi, expit(-2.5 + 5 * np.log(bmi / 28) ** 2), adjust=rng.random(6000))
     arms = re.search(
-        "It falls from .*? at x ([\\d.]+) .* then rises to .*? at x (\\d+)", printed(fit)
+        "The rate falls from .*? at x ([\\d.]+) .* then rises to .*? at x (\\d+)", printed(fit)
     )
     assert 17 < float(arms[1]) < 22 and 40 < float(arms[2]) < 50
 

@@ -177,6 +177,7 @@ def importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarr
             )
         values = log_likelihood[:, uneven].T
         noise = np.random.default_rng(0).normal(0, 0.01, values.shape)
-        smoothed, pareto_k[uneven] = array_stats.psislw(values - noise)
+        with np.errstate(divide="ignore", invalid="ignore"):  # as where a tail underflows
+            smoothed, pareto_k[uneven] = array_stats.psislw(values - noise)
         log_weights[:, uneven] = smoothed.T
     return log_weights, pareto_k

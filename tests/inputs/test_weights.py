@@ -88,7 +88,7 @@ def test_a_row_of_weight_zero_is_not_there():
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
-        ([1, 1, 1, 0.5], "0.5. .* Survey .* wrong width"),
+        ([1, 1, 1, 0.5], "0.5. .* in survey="),
         ([1, 1, 1, -1], "negative"),
         ([1, 1, 1, None], "1 in 'weights'"),
         (list("abcd"), "With weights=, 'weights' must hold counts"),

@@ -53,7 +53,7 @@ def test_the_report_of_counts_has_no_word_of_the_binomial(kind, tmp_path, monkey
     monkeypatch.setattr(Standardized, "crude", lambda self: self)
     fit = as_counts(kind)
     fit.warnings = []
-    text = report_text(fit, tmp_path).split("Diagnostics")[0].replace("90%", "")
+    text = report_text(fit, tmp_path).split("Diagnostics")[0].replace("90%", "").replace("98%", "")
     text = re.sub("(?i)from even odds|NegativeBinomial", "", text)
     assert not re.findall(r"(?i)%|percentage|odds|risk|logistic|binomial|trials", text)
     assert "rate of y" in text
@@ -117,7 +117,7 @@ def test_overdispersed_counts_are_warned_of_and_others_are_not(n_values, n_rows,
 
 def test_thousands_of_coded_levels_are_capped_and_said_to_be(tmp_path):
     posterior = load("holes")._posterior
-    data, base = posterior.observations, type(posterior.family)
+    data, base = posterior.observations, posterior.family
     index = data.covariates.names.index("town")
     town, columns = data.covariates.columns[index], list(data.covariates.columns)
     labels = (*town.categories, *(f"t{k}" for k in range(12, N_TOWNS)))
@@ -125,12 +125,15 @@ def test_thousands_of_coded_levels_are_capped_and_said_to_be(tmp_path):
     start, stop = np.flatnonzero(data.covariates.sources == index)[[0, -1]] + [0, 1]
     x = np.c_[data.x[:, :start], town.codes(data.x[:, start:stop]), data.x[:, stop:]]
 
-    def outputs(family, draws, x):
-        flags = town.from_codes(x[:, start] % 12)
-        return base.outputs(family, draws, np.c_[x[:, :start], flags, x[:, start + 1 :]])
+    def with_flags(method):
+        def replaced(_, draws, x):
+            flags = town.from_codes(x[:, start] % 12)
+            return method(draws, np.c_[x[:, :start], flags, x[:, start + 1 :]])
+
+        return replaced
 
     coded = replace(data, x=x, covariates=replace(data.covariates, columns=tuple(columns)))
-    family = derived(posterior.family, outputs=outputs)
+    family = derived(base, outputs=with_flags(base.outputs), predictors=with_flags(base.predictors))
     fit = bnp.Fit(replace(posterior, family=family, observations=coded))
     with pytest.warns(UserWarning, match="40 commonest of 3,000 levels.*values="):
         table = fit.dependence("town")

@@ -72,7 +72,7 @@ def test_a_prior_without_flat_curves_does_not_make_noise_a_change():
 
 def test_a_turn_is_mentioned():
     hump = " ".join(find(SMOOTH, X, outcomes(0.2 + 0.6 * np.sin(np.pi * X))).sentences)
-    assert "It rises from" in hump and "then falls to" in hump
+    assert "The rate rises from" in hump and "then falls to" in hump
     assert "falls" not in " ".join(find(SMOOTH, X, outcomes(SLOPE)).sentences)
 
 
