@@ -179,5 +179,5 @@ def importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarr
         noise = np.random.default_rng(0).normal(0, 0.01, values.shape)
         with np.errstate(divide="ignore", invalid="ignore"):  # as where a tail underflows
             smoothed, pareto_k[uneven] = array_stats.psislw(values - noise)
-        log_weights[:, uneven] = smoothed.T
+        log_weights[:, uneven] = np.where(np.isnan(smoothed.T), log_weights[:, uneven], smoothed.T)
     return log_weights, pareto_k
