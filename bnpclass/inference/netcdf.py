@@ -5,6 +5,7 @@ import json
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -18,10 +19,18 @@ def to_bytes(tree: xr.DataTree) -> bytes:
     """Return the file's content. It is built in memory, since HDF5 crashes on a failed write."""
     tree = tree.map_over_datasets(_storable)
     tree.attrs = tree.attrs | {_CHECKSUMS: json.dumps(_checksums(tree))}
-    buffer = io.BytesIO()
     # On the main thread, h5py's callbacks would swallow a Ctrl-C.
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(tree.to_netcdf, buffer, engine="h5netcdf").result()  # type: ignore[arg-type]
+        return pool.submit(_write, tree).result()
+
+
+def _write(tree: xr.DataTree) -> bytes:
+    """`to_netcdf` would ask any Dask cluster for a lock, and hang a worker that pickles a fit."""
+    buffer = io.BytesIO()
+    with h5netcdf.File(buffer, "w") as file:
+        for node in tree.subtree:
+            group = file if node.is_root else file.create_group(node.path)
+            node.to_dataset(inherit=False).dump_to_store(xr.backends.H5NetCDFStore(group, mode="w"))
     return buffer.getvalue()
 
 

@@ -112,11 +112,11 @@ def test_ctrl_c_is_not_lost_in_a_callback_of_the_writer(
             time.sleep(0.1)
 
     def write(*args, **options):
+        monkeypatch.undo()
         Handle()
-        return original(*args, **options)
+        return xr.Dataset.dump_to_store(*args, **options)
 
-    original = xr.DataTree.to_netcdf
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", write)
+    monkeypatch.setattr(xr.Dataset, "dump_to_store", write)
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     with pytest.raises(KeyboardInterrupt):

@@ -18,7 +18,7 @@ def only_stretches(monkeypatch):
     def pinned(self, rng, state):
         other, first = copy(self), len(self.entries["scales"])
         other.limits = self.limits.copy()
-        other.limits[first:, :2] = state["spreads"][first:, None]
+        other.limits[first:, :2] = state["spreads"][first : len(self.limits), None]
         return refresh(other, rng, state)
 
     hurry(monkeypatch)
