@@ -16,6 +16,7 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.outcomes import Reading, class_codes, meaning
 
 _MOST_STEPS, _LEAST_EVENTS = 80, 4  # in all, and in a step
+_UNITS = ("hours", "days", "weeks", "months", "years")
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,13 @@ class FollowUp(Record):
         text = f"{counted(events, 'event')} ({data.outcome} = {data.positive!r}), "
         text += f"{counted(others, 'competing event')} ({listing(self.competing)}), " * (others > 0)
         since = f"from {self.limits[0]:g} " * (self.limits[0] > 0)
-        return f"{text}{censored:,} censored; risks are {since}by {self.name} {self.horizon:g}"
+        return f"{text}{censored:,} censored; risks are {since}{self.by_horizon}"
+
+    @property
+    def by_horizon(self) -> str:
+        """Such as "by day 300", or "by futime 300" if the column's name is no unit."""
+        name = self.name[:-1] if self.name.lower() in _UNITS else self.name
+        return f"by {name} {self.horizon:g}"
 
     def _baseline(self, data: Observations, cause: int) -> Baseline:
         """Give the steps equal numbers of events, and a large tie a step of its own."""

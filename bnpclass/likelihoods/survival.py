@@ -47,7 +47,7 @@ class Survival(Likelihood):
         return replace(data, successes=successes, coding=coding)
 
     def event(self, data: Observations, is_spelled: bool = False) -> str:
-        return f"{super().event(data, is_spelled)} by {self.coding.name} {self.coding.horizon:g}"
+        return f"{super().event(data, is_spelled)} {self.coding.by_horizon}"
 
     @property
     def has_rival(self) -> bool:

@@ -25,7 +25,7 @@ def plot_standardized(
     crude: Standardized | None = None,
 ) -> Axes:
     """Draw each level's mean and band. `crude` is a fit without the adjusters, drawn dashed."""
-    exposure, tables = Exposure(curves, ax), []
+    exposure, tables, crude_means = Exposure(curves, ax), [], []
     ax, x, roles = exposure.ax, exposure.x, curves.roles
     # With adjusters or an offset, the observed rates are not what the curve estimates.
     is_plain = not (roles.playing("adjust") or roles.playing("offset"))
@@ -38,15 +38,15 @@ def plot_standardized(
         if crude is not None:
             label = f"{exposure.name(number, '')}, crude".removeprefix(", ")
             place, form = (at, "--") if exposure.is_curve else (at + 0.06, "o")
-            ax.plot(
-                place, crude.views[level].mean(x), form, lw=1.3, mfc="none", c=color, label=label
-            )
+            crude_means.append(crude.views[level].mean(x))
+            ax.plot(place, crude_means[-1], form, lw=1.3, mfc="none", c=color, label=label)
         if is_plain:
             _observed(exposure, view, number, color)
     exposure.name_bands(ci_prob)
     if exposure.is_curve and len(curves.views) == 1:
         curve.rug(curves.first, ax)
-    curve.rate_limits(curves.first, ax, *exposure.limits(np.array(tables)))
+    shown = np.append(exposure.limits(np.array(tables)), crude_means)
+    curve.rate_limits(curves.first, ax, shown.min(), shown.max())
     ax.set_ylabel(f"standardized {mean_label(curves.posterior.observations)}")
     return curve.legend(ax)
 

@@ -1,6 +1,7 @@
 """One `Fit` serves every kind of outcome and of encoding. Saved fits supply the draws."""
 
 import re
+import warnings
 from dataclasses import fields, replace
 
 import numpy as np
@@ -183,3 +184,14 @@ def test_the_crude_fit_drops_the_adjusters_alone():
 def test_the_command_line_offers_every_likelihood(name):
     words = f"fit t.csv --x a --y b --likelihood {name}".split()
     assert build_parser().parse_args(words).likelihood == name
+
+
+def test_the_axis_holds_the_crude_curve():
+    rng = np.random.default_rng(0)
+    age = rng.normal(size=400)
+    x, y = age + 0.5 * rng.normal(size=400), rng.random(400) < 0.02 + 0.9 * (age > 1)
+    options = {"draws": 40, "tune": 40, "chains": 1, "random_seed": 0, "progressbar": False}
+    with warnings.catch_warnings(action="ignore"):
+        ax = bnp.fit(x, y, adjust=age, **options).plot(crude=True)
+    [crude] = (line.get_ydata() for line in ax.lines if line.get_label() == "crude")
+    assert ax.get_ylim()[1] >= crude.max() > 0.7
