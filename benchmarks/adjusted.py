@@ -1,14 +1,12 @@
-"""Bias, coverage, false claims and cost of adjusted fits.
+"""Bias, coverage and false claims of adjusted fits.
 
     python -m benchmarks.adjusted                    # every simulation
     python -m benchmarks.adjusted birthwt villages   # some of them
-    python -m benchmarks.adjusted speed scale
 
 It prints a Markdown table for each.
 """
 
 import argparse
-import time
 import warnings
 from functools import cache, partial
 
@@ -20,9 +18,8 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import bnpclass as bnp
-from benchmarks.adjusted_designs import JUMP_AT, JUMP_SIZE, cohort, confounded, villages
+from benchmarks.adjusted_designs import JUMP_AT, JUMP_SIZE, confounded, villages
 from benchmarks.curves import markdown
-from benchmarks.processes import in_new_process
 from bnpclass.inference.infer import infer
 from bnpclass.inference.settings import Settings
 from bnpclass.inputs.reading import read_observations
@@ -135,65 +132,17 @@ def simulate(name, n_runs, first_seed):
     return runs.astype(float).agg(["mean", "sem"]).T
 
 
-def measured_fit(n, n_adjusters, n_clusters, seed=0, **sampling):
-    """Return the CPU seconds of a fit after compilation, and its diagnostics."""
-    table = cohort(np.random.default_rng(seed), n, n_adjusters, n_clusters).table
-    options = {"adjust": [f"z{j}" for j in range(n_adjusters)], "groups": "cluster", "cores": 1}
-    options |= {"random_seed": seed, "progressbar": False}
-    bnp.fit("x", "y", data=table[:2000], draws=2, tune=2, chains=1, **options)
-    start = time.process_time()
-    fit = bnp.fit("x", "y", data=table, **options, **sampling)
-    seconds, summary = time.process_time() - start, fit.summary()
-    return {"seconds": seconds, "ESS": summary["ess_bulk"].min(), "R-hat": summary["r_hat"].max()}
-
-
-def bambi_fit(draws):
-    import arviz_stats
-    import bambi
-
-    table, spline = cohort(np.random.default_rng(0), 2000, 10, 100).table, "bs(x, df=6)"
-    formula = f"y ~ {spline} + {' + '.join(f'z{j}' for j in range(10))} + (1|cluster)"
-    priors = {spline: bambi.Prior("Normal", mu=0, sigma=2.5)}
-    start = time.process_time()
-    model = bambi.Model(formula, table, family="bernoulli", priors=priors)
-    idata = model.fit(draws=draws, chains=4, cores=1, random_seed=0, progressbar=False)
-    seconds = time.process_time() - start
-    summary = arviz_stats.summary(idata, var_names="~1|cluster", round_to="none")
-    return {"seconds": seconds, "ESS": summary["ess_bulk"].min(), "R-hat": summary["r_hat"].max()}
-
-
-def speed():
-    """Bambi's second fit has its graph compiled, and about the draws that an ESS of 400 needs."""
-    rows = {f"bnpclass, data set {seed}": measured_fit(2000, 10, 100, seed) for seed in range(3)}
-    return pd.DataFrame(rows | {f"Bambi, {n} draws": bambi_fit(n) for n in (1000, 300)}).T
-
-
-def scale(draws):
-    rows = {}
-    for n in (10_000, 100_000):
-        code = f"""
-            from benchmarks.adjusted import measured_fit
-            print(*measured_fit({n}, 20, {n // 50}, draws={draws}, tune={draws // 5}).values())
-            print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e9)
-        """
-        values = map(float, in_new_process(code).stdout.split())
-        rows[f"{n:,} rows"] = dict(zip(["seconds", "ESS", "R-hat", "GB"], values, strict=True))
-    return pd.DataFrame(rows).T
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help=", ".join([*SIMULATIONS, "speed", "scale"]))
+    parser.add_argument("names", nargs="*", help=", ".join(SIMULATIONS))
     parser.add_argument("--runs", type=int, default=200, help="data sets in each simulation")
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--draws", type=int, default=1000, help="in each chain, for scale")
     options = parser.parse_args()
-    costs = {"speed": speed, "scale": partial(scale, options.draws)}
     warnings.simplefilter("ignore", UserWarning)
     with threadpool_limits(1):
         for name in options.names or SIMULATIONS:
-            run = costs.get(name) or partial(simulate, name, options.runs, options.first_seed)
-            print(f"{name}\n\n{markdown(run().map('{:.4g}'.format))}\n", flush=True)
+            table = simulate(name, options.runs, options.first_seed)
+            print(f"{name}\n\n{markdown(table.map('{:.4g}'.format))}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -40,14 +40,3 @@ def villages(rng, n_clusters=60, size=20):
     y = rng.random(len(village)) < expit(rest)
     x = rng.random(n_clusters)[village]
     return Study(pd.DataFrame({"x": x, "village": village, "y": y}), rest)
-
-
-def cohort(rng, n, n_adjusters, n_clusters):
-    """Draw a curved exposure, adjusters of which one has a U shape, and clusters with sd 0.7."""
-    z, cluster = rng.standard_normal((n, n_adjusters)), rng.integers(n_clusters, size=n)
-    x = 0.5 * z[:, 0] + rng.standard_normal(n)
-    rest = z @ np.linspace(0.5, -0.5, n_adjusters) + 0.3 * z[:, 1] ** 2 - 0.8
-    rest += rng.normal(0, 0.7, n_clusters)[cluster]
-    y = rng.random(n) < expit(rest + 0.8 * np.tanh(1.5 * x))
-    table = pd.DataFrame(z).add_prefix("z").assign(x=x, cluster=cluster, y=y.astype(int))
-    return Study(table, rest)
