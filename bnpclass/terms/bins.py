@@ -135,7 +135,10 @@ def _cut(axis: Axis, x: np.ndarray, size: int, places: np.ndarray) -> np.ndarray
         edges = [np.linspace(0, n_known, size // 2).astype(np.int64), ladder[::2]]
         edges += [known.searchsorted(np.linspace(known[0], known[-1], size // 2))]
         edges += [n_known - ladder[::2]]
-        edges += [at + np.r_[0, ladder, -ladder] for at in known.searchsorted(places)]
+        # A jump of any size loses runs in proportion to the ladder's growth, so use spare bins.
+        n_rungs = max(len(ladder), size // max(2 * len(places), 1))
+        fine = np.geomspace(1, ladder[-1], n_rungs).round().astype(np.int64)
+        edges += [at + np.r_[0, fine, -fine] for at in known.searchsorted(places)]
     is_first = np.zeros(n_known + 1, bool)
     is_first[np.concatenate(edges).clip(0, n_known)] = True
     bins = (is_first.cumsum(dtype=np.int32) - 1)[axis.ranks]

@@ -88,7 +88,8 @@ class Sum(Kernel):
         self.plain = (
             bins.cut(parts, self.dense, self.axes, np.empty((0, 2))) if self.axes else self.dense
         )
-        self.direct_cost = self.plain.rows.x.shape[1] if self.plain.is_whole else len(x)
+        n_bins = self.plain.rows.x.shape[1] + len(x) // 100  # with a share of filling them
+        self.direct_cost = n_bins if self.plain.is_whole else len(x)
 
     def given(self, log_prior: np.ndarray) -> "Sum":
         """All ways to allot the count to the outputs are equally likely."""
