@@ -32,9 +32,10 @@ def advise_design(data: Observations) -> list[str]:
     for j in (j for j, role in enumerate(roles) if role in ("x", "by")):
         values, codes = np.unique(data.column(j), return_inverse=True)
         counts = np.bincount(np.unique(np.c_[codes, np.asarray(data.psus)], axis=0)[:, 0])
-        if (covariates.columns[j].categories or len(values) == 2) and counts.min() < _LEAST_PSUS:
+        least = int(counts.min())
+        if (covariates.columns[j].categories or len(values) == 2) and least < _LEAST_PSUS:
             return [
-                f"A level of {covariates.names[j]!r} lies in only {counted(counts.min(), 'PSU')}. "
+                f"A level of {covariates.names[j]!r} lies in only {counted(least, 'PSU')}. "
                 "So few cannot show how PSUs differ, and its intervals may be far too narrow. "
                 "Merge it with another level."
             ]
