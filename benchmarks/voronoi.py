@@ -157,7 +157,7 @@ def voronoi_memory():
         x = np.random.default_rng(0).random(({}, {}))
         inside = np.hypot(x[:, 0] - 0.5, x[:, 1] - 0.5) < 0.3
         y = np.random.default_rng(1).binomial(1, 0.2 + 0.6 * inside)
-        fit = bnp.fit(x, y, random_seed=0, {})
+        fit = bnp.fit(x, y, prior=bnp.Voronoi(), random_seed=0, {})
     """
     short = "draws=10, tune=40, chains=2"  # a chain's memory goes by its cells, not by its draws
     small, large = (peak_gigabytes(script.format(n, 10, short)) for n in (10_000, 100_000))
