@@ -87,6 +87,17 @@ def test_late_entry_and_whole_years_keep_the_hazard_ratio():
     assert fit.effect([1], 0)["median"].item() == pytest.approx(np.e, rel=0.08)
 
 
+@pytest.mark.parametrize("n_visits", [4, 1])
+def test_few_visits_with_high_risks_keep_the_hazard_ratio(n_visits):
+    """Dated halfway, these events gave a ratio of 2, and a warning of changing hazards."""
+    rng = np.random.default_rng(0)
+    x = 1 * (rng.random(6000) < 0.5)
+    time = rng.exponential(1 / 3**x)
+    fit = bnp.fit(x, time < n_visits, time=np.ceil(time).clip(max=n_visits), **QUICK)
+    assert fit.effect([1], 0)["median"].item() == pytest.approx(3, rel=0.1)
+    assert_allclose(fit.predict([0, 1], horizon=1), -np.expm1([-1, -3]), atol=0.025)
+
+
 @pytest.mark.filterwarnings("ignore:.*(Pareto|shape parameter)")
 @pytest.mark.slow_after_first
 @pytest.mark.parametrize("kind", ["normal", "competing", "ordinal"])
@@ -172,7 +183,7 @@ def test_unequal_spreads_are_noticed_and_the_advice_helps():
         ({"time": -COHORT["time"]}, "is negative"),
         ({"entry": 1}, "Entry comes after exit"),
         ({"y": 0 * COHORT["dead"]}, "no events"),
-        ({"horizon": 99}, "not within follow-up"),
+        ({"horizon": 99}, "not a time within follow-up"),
         ({"y": "status"}, "censored="),
         ({"y": "status", "censored": "alive"}, "positive="),
         ({"y": "level"}, "likelihood='poisson'"),

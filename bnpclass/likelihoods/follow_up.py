@@ -1,6 +1,6 @@
 """The axis of time: its steps for each cause's baseline hazard, its ties, and the horizon."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -72,9 +72,9 @@ class AtRisk:
 class FollowUp(Record):
     """What a survival fit has learned of time. There is a baseline for any competing events too.
 
-    Events that share a time happened at some point since the recorded time before it, and count
-    as halfway. That is right to the third order in the hazard of such a gap, so that times in
-    whole years give the hazard ratios that exact ones would.
+    Events that share a time happened at some point since the recorded time before it. In a large
+    tie they have the exact probability of that. In a small one they count as halfway, which is
+    right to the third order in the hazard of such a gap, and quicker.
     """
 
     name: str  # of the time
@@ -82,6 +82,7 @@ class FollowUp(Record):
     competing: tuple[str, ...]
     ties: np.ndarray
     before_ties: np.ndarray
+    large_ties: np.ndarray = field(default_factory=lambda: np.empty(0))
     baselines: tuple[Baseline, ...] = ()
     horizon: float = np.nan
 
@@ -95,7 +96,13 @@ class FollowUp(Record):
         index = recorded.searchsorted(time)
         counts = np.bincount(index, has_ended * (data.trials + (entry == time)), len(recorded))
         before = np.r_[2 * recorded[0] - recorded[1], recorded[:-1]]
-        result = cls(ties=recorded[counts > 1], before_ties=before[counts > 1], **labels)
+        is_tie, is_large = counts > 1, counts >= counts.sum() / _n_steps(counts.sum())
+        result = cls(
+            ties=recorded[is_tie],
+            before_ties=before[is_tie],
+            large_ties=recorded[is_tie & is_large],
+            **labels,
+        )
         causes = (EVENT, COMPETING)[: 1 + bool(result.competing)]
         baselines = tuple(result._baseline(data, cause) for cause in causes)
         last = np.quantile(time, 0.75, weights=data.trials, method="inverted_cdf")
@@ -115,7 +122,7 @@ class FollowUp(Record):
         first, last = self.limits
         if not (isinstance(horizon, Real) and first < float(horizon) <= last):
             raise ValueError(
-                mention("{horizon} is not within follow-up: ", horizon=horizon)
+                mention("{horizon} is not a time within follow-up: ", horizon=horizon)
                 + f"give a number above {first:g} and at most {last:g}, in the units of "
                 f"{self.name!r}. The data say nothing of later risks."
             )
@@ -142,6 +149,14 @@ class FollowUp(Record):
                 start[start == 0] = self.before_ties[0]
         return start, stop
 
+    def spans_and_gaps(self, data: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return spans that stop before a large tie's gap, and the width of that gap, or zero."""
+        (start, stop), time = self.spans(data), np.asarray(data.time)
+        rows, gaps = np.isin(time, self.large_ties) & (data.outcomes != CENSORED), 0.0 * stop
+        stop[rows] = self.before_ties[self.ties.searchsorted(time[rows])]
+        gaps[rows] = (time - stop)[rows]
+        return start, stop, gaps
+
     def describe(self, data: Observations) -> str:
         censored, events, others = np.bincount(data.outcomes, data.trials, 3).astype(int).tolist()
         text = f"{counted(events, 'event')} ({data.outcome} = {data.positive!r}), "
@@ -161,16 +176,22 @@ class FollowUp(Record):
         times, index = np.unique(np.asarray(data.time)[is_event], return_inverse=True)
         counts = np.bincount(index, data.trials[is_event])
         total, ends = counts.sum(), (spans[0].min(), np.asarray(data.time).max())
-        n_steps = int(np.clip(min(2 * total**0.5, total / _LEAST_EVENTS), 1, _MOST_STEPS))
+        n_steps = _n_steps(total)
         inner = times[counts.cumsum().searchsorted(total * np.arange(1, n_steps + 1) // n_steps)]
         is_large = np.isin(self.ties, times[counts >= total / n_steps])
         edges = np.unique(np.r_[ends, inner, self.before_ties[is_large]])
-        edges = edges if len(edges) > 2 else np.r_[ends[0], (ends[0] + spans[1].max()) / 2, ends[1]]
+        if len(edges) == 2:  # shares need two steps, but a gap must lie within one
+            share = 1e-6 if len(self.large_ties) else 0.5
+            edges = np.insert(edges, 1, ends[0] + share * (spans[1].max() - ends[0]))
         at_risk = AtRisk(edges, spans, data.trials, np.zeros(len(data.x), int)).by_step(np.ones(1))
         is_kept = at_risk > 1e-9 * np.diff(edges)  # an empty step joins the next
         return Baseline(
             np.r_[edges[0], edges[1:][is_kept][:-1], edges[-1]], total / at_risk[is_kept]
         )
+
+
+def _n_steps(n_events: float) -> int:
+    return int(np.clip(min(2 * n_events**0.5, n_events / _LEAST_EVENTS), 1, _MOST_STEPS))
 
 
 def _round_time(first: float, last: float) -> float:

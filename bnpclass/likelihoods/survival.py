@@ -8,20 +8,17 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import xlogy
 
 from bnpclass.base.messages import mention
 from bnpclass.inputs.follow_up import CENSORED, COMPETING, EVENT, read_causes, read_times
 from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.outcomes import Reading
-from bnpclass.likelihoods.follow_up import AtRisk, Baseline, FollowUp
+from bnpclass.likelihoods.follow_up import Baseline, FollowUp
+from bnpclass.likelihoods.hazards import CONCENTRATION, LARGEST, SHARES, LogHazard, hazard_ratios
 from bnpclass.likelihoods.incidence import aalen_johansen, censoring, incidence, reaches
 from bnpclass.likelihoods.likelihood import RIVAL, Likelihood, Measure, Target
-from bnpclass.likelihoods.poisson import LogRate
+from bnpclass.likelihoods.ties import log_chance
 
-CONCENTRATION = 0.5  # of each step's share, in their Dirichlet prior
-_SHARES = "hazard_shares"
-_LARGEST = 80.0  # log hazard ratio, so that products stay finite
 _N_STRETCHES = 6  # of time, in an average over many rows: the two causes' mix changes slowly
 _NORMAL_RULE = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6
 
@@ -34,7 +31,7 @@ class Survival(Likelihood):
     measures: ClassVar[dict[str, Measure]] = {"difference": np.subtract, "ratio": np.divide}
     ratio_name = "hazard_ratio"
     mean_range = (0.0, 1.0)
-    variables = (_SHARES,)
+    variables = (SHARES,)
     coding: FollowUp
 
     def read(self, data: Observations, reading: Reading) -> Observations:
@@ -62,7 +59,7 @@ class Survival(Likelihood):
     def mean(self, f: np.ndarray) -> np.ndarray:
         """Without draws of the baseline, f is the log of the cumulative hazard."""
         if not self.draws:
-            return -np.expm1(-_ratios(f))
+            return -np.expm1(-hazard_ratios(f))
         ones = np.ones((len(f), 1))
         return self._risk(f[..., 0], np.array([ones, ones]), ones, self._times())[..., None]
 
@@ -82,7 +79,7 @@ class Survival(Likelihood):
             ]
             progress = sum(total / total[-1] for total in totals)
             times = np.interp(np.linspace(0, len(totals), _N_STRETCHES + 1), progress, times)
-        return self._risk(f, _ratios(np.array([nodes, others])), shares, times)
+        return self._risk(f, hazard_ratios(np.array([nodes, others])), shares, times)
 
     def curvature(self, mean: np.ndarray) -> np.ndarray:
         return mean  # the expected number of events
@@ -108,7 +105,7 @@ class Survival(Likelihood):
         first = np.tile(np.where(data.outcomes == CENSORED, stop, unseen), (len(f), 1))
         result = np.full(first.shape, CENSORED)
         for cause, baseline, shares, own in self._causes(f[..., 0]):
-            needed = baseline.cumulative(shares, start) + rng.exponential(1 / _ratios(own))
+            needed = baseline.cumulative(shares, start) + rng.exponential(1 / hazard_ratios(own))
             pairs = zip(needed, baseline.cumulative(shares, baseline.edges), strict=True)
             times = np.array([np.interp(*pair, baseline.edges, right=np.inf) for pair in pairs])
             result, first = np.where(times <= first, cause, result), np.minimum(times, first)
@@ -116,7 +113,7 @@ class Survival(Likelihood):
 
     def declare(self, pm: Any) -> dict[str, Any]:
         return {
-            prefix + _SHARES: pm.Dirichlet.dist(np.full(len(baseline.rates), CONCENTRATION))
+            prefix + SHARES: pm.Dirichlet.dist(np.full(len(baseline.rates), CONCENTRATION))
             for prefix, baseline in zip(("", RIVAL), self.coding.baselines, strict=False)
         }
 
@@ -131,26 +128,26 @@ class Survival(Likelihood):
         )
 
     def targets(self, data: Observations, index: np.ndarray) -> list[Target]:
-        baseline, spans = self.coding.baselines[0], self.coding.spans(data)
-        by_step = np.bincount(baseline.step_of(spans[1]), data.successes, len(baseline.rates))
-        at_risk = AtRisk(baseline.edges, spans, data.trials, index)
-        return [LogHazard(np.bincount(index, data.successes), by_step, at_risk, baseline.rates)]
+        return [LogHazard(self.coding, data, index)]
 
     def _causes(self, f: Any) -> list[tuple[int, Baseline, Any, Any]]:
         """Return each cause's code, baseline, shares and predictor."""
         baselines, draws = self.coding.baselines, self.draws
-        own = [(EVENT, baselines[0], draws[_SHARES], f)]
+        own = [(EVENT, baselines[0], draws[SHARES], f)]
         if not self.has_rival:
             return own
-        return [*own, (COMPETING, baselines[1], draws[RIVAL + _SHARES], draws[RIVAL + "f"])]
+        return [*own, (COMPETING, baselines[1], draws[RIVAL + SHARES], draws[RIVAL + "f"])]
 
     def _logp(self, data: Observations, y: Any, causes: list[Any], math: Any) -> Any:
-        (start, stop), total = self.coding.spans(data), 0.0
+        (start, stop, gaps), total = self.coding.spans_and_gaps(data), 0.0
         for cause, baseline, shares, f in causes:
-            log_hazards = math.log(shares * baseline.rates)[..., baseline.step_of(stop)]
+            f = math.minimum(f, LARGEST)
+            hazards = (shares * baseline.rates)[..., baseline.step_of(stop + gaps / 2)]
             exposures = baseline.cumulative(shares, stop) - baseline.cumulative(shares, start)
             is_cause = (y >= cause) & (y <= cause)  # which PyTensor also takes
-            total += is_cause * (log_hazards + f) - exposures * math.exp(math.minimum(f, _LARGEST))
+            total += is_cause * (math.log(hazards) + f) - exposures * math.exp(f)
+            if gaps.any():
+                total += log_chance(hazards * gaps * math.exp(f), math)
         return total
 
     def _times(self) -> np.ndarray:
@@ -164,39 +161,11 @@ class Survival(Likelihood):
     ) -> np.ndarray:
         steps, ratios = np.zeros((2, len(f), len(times) - 1)), np.zeros((2, *f.shape))
         for k, (_, baseline, own_shares, own) in enumerate(self._causes(f)):
-            steps[k], ratios[k] = np.diff(baseline.cumulative(own_shares, times)), _ratios(own)
+            steps[k], ratios[k] = (
+                np.diff(baseline.cumulative(own_shares, times)),
+                hazard_ratios(own),
+            )
         return incidence(steps.clip(0), ratios, nodes, np.array(shares, order="C"))
-
-
-class LogHazard(LogRate):
-    """One cause. `counts` are its events in each row, and `by_step` those in each step of time."""
-
-    def __init__(
-        self, counts: np.ndarray, by_step: np.ndarray, at_risk: AtRisk, rates: np.ndarray
-    ) -> None:
-        self.counts, self.by_step, self.at_risk, self.rates = counts, by_step, at_risk, rates
-        self.shapes = by_step + CONCENTRATION
-        self.take({_SHARES: self.shapes / self.shapes.sum()})
-
-    def take(self, parameters: dict[str, Any]) -> None:
-        self.parameters, hazards = parameters, parameters[_SHARES] * self.rates
-        self.exposures, self.rest = self.at_risk.by_row(hazards), xlogy(self.by_step, hazards).sum()
-
-    def logp(self, f: np.ndarray) -> float:
-        return float(super().logp(f) + self.rest)
-
-    def updated(self, rng: np.random.Generator, f: np.ndarray) -> Target:
-        """Offer conjugate gammas, divided by their sum. Only the expected total S is then off.
-
-        That proposal has the density prod(share^(shape - 1)) S^-sum(shapes), where the posterior
-        has exp(-S) for the last factor.
-        """
-        expected = (self.rates * self.at_risk.by_step(_ratios(f))).clip(1e-300)
-        gammas = rng.standard_gamma(self.shapes).clip(1e-30) / expected
-        shares = gammas / gammas.sum()
-        new, old = shares @ expected, self.parameters[_SHARES] @ expected
-        log_ratio = old - new + self.shapes.sum() * np.log(new / old)
-        return self.at({_SHARES: shares}) if -rng.standard_exponential() < log_ratio else self
 
 
 def until(data: Observations, horizon: Any) -> Observations:
@@ -208,7 +177,3 @@ def until(data: Observations, horizon: Any) -> Observations:
             mention("{horizon=} needs a survival fit, made with {time=}. Leave it out.")
         )
     return replace(data, coding=data.coding.until(horizon))
-
-
-def _ratios(f: np.ndarray) -> np.ndarray:
-    return np.exp(np.clip(f, -_LARGEST, _LARGEST))

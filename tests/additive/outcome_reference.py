@@ -40,4 +40,14 @@ def log_densities(name, f, own, table, coding):
     entry, time = (table[column].to_numpy()[:, None] for column in ("entry", "time"))
     spent = (np.minimum(time, edges[1:]) - np.maximum(entry, edges[:-1])).clip(0)
     at_exit = hazards @ ((edges[:-1] < time) & (time <= edges[1:])).T
-    return y * (np.log(at_exit.clip(1e-300)) + f) - np.exp(f.clip(max=50)) * (hazards @ spent.T)
+    ratios = np.exp(f.clip(max=50))
+    result = y * (np.log(at_exit.clip(1e-300)) + f) - ratios * (hazards @ spent.T)
+    for row in np.flatnonzero(np.isin(time[:, 0], coding.large_ties) & (y == 1)):
+        before = max(value for value in [*entry[:, 0], *time[:, 0]] if value < time[row, 0])
+        early = hazards @ (np.minimum(before, edges[1:]) - np.maximum(entry[row], edges[:-1])).clip(
+            0
+        )
+        within = ratios[:, row] * (hazards @ spent[row] - early)
+        density = -np.expm1(-within) / (time[row, 0] - before)
+        result[:, row] = np.log(density.clip(1e-300)) - ratios[:, row] * early
+    return result

@@ -301,6 +301,11 @@ _FOLLOWED = {
     "entry": [0, 0, 0, 0, 0.5, 0.9, 0, 0, 0, 0.2, 0.7, 0],
     "y": [0, 1, 1, 1, 1, 0, 1, 1, 1, 1, 0, 1],
 }
+_VISITS = {
+    "time": [3, 3, 1, 1, 3, 3, 1, 1, 3, 3, 3, 1],
+    "entry": [0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0],
+    "y": [0, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1, 1],
+}
 _SETS = {
     "x": [0.0, 0.5, 0.2, 0.9, 1.0, 0.1, 0.4, 0.6, 0.8],
     "set": list("aabbbcccc"),
@@ -309,6 +314,12 @@ _SETS = {
 OUTCOMES = {
     "survival": OwnOutcome(
         pd.DataFrame(_FOLLOWED),
+        options={"likelihood": "survival", "time": "time", "entry": "entry"},
+        prior=_THREE,
+        n_batches=30,
+    ),
+    "survival, in ties": OwnOutcome(
+        pd.DataFrame(_FOLLOWED).assign(**_VISITS),
         options={"likelihood": "survival", "time": "time", "entry": "entry"},
         prior=_THREE,
         n_batches=30,

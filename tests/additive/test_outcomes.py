@@ -1,15 +1,18 @@
 """Survival, ordinal, Normal and matched outcomes against exact answers."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import softmax
 
 from bnpclass.inputs.reading import read_observations
 from bnpclass.inputs.sets import Matching
-from bnpclass.likelihoods import matched, ordinal, survival
+from bnpclass.likelihoods import hazards, matched, ordinal
 from bnpclass.likelihoods.follow_up import Baseline, FollowUp
 from bnpclass.likelihoods.normal import Mean, Units
 from tests.additive import outcome_reference, reference
@@ -52,7 +55,8 @@ def test_the_posterior_is_exact(name, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "owner", "attribute", "spoil"),
     [
-        ("survival", survival, "CONCENTRATION", lambda _: 5.0),
+        ("survival", hazards, "CONCENTRATION", lambda _: 5.0),
+        ("survival, in ties", hazards, "log_chance", lambda _: lambda u: -u / 2),
         ("ordinal", ordinal, "GAP", lambda _: 1.0),
         ("normal", Mean, "pointwise", lambda old: lambda self, f: 2 * old(self, f)),
         ("matched", matched.GivenCases, "logp", lambda old: lambda self, f: 2 * old(self, f)),
@@ -65,9 +69,9 @@ def test_a_wrong_ratio_fails(name, owner, attribute, spoil, monkeypatch):
         OUTCOMES[name].check(2000)
 
 
-@pytest.mark.parametrize("name", CODINGS)
-def test_log_densities_and_gradients(name):
-    problem, rng = OUTCOMES[name], np.random.default_rng(0)
+@pytest.mark.parametrize("case", [*CODINGS, "survival, in ties"])
+def test_log_densities_and_gradients(case):
+    problem, name, rng = OUTCOMES[case], case.split(",")[0], np.random.default_rng(0)
     posterior = problem.fit(1, tune=0)._posterior
     data, likelihood = posterior.observations, posterior.likelihood
     f, own = (
@@ -86,6 +90,36 @@ def test_log_densities_and_gradients(name):
     steps = 1e-5 * np.eye(len(data.x))
     slopes = [(exact(f + step) - exact(f - step))[0] / 2e-5 for step in steps]
     assert_allclose(target.derivatives(f[0])[0], slopes, atol=1e-6)
+
+
+@pytest.mark.parametrize("is_right", [True, False])
+def test_the_baseline_is_exact_with_large_ties(is_right, monkeypatch):
+    """Most rows end in the first gap, where a proposal depends much on where it starts."""
+    rng, counts = np.random.default_rng(0), np.array([36, 3, 1])
+    table = pd.DataFrame({"x": 0.0, "y": [1, 1, 0], "time": [1, 2, 2], "entry": 0})
+    data = replace(read_observations(np.zeros(3), table["y"]), values=table["y"].to_numpy())
+    data = replace(data, trials=counts, successes=counts * data.values)
+    data = replace(data, time=1.0 * table["time"].to_numpy(), entry=np.zeros(3))
+    coding = replace(
+        CODINGS["survival"],
+        ties=np.array([1.0, 2]),
+        before_ties=np.array([0.0, 1]),
+        large_ties=np.array([1.0, 2]),
+        baselines=(Baseline(np.arange(3.0), np.array([4.0, 4])),),
+    )
+    grid = np.linspace(0, 1, 2001)[1:-1]
+    logp = outcome_reference.log_densities(
+        "survival", np.zeros((1999, 3)), np.c_[grid, 1 - grid], table, coding
+    )
+    weights = softmax(logp @ counts + stats.beta.logpdf(grid, 0.5, 0.5))
+    if not is_right:
+        monkeypatch.setattr(hazards, "log_chance", lambda u: -u / 2)
+    target, shares = hazards.LogHazard(coding, data, np.zeros(3, int)), []
+    for _ in range(4000):
+        target = target.updated(rng, np.zeros(1))
+        shares.append(target.parameters[hazards.SHARES][0])
+    with nullcontext() if is_right else fails():
+        assert_mean(np.c_[shares, np.square(shares)], weights @ np.c_[grid, grid**2])
 
 
 @pytest.mark.parametrize("spread", [1, 200])

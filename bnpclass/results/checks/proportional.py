@@ -13,13 +13,14 @@ from bnpclass.inputs.observations import Observations
 from bnpclass.inputs.roles import Roles
 from bnpclass.likelihoods.follow_up import AtRisk, FollowUp
 from bnpclass.likelihoods.ordinal import Ladder
+from bnpclass.likelihoods.ties import spent
 from bnpclass.results.statements.wording import two_digits
 
 _P_VALUE = 0.01  # for all covariates together
 _LEAST_DRIFT = 0.25  # in the log ratio per standard deviation, from one end to the other
 _LEAST_SPREADS = 1.5  # the ratio of standard deviations
 _OUTLYING = 6.0  # robust standard deviations
-_N_DRAWS, _N_ROWS, _LEAST_EVENTS = 20, 100_000, 20
+_N_DRAWS, _N_ROWS, _LEAST_EVENTS, _N_PASSES = 20, 100_000, 20, 10
 
 
 def broken_assumptions(posterior: Posterior) -> list[str]:
@@ -61,12 +62,17 @@ def _worst(drifts: list[tuple[str, float, float]]) -> str | None:
 def _hazards(data: Observations, f: np.ndarray, _: np.ndarray) -> list[str]:
     """Test each score's Schoenfeld residuals for a trend in the order of the events."""
     coding: FollowUp = data.coding
-    baseline, spans = coding.baselines[0], coding.spans(data)
-    steps, ratios = baseline.step_of(spans[1]), np.exp(f - f.max())
-    at_risk = AtRisk(baseline.edges, spans, data.trials, np.arange(len(f)))
+    baseline, (start, stop, gaps) = coding.baselines[0], coding.spans_and_gaps(data)
+    steps, ratios = baseline.step_of(stop + gaps / 2), np.exp(f - f.max())
     events = np.bincount(steps, data.successes, len(baseline.rates))
     if events.sum() < _LEAST_EVENTS:
         return []
+    within = gaps / 2
+    for _pass in range(_N_PASSES if gaps.any() else 1):  # those at high risk end early in a gap
+        at_risk = AtRisk(baseline.edges, (start, stop + within), data.trials, np.arange(len(f)))
+        hazards = (events / at_risk.by_step(ratios).clip(1e-300))[steps] * ratios
+        u = (hazards * gaps).clip(1e-6)
+        within = gaps * spent(u) / u
     progress, drifts = (events.cumsum() - events / 2) / events.sum(), []
     for name, z in _scores(data, f):
         z = z - z.min()  # since sums over those at risk are held above zero
