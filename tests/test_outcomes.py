@@ -1,6 +1,7 @@
 """Survival, ordinal, Poisson and Normal outcomes, as a user meets them."""
 
 import pickle
+import warnings
 from functools import cache
 
 import numpy as np
@@ -62,7 +63,8 @@ def test_each_outcome_gives_its_effect_report_and_file(kind, words, tmp_path):
     assert effect["lower"] < (50 if kind == "normal" else np.e) < effect["upper"]
     assert words in report_text(fit, tmp_path)
     assert pickle.loads(pickle.dumps(fit)).curve().equals(fit.curve())
-    assert 1 < fit.loo().p < (90 if "time" in KINDS[kind] else 12)
+    with warnings.catch_warnings(action="ignore"):  # 200 draws can put a Pareto k past its limit
+        assert 1 < fit.loo().p < (90 if "time" in KINDS[kind] else 12)
 
 
 def test_a_risk_by_the_horizon_allows_for_competing_events():
@@ -132,6 +134,60 @@ def test_validation_makes_up_for_censoring():
         fit.decide(0.3, new.assign(time=new["time"] / 10, dead=new["time"] < 0.5), horizon=1)
     with pytest.raises(ValueError, match="never saw"):
         fitted("competing").validate(new.replace("moved", "lost"))
+
+
+@pytest.mark.slow
+def test_a_column_that_moves_only_the_competing_hazard_changes_the_risk():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(1200, 3)), columns=["own", "other", "idle"])
+    ends = rng.exponential(np.exp(-x[["own", "other"]] * [0.6, 1.2]))
+    fit = bnp.fit(
+        x, 1 + ends.argmin(axis=1), time=ends.min(axis=1), censored=0, positive=1, **QUICK
+    )
+    found = fit.importance()["probability"]
+    assert found["own"] > 0.975 and found["other"] > 0.975 > found["idle"]
+
+
+@pytest.mark.slow
+def test_a_table_of_overdispersed_counts_names_only_what_matters():
+    n_false = 0
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        x = pd.DataFrame({"x": rng.normal(size=400), "u": rng.normal(size=400)})
+        x["c"], counts = (
+            rng.choice(list("abcde"), 400),
+            rng.poisson(np.exp(rng.normal(1.5 + x.x / 2, 0.7))),
+        )
+        fit = bnp.fit(x, counts, likelihood="poisson", **QUICK)
+        is_named = fit.importance()["probability"] >= 0.975
+        assert is_named["x"] and "vary more between rows" in " ".join(repr(fit).split())
+        n_false += is_named[["u", "c"]].sum()
+    assert n_false <= stats.binom.ppf(0.99, 30, 0.025)
+
+
+def test_the_counts_of_many_unlike_rows_get_an_effect_each():
+    """Otherwise the interval for two arms is half as wide as it should be."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"arm": np.arange(300) % 2, "z": rng.normal(size=300)})
+    table["y"] = rng.poisson(np.exp(rng.normal(2 + table["z"] / 3, 0.7)))
+    effect = bnp.fit("arm", "y", adjust="z", data=table, likelihood="poisson", **QUICK).effect(
+        [1], 0
+    )
+    error = np.sqrt((0.7**2 + np.exp(-2)) * 4 / 300)
+    width = np.log(effect["upper"] / effect["lower"]).item()
+    assert width == pytest.approx(2 * 1.645 * error, rel=0.3)
+
+
+@pytest.mark.parametrize("adjust", [None, "z"])
+def test_negative_binomial_counts_keep_their_mean(adjust):
+    """Averaged over Normal effects, these rates come out a quarter too high."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"arm": ["a", "b"] * 400, "z": rng.normal(size=800)})
+    table["y"] = rng.poisson(np.tile([3, 6], 400) * rng.gamma(0.5, 2, 800))
+    fit = bnp.fit("arm", "y", adjust=adjust, data=table, likelihood="poisson", **QUICK)
+    assert fit.curve(["a", "b"])["mean"].mean() == pytest.approx(table["y"].mean(), rel=0.08)
+    assert "do not establish" not in repr(fit)
+    assert pickle.loads(pickle.dumps(fit)).curve().equals(fit.curve())
 
 
 def test_an_ordinal_fit_gives_every_level():

@@ -167,12 +167,14 @@ class Adjusted(Recipe):
         far = FAR if self.sigma == 1 and not self.center else np.inf  # f may have any units
         nodes, shares = condense(self.rest(kernel, state, f), kernel.parts.masses, far)
         variables = self.coefficients.scatter(state) if self.extra else {}
+        derived = super().derive(kernel, state, f)
         if np.any(variables.get("has_extra")):
             [effects], [weights] = normal_rule(variables["extra_sd"])
+            effects = effects + derived.get("extra_shift", 0.0)
             nodes, shares = condense(
                 np.add.outer(nodes, effects).ravel(), np.outer(shares, weights).ravel(), far
             )
-        return {"baselines": nodes, "baseline_shares": shares}
+        return derived | {"baselines": nodes, "baseline_shares": shares}
 
     @cached_property
     def _is_own(self) -> np.ndarray:

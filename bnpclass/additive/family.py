@@ -39,6 +39,7 @@ class AdditiveFamily(Family):
         "centers",
         "baselines",
         "baseline_shares",
+        "extra_shift",
         RIVAL + "centers",
         RIVAL + "baselines",
     )
@@ -124,6 +125,8 @@ class AdditiveFamily(Family):
         if self.reference is not None:
             return self.relative(draws, x)
         f, (is_new, variances) = self.predictors(draws, x), self._unknown_effects(draws, x)
+        if (extra := self.recipe.extra) and extra.is_resampled and draws["has_extra"].any():
+            f = f + np.outer(extra.shifts(draws), is_new[-1])[..., None]
         means, patterns = self.given(draws, x).mean(f), np.transpose(is_new)
         for pattern in np.unique(patterns[patterns.any(axis=1)], axis=0) if is_new else ():
             sd, points = np.sqrt(pattern @ np.array(variances)), (patterns == pattern).all(axis=1)

@@ -90,4 +90,7 @@ class Recipe(Record, ABC):
 
     def derive(self, kernel: Sum, state: State, f: np.ndarray) -> State:
         """Return what a draw keeps beside its variables, given the one output's f."""
-        return {}
+        if not (self.extra and self.extra.is_resampled):
+            return {}
+        draw = {name: value[None] for name, value in self.coefficients.scatter(state).items()}
+        return {"extra_shift": self.extra.shifts(draw)[0]}

@@ -9,6 +9,7 @@ import numpy as np
 
 from bnpclass.additive.design import Design, Feature
 from bnpclass.additive.donors import Donors
+from bnpclass.additive.extra import Extra
 from bnpclass.additive.recipe import INTERCEPT, Recipe
 from bnpclass.terms.levels import Levels
 from bnpclass.terms.linear import Linear, ones
@@ -40,6 +41,7 @@ class Table(Recipe):
     is_centered: bool = False  # if so, there is no intercept, and every term averages zero
     center: float = 0.0
     donors: Donors | None = None
+    extra: Extra | None = None
 
     def list_terms(self) -> Sequence[Term]:
         design, first = self.design, int(not self.is_centered)

@@ -136,9 +136,9 @@ class Piecewise(LineOptions, TermPrior):
         else:
             freeze = freeze_table if is_table(observations) else freeze_line
             capacity, recipe = freeze(prior, observations)
-        if not isinstance(recipe, Table):
-            cells = [one.codes(roles, observations.x) for one in getattr(recipe, "cells", ())]
-            recipe = replace(recipe, extra=find_extra(observations, cells))
+        cells = [one.codes(roles, observations.x) for one in getattr(recipe, "cells", ())]
+        extra = find_extra(observations, cells, has_exposure=not isinstance(recipe, Table))
+        recipe = replace(recipe, extra=extra)
         if roles.keeps_missing and not isinstance(recipe, Line):
             x, index = merge_rows(recipe.anchors)  # so that the order of the rows plays no part
             donors = Donors.learn(x, np.bincount(index, recipe.masses), roles.sources)

@@ -10,6 +10,7 @@ import xarray as xr
 from arviz_base import convert_to_datatree
 
 from bnpclass.base.limits import check_array_size
+from bnpclass.inference.convergence import SAMPLE_DIMS
 from bnpclass.inference.posterior import Posterior
 from bnpclass.inputs.observations import Observations
 from bnpclass.results.levels import level_labels
@@ -71,10 +72,19 @@ def _of_own_outcome(posterior: Posterior, random_seed: Any) -> Groups:
             .sum()
             .transpose("chain", "draw", "set")
         )
+    groups["log_likelihood"] = groups["log_likelihood"].map(_never_constant)
     groups["constant_data"] = _covariates(data, rows).assign_coords(groups["observed_data"].coords)
     if (has_trials := data.trials[rows] > 0).all():
         return groups
     return {group: values.isel(row=has_trials) for group, values in groups.items()}
+
+
+def _never_constant(logps: xr.DataArray) -> xr.DataArray:
+    """ArviZ's `loo` refuses a row that no draw affects, such as one censored at time zero."""
+    if not (is_constant := logps.max(SAMPLE_DIMS) == logps.min(SAMPLE_DIMS)).any():
+        return logps
+    noise = np.random.default_rng(0).random([logps.sizes[dim] for dim in SAMPLE_DIMS])
+    return logps - 1e-9 * xr.DataArray(noise, dims=SAMPLE_DIMS) * is_constant
 
 
 def _covariates(data: Observations, rows: np.ndarray) -> xr.Dataset:

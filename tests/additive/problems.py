@@ -1,7 +1,7 @@
 """Tiny problems whose posterior importance sampling gives, and the engine's draws for them."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -245,10 +245,19 @@ class Table(Problem):
         draws = table_reference.draw_prior(rng, recipe, TABLE_COUNTS, size)
         log_ratios = table_reference.narrow_intercepts(rng, draws, recipe.sigma)
         logp = table_reference.log_probabilities(recipe, draws, data.x)
+        if self.extra is not None:
+            effects, self.extra_sds = reference.draw_extra(rng, size, self.extra)
+            f = logp[..., 1] - logp[..., 0] + effects
+            seen = reference.log_likelihood(None, f, data.successes, data.trials)
+            return self.features(draws, self.moments(f)[..., None]), log_ratios + seen
         seen = logp[:, np.arange(len(data.x)), data.outcomes]
         return self.features(draws, np.exp(logp)), log_ratios + seen @ data.trials
 
     def summarize(self, posterior):
+        if self.extra is not None:
+            return self.features(
+                posterior.draws, self.moments(self.predictors(posterior))[..., None]
+            )
         means = posterior.family.outputs(posterior.draws, posterior.observations.x)
         means = means if means.shape[2] > 1 else np.concatenate([1 - means, means], axis=2)
         return self.features(posterior.draws, means)
@@ -422,4 +431,12 @@ TABLES = {
     "two classes": _table(2, 4),
     "three classes": _table(3, 14),
 }
+TABLES["table of batches"] = replace(
+    TABLES["two classes"],
+    table=BATCHES.assign(z=[1.0, 1, 3, 3, 2, 2]),
+    x=["x", "z"],
+    options=_TRIALS,
+    n_batches=10,
+    extra=np.arange(6),
+)
 PROBLEMS = LINES | ADJUSTED | TABLES

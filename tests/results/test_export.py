@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import bnpclass as bnp
 from bnpclass.results import replicates
 from tests.results.test_views import load
 from tests.test_designs import matched_fit
-from tests.test_outcomes import fitted
+from tests.test_outcomes import COHORT, QUICK, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 FITS = {
@@ -40,6 +41,12 @@ def test_the_curve_is_at_labelled_points_under_the_users_names(thornton_fit):
     assert list(tree["observed_data"]) == ["collected"]
     arviz_plots.plot_rank(tree)
     assert len(arviz_stats.compare({"one": tree, "other": tree})) == 2
+
+
+def test_a_row_that_no_draw_affects_is_scored():
+    table = COHORT[:200].assign(time=COHORT["time"].where(COHORT["dead"] | (COHORT.index > 9), 0))
+    fit = bnp.fit("x", "dead", time="time", data=table, **QUICK)
+    assert arviz_stats.loo(fit.to_arviz()).elpd == pytest.approx(fit.loo().elpd, abs=1)
 
 
 def test_large_fits_get_thinned_replicates(steps_fit, monkeypatch):

@@ -72,7 +72,9 @@ def has_line(data: Observations) -> bool:
 def overdispersion_warning(posterior: Posterior, ratio: float) -> str:
     """Say what is wrong and what to do."""
     remedy = "{groups=} set to a label for each row of counts, or for each cluster of rows."
-    if has_line(posterior.observations) and not isinstance(posterior.prior, Piecewise):
+    if not has_line(posterior.observations):  # where `groups` needs one covariate as x
+        remedy = "one covariate as x, the others in {adjust=}, and " + remedy
+    if not isinstance(posterior.prior, Piecewise):
         remedy = "the default prior, {Piecewise()}, or with " + remedy
     return mention(
         "The counts vary about {} times as much as {} counts do, as when each day, batch "

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bnpclass.inference.posterior import Posterior, evenly_spaced
+from bnpclass.results.extra import extra_of
+from bnpclass.results.importance import find_terms, notable
 from bnpclass.results.loo import log_mean_exp
 from bnpclass.results.statements.wording import rate_name
 
@@ -38,7 +40,11 @@ def spread(posterior: Posterior) -> list[str]:
     flat, prior_flat = posterior.count_probabilities()[least], np.exp(posterior.log_prior[least])
     # Only a prior that allows a single cell can weigh the evidence against one.
     is_refuted = prior_flat >= 0.01 and flat <= min(0.05, prior_flat / 10)
-    if is_refuted or _gain(posterior, rows) >= _MIN_GAIN:
+    if extra_of(posterior):  # which the rows' likelihoods at their means know nothing of
+        is_shown = bool(notable(find_terms(posterior, n_paired=0)))
+    else:
+        is_shown = _gain(posterior, rows) >= _MIN_GAIN
+    if is_refuted or is_shown:
         lead = f"The {rate_name(data)} differs with the covariates."
     else:
         lead = f"The data do not establish that the {rate_name(data)} differs between rows."

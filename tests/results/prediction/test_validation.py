@@ -151,14 +151,17 @@ def test_classes_are_judged_against_the_rest_and_together(new):
 
 
 def test_new_clusters_are_the_units_of_the_intervals(new):
-    fit = bnp.fit("dose", "is_well", groups="site", data=simulate(200, 0), **QUICK)
+    # Six doses get no extra effects, which `loo` would condition on and predictions average over.
+    train = simulate(200, 0).assign(dose=lambda rows: rows.dose // 2 * 2)
+    fit = bnp.fit("dose", "is_well", groups="site", data=train, **QUICK)
     new = new.assign(site=new.site + 100)
     with pytest.warns(UserWarning, match="a new cluster"):
         once, repeated = fit.validate(new), fit.validate(pd.concat([new] * 4))
     assert_allclose(repeated, once)
-    assert fit.validate().loc["log_loss", "value"] == pytest.approx(-fit.loo().elpd / 200, abs=1e-3)
+    assert fit.validate().loc["log_loss", "value"] == pytest.approx(-fit.loo().elpd / 200)
 
 
+@pytest.mark.filterwarnings("ignore:.*sway the fit")  # as two of 30 batches may
 def test_a_batch_is_left_out_whole():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.random(30), "batch": range(30), "n": 200})
