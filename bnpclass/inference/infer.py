@@ -89,7 +89,7 @@ def infer(prior: Prior, observations: Observations, settings: Settings) -> Poste
             found.shortfall(*effort.aim, but=family.count_name),
             found.shortfall(family.max_r_hat, family.min_ess),
         )
-        if shortfall <= 1:
+        if shortfall <= 1 or shortfall * length > effort.patience * limit:
             return posterior
         length = min(int(length * np.clip(0.8 * shortfall, *_GROWTH)), limit)
 

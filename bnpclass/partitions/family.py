@@ -39,6 +39,7 @@ class Effort(NamedTuple):
     draws: int  # that each keeps, which is also its first length
     budget: int = 1  # its greatest length, as a multiple of that
     aim: tuple[float, float] = (1.01, 400)  # of R-hat and the effective sample size
+    patience: float = np.inf  # they give up if the aim seems to need more than so many budgets
 
 
 class Jumps(NamedTuple):
