@@ -83,6 +83,12 @@ def test_a_fit_stops_when_it_has_converged_or_at_its_budget(fit_with):
     assert len(np.unique(posterior.draws["cluster_sd"])) == 40
 
 
+def test_chains_give_up_far_from_their_aim(fit_with, monkeypatch):
+    monkeypatch.setattr(AdditiveFamily, "effort", lambda *_: Effort(20, 6, patience=2))
+    assert fit_with([13.0])[1] == [20]
+    assert len(fit_with([11.0, 0.9])[1]) == 2
+
+
 @pytest.mark.parametrize("options", [{"draws": 20}, {"tune": 10}, {"tune": 0}])
 def test_given_draws_or_tuning_are_not_extended(fit_with, options):
     assert fit_with([np.inf] * 10, **options)[1] == [20]
