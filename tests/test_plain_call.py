@@ -230,7 +230,7 @@ def test_forms_gain_the_level_of_by_and_smooth_shapes_differ(rng):
         rng, x, expit(np.log(x) / 2 + (arm == "c") * (0.7 * np.log(x) ** 2 - 1)), by=arm
     )
     assert_allclose(fit.forms().groupby(level=0).sum(), [1, 1, 1])
-    assert fit.forms()["c"].idxmax() == "smooth curve"
+    assert fit.forms()["c"]["straight line"] < 0.01 and sharp(fit).empty
     same, other = (fit.difference("a", b)["probability_shapes_differ"] for b in "bc")
     assert same < 0.5 and other > 0.95
 

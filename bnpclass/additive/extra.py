@@ -33,7 +33,8 @@ class Extra(Record):
             codes=partial(_last_column, self.width),
             slots=np.arange(len(self.values)),
             learned=LearnedScale("extra_sd", _LEAST_SD, self.most_sd),
-            choice=Choice("has_extra", _CHANCES),
+            # A chain that starts without them can fit the scatter with pieces, and stay there.
+            choice=Choice("has_extra", _CHANCES, first=1),
             factors=np.c_[[0.0, 1.0]],
             variable="extra_effects",
         )

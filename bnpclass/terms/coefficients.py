@@ -58,6 +58,7 @@ class Coefficients:
         self.is_plain = self.groups == UNLEARNED  # of our own, and with no scale to learn
         self.is_plain[self.spans.get("intercept", slice(0))] = False
         self.limits = np.array([scale[1:] for scale in learned], dtype=float)
+        self.firsts = [choice.first for choice in choices]
         self.chances = np.zeros((len(choices), _MAX_OPTIONS))
         for row, choice in zip(self.chances, choices, strict=True):
             row[: len(choice.chances)] = choice.chances
@@ -102,7 +103,8 @@ class Coefficients:
         lower, upper = np.where(
             np.isinf(half_normal), [lower, upper], [half_normal / 6, half_normal]
         )
-        choices = [rng.choice(_MAX_OPTIONS, p=chances) for chances in self.chances]
+        drawn = [rng.choice(_MAX_OPTIONS, p=chances) for chances in self.chances]
+        choices = [a if b is None else b for a, b in zip(drawn, self.firsts, strict=True)]
         return np.append(np.exp(rng.uniform(np.log(lower), np.log(upper))), choices)
 
     def variances(self, state: State, output: int, places: np.ndarray | slice) -> np.ndarray:

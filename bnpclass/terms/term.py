@@ -29,6 +29,7 @@ class Choice:
 
     variable: str
     chances: np.ndarray
+    first: int | None = None  # the option that chains start from, if it is not to be random
 
 
 class Term(ABC):

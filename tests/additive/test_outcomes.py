@@ -57,7 +57,7 @@ def test_the_posterior_is_exact(name, monkeypatch):
     [
         ("survival", hazards, "CONCENTRATION", lambda _: 5.0),
         ("survival, in ties", hazards, "log_chance", lambda _: lambda u: -u / 2),
-        ("ordinal", ordinal, "GAP", lambda _: 1.0),
+        ("ordinal", ordinal, "GAP", lambda _: 0.4),
         ("normal", Mean, "pointwise", lambda old: lambda self, f: 2 * old(self, f)),
         ("matched", matched.GivenCases, "logp", lambda old: lambda self, f: 2 * old(self, f)),
     ],
