@@ -67,6 +67,7 @@ def test_contributions_are_the_shapley_values(frame, x, options, link):
     if link is np.log:  # the mean averages over extra variation, which the predictor leaves out
         trace = fit.idata["posterior"]
         parts["baseline"] -= (trace["has_extra"] * trace["extra_sd"].values ** 2 / 2).values.ravel()
+        parts["baseline"] -= fit._posterior.derived["extra_shift"]
     for name, draws in parts.items():
         expected = [draws.mean(axis=0), *np.quantile(draws, [0.05, 0.95], axis=0)]
         found = table.xs((1, name), level=("row", "term"))[["mean", "lower", "upper"]]

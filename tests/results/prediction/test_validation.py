@@ -165,7 +165,9 @@ def test_new_clusters_are_the_units_of_the_intervals(new):
 def test_a_batch_is_left_out_whole():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.random(30), "batch": range(30), "n": 200})
-    frame["y"] = rng.binomial(200, expit(rng.normal(0, 1.5, 30)))
+    effects = rng.normal(0, 1.5, 30)
+    effects -= np.polyval(np.polyfit(frame["x"], effects, 3), frame["x"])  # so that x tells nothing
+    frame["y"] = rng.binomial(200, expit(effects))
     fit = bnp.fit("x", "y", trials="n", groups="batch", data=frame, **QUICK)
     assert fit.validate(frame).loc["auc", "value"] > 0.75
     auc = fit.validate().loc["auc"]
