@@ -74,7 +74,8 @@ class AdditiveFamily(Family):
         if self.checks_count:
             return Effort(1000, _BUDGET) if x.size <= _CHEAP else Effort(300, 10, standard)
         budget = _BUDGET * min(2 / self.recipe.n_outputs, 10_000 / max(len(x), 1), 1)
-        return Effort(250, max(int(budget), 2), standard, patience=2)
+        patience = 2 if self.recipe.n_outputs == 1 else np.inf  # classes often catch up late
+        return Effort(250, max(int(budget), 2), standard, patience)
 
     def kernel(self, x: np.ndarray, masses: Any = None, is_separable: bool = True) -> Sum:
         """Return the kernel for some rows. Give `masses` if they are the anchors, merged."""
