@@ -89,6 +89,7 @@ def test_late_entry_and_whole_years_keep_the_hazard_ratio():
     assert fit.effect([1], 0)["median"].item() == pytest.approx(np.e, rel=0.08)
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("n_visits", [4, 1])
 def test_few_visits_with_high_risks_keep_the_hazard_ratio(n_visits):
     """Dated halfway, these events gave a ratio of 2, and a warning of changing hazards."""
@@ -165,6 +166,7 @@ def test_a_table_of_overdispersed_counts_names_only_what_matters():
     assert n_false <= stats.binom.ppf(0.99, 30, 0.025)
 
 
+@pytest.mark.slow
 def test_the_counts_of_many_unlike_rows_get_an_effect_each():
     """Otherwise the interval for two arms is half as wide as it should be."""
     rng = np.random.default_rng(0)
@@ -178,6 +180,7 @@ def test_the_counts_of_many_unlike_rows_get_an_effect_each():
     assert width == pytest.approx(2 * 1.645 * error, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adjust", [None, "z"])
 def test_negative_binomial_counts_keep_their_mean(adjust):
     """Averaged over Normal effects, these rates come out a quarter too high."""

@@ -43,6 +43,7 @@ def test_the_curve_is_at_labelled_points_under_the_users_names(thornton_fit):
     assert len(arviz_stats.compare({"one": tree, "other": tree})) == 2
 
 
+@pytest.mark.slow
 def test_a_row_that_no_draw_affects_is_scored():
     table = COHORT[:200].assign(time=COHORT["time"].where(COHORT["dead"] | (COHORT.index > 9), 0))
     fit = bnp.fit("x", "dead", time="time", data=table, **QUICK)
