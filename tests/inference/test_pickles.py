@@ -97,6 +97,7 @@ def test_an_estimator_keeps_its_class_and_its_prior(kind):
         np.testing.assert_array_equal(again.predict_proba(X[:, :1]), model.predict_proba(X[:, :1]))
 
 
+@pytest.mark.slow
 def test_another_process_finds_a_users_own_prior(tmp_path):
     fit = bnp.fit(X[:, 0], Y, prior=OwnPrior(), method="exact", progressbar=False, **QUICK)
     joblib.dump(fit, tmp_path / "fit.joblib")
