@@ -1,7 +1,6 @@
 """Survival, ordinal, Poisson and Normal outcomes, as a user meets them."""
 
 import pickle
-import warnings
 from functools import cache
 
 import numpy as np
@@ -57,14 +56,14 @@ def fitted(kind):
         ("normal", "Normal errors"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*(Pareto|shape parameter)")  # of only 200 draws
 def test_each_outcome_gives_its_effect_report_and_file(kind, words, tmp_path):
     fit = fitted(kind)
     effect = fit.effect([1.5], 0.5, ci_prob=0.99)
     assert effect["lower"] < (50 if kind == "normal" else np.e) < effect["upper"]
     assert words in report_text(fit, tmp_path)
     assert pickle.loads(pickle.dumps(fit)).curve().equals(fit.curve())
-    with warnings.catch_warnings(action="ignore"):  # 200 draws can put a Pareto k past its limit
-        assert 1 < fit.loo().p < (90 if "time" in KINDS[kind] else 12)
+    assert 1 < fit.loo().p < (90 if "time" in KINDS[kind] else 12)
 
 
 def test_a_risk_by_the_horizon_allows_for_competing_events():
